@@ -49,6 +49,7 @@ def test_defaults_are_the_protocols():
     }
     assert a_run("vae").model.options == {"beta": 1, "latents": 10}
     protocols = {"length": 10, "vocabulary": 512, "temperature": 1, "layer_norm": False}
+    protocols |= {"anneal_from": 1, "anneal_steps": 0}
     assert LanguageOptions().model_dump().items() >= protocols.items()
 
 
@@ -105,6 +106,15 @@ def test_only_seeds_of_one_setting_share_a_group():
 def test_runs_that_differ_in_beta_share_their_untrained_model():
     assert a_run(options={"beta": 4}).model.untrained() == a_run().model.untrained()
     assert a_run(options={"latents": 4}).model.untrained() != a_run().model.untrained()
+
+
+def test_annealing_takes_both_its_settings_and_leaves_the_untrained_model_alone():
+    annealed = a_run("el", options={"anneal_from": 10, "anneal_steps": 100})
+    assert annealed.id != a_run("el").id
+    assert annealed.model.untrained() == a_run("el").model.untrained()
+    for half in ({"anneal_from": 10}, {"anneal_steps": 100}):
+        with pytest.raises(ValidationError, match="needs both"):
+            a_run("el", options=half)
 
 
 def test_trees_may_have_label_counts_of_their_own():

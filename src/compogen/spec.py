@@ -94,6 +94,15 @@ class LanguageOptions(Frozen):
     vocabulary: Annotated[Integer, Field(ge=2)] = 512
     temperature: Positive = 1.0
     layer_norm: StrictBool = False
+    anneal_from: Annotated[Number, Field(ge=1)] = 1.0
+    """How many times as large the noise and the temperature are at first."""
+    anneal_steps: Annotated[Integer, Field(ge=0)] = 0
+
+    @model_validator(mode="after")
+    def _anneal_with_both_or_neither(self) -> Self:
+        if (self.anneal_from > 1) != (self.anneal_steps > 0):
+            raise ValueError("annealing needs both anneal_from, above 1, and anneal_steps")
+        return self
 
 
 BUILT_IN_OPTIONS: dict[str, type[Frozen]] = {
@@ -105,7 +114,7 @@ BUILT_IN_OPTIONS: dict[str, type[Frozen]] = {
 }
 PLAIN_CONTROLS = ("chance", "pixels", "oracle", "oracle-squared")
 UNTRAINED = "-untrained"
-TRAINING_ONLY_OPTIONS = frozenset({"beta", "temperature"})
+TRAINING_ONLY_OPTIONS = frozenset({"beta", "temperature", "anneal_from", "anneal_steps"})
 """Built-in options that an untrained model does not depend on."""
 
 
@@ -193,7 +202,7 @@ class Training(Frozen):
     warmup_steps: Annotated[Integer, Field(ge=0)] = 0
     decay_share: Annotated[Number, Field(ge=0, le=1)] = 0.0
     """The last share of the steps, over which the learning rate falls linearly to zero."""
-    initialisation: Literal["default", "he"] = "default"
+    initialisation: Literal["default", "he", "pooled"] = "default"
     clip: Annotated[Number, Field(ge=0)] = 0.0
     """The largest norm of the gradient; 0 is no clipping."""
     precision: Literal["float32", "bf16", "auto"] = "float32"

@@ -24,16 +24,10 @@ def random_images(count, channels=1, dtype=torch.float32):
     return torch.nn.functional.interpolate(blocks, size=64) * noise
 
 
-def language(name="el", *, features=12, lstm=16, length=5, vocabulary=7, temperature=1.0, layer_norm=False):
+def language(name="el", *, features=12, **options):
     torch.manual_seed(0)
-    return BUILT_IN[name](
-        features,
-        lstm=lstm,
-        length=length,
-        vocabulary=vocabulary,
-        temperature=temperature,
-        layer_norm=layer_norm,
-    )
+    defaults = {"lstm": 16, "length": 5, "vocabulary": 7, "temperature": 1.0, "layer_norm": False}
+    return BUILT_IN[name](features, **defaults | options)
 
 
 def dictate(model, messages):

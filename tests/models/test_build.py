@@ -49,7 +49,7 @@ def test_every_model_that_a_study_can_name_is_built():
         build(make_run("tcvea"))
 
 
-@pytest.mark.parametrize("initialisation", ["default", "he"])
+@pytest.mark.parametrize("initialisation", ["default", "he", "pooled"])
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_the_built_in_bottlenecks_keep_the_contract(name, initialisation):
     torch.manual_seed(0)
@@ -79,7 +79,7 @@ def test_a_seed_fixes_the_weights_and_leaves_the_global_generator_alone():
     assert not torch.equal(first.bottleneck.embedding.weight, other.bottleneck.embedding.weight)
 
 
-@pytest.mark.parametrize("initialisation", ["default", "he"])
+@pytest.mark.parametrize("initialisation", ["default", "he", "pooled"])
 def test_a_seed_gives_every_model_one_backbone_and_its_control_the_same_weights(initialisation):
     vae, el, control = (
         build(make_run(name, initialisation=initialisation)) for name in ("vae", "el", "el-untrained")
@@ -115,3 +115,20 @@ def test_he_initialisation_opens_the_forget_gates_and_starts_with_full_messages(
     torch.manual_seed(0)
     assert model.loss(random_images(32))[1]["message_length"] > 9
     assert not build(make_run("el-fix", initialisation="he")).bottleneck.to_logits.bias.any()
+
+
+@pytest.mark.parametrize(
+    ("name", "reading", "writing"),
+    [("el", "to_state", "to_features"), ("vae", "to_gaussians.0", "to_features.4")],
+)
+def test_pooled_is_he_with_the_cells_of_pre_and_post_correlated(name, reading, writing):
+    he, pooled = (build(make_run(name, "burgess", initialisation=kind)) for kind in ("he", "pooled"))
+    before, after = he.state_dict(), pooled.state_dict()
+    reading, writing = f"bottleneck.{reading}.weight", f"bottleneck.{writing}.weight"
+    assert {key for key in before if not torch.equal(before[key], after[key])} == {reading, writing}
+
+    expected = torch.full((16, 16), 0.9).fill_diagonal_(1)
+    for key, maps in [(reading, after[reading]), (writing, after[writing].T)]:
+        by_cell = maps.unflatten(1, (64, 4, 4)).flatten(2).flatten(0, 1).T
+        torch.testing.assert_close(by_cell.corrcoef(), expected, rtol=0, atol=0.01)
+        assert float(after[key].std() / before[key].std()) == pytest.approx(1, abs=0.02)

@@ -15,6 +15,11 @@ from compogen.train import train
 
 MODELS = ["vae", "tcvae", "el", "el-fix", "el-fix-det"]
 WIDTHS = {"conv": [4, 4, 4, 2], "mlp": [16], "lstm": 8}
+ANNEALED = Model(
+    name="el",
+    architecture=WIDTHS,
+    options={"length": 3, "vocabulary": 5, "anneal_from": 8, "anneal_steps": 9},
+)
 _ORDER = np.random.default_rng(0).permutation(36)
 SPLIT = StoredSplit(train=_ORDER[:22], validation=_ORDER[:0], test=np.sort(_ORDER[22:]))
 

@@ -13,7 +13,7 @@ from compogen.sources.trained import load_model
 from compogen.spec import Model
 from compogen.train import graph, machine
 from compogen.train.trainer import Trainer
-from tests.train.runs import MODELS, SPLIT, WIDTHS, make_folder, run, squares
+from tests.train.runs import ANNEALED, MODELS, SPLIT, WIDTHS, make_folder, run, squares
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 needs_mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs an Apple GPU")
@@ -53,7 +53,7 @@ def test_the_recording_notices_host_reads():
 
 
 @pytest.mark.parametrize("optimiser", ["adam", "soap"])
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [*MODELS, ANNEALED])
 def test_every_step_launches_the_same_kernels_on_the_same_state(tmp_path, model, optimiser):
     def addresses():
         tensors = trainer.model.state_dict() | trainer.optimiser.state()
@@ -78,6 +78,15 @@ def test_every_step_launches_the_same_kernels_on_the_same_state(tmp_path, model,
     assert first.host_reads == []
     assert first.calls == last.calls
     assert addresses() == before
+
+
+def test_the_trainer_anneals_outside_the_recorded_step(tmp_path):
+    with machine.set_up(CPU, 1):
+        trainer = make_trainer(tmp_path, ANNEALED)
+        heat = trainer.model.bottleneck.heat
+        trainer.replay = lambda: {"heat": float(heat)}
+        heats = [trainer.step()["heat"] for _ in range(12)]
+    assert heats[2::3] == pytest.approx([4, 2, 1, 1])
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -111,7 +120,7 @@ def test_a_rehearsal_leaves_no_trace(tmp_path, optimiser):
 @needs_cuda
 @pytest.mark.parametrize("precision", ["float32", "bf16"])
 @pytest.mark.parametrize("optimiser", ["adam", "soap"])
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [*MODELS, ANNEALED])
 def test_the_graph_trains_as_the_plain_step_does(tmp_path, model, optimiser, precision):
     if precision == "bf16" and not torch.cuda.is_bf16_supported():
         pytest.skip("this GPU has no bf16")

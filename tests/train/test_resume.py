@@ -9,7 +9,17 @@ from compogen.errors import CompogenWarning, InputError
 from compogen.models.outside import describe
 from compogen.spec import Model
 from compogen.store.folder import RunFolder
-from tests.train.runs import MODELS, WIDTHS, curve, flip_a_byte, kill_at_each_sync, make_folder, run, weights
+from tests.train.runs import (
+    ANNEALED,
+    MODELS,
+    WIDTHS,
+    curve,
+    flip_a_byte,
+    kill_at_each_sync,
+    make_folder,
+    run,
+    weights,
+)
 
 FSQ = Path(__file__).parents[2] / "examples" / "fsq.py"
 
@@ -20,7 +30,7 @@ def straight(tmp_path_factory):
 
 
 @pytest.mark.parametrize("optimiser", ["adam", "soap"])
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [*MODELS, ANNEALED])
 def test_a_stopped_run_ends_with_the_same_weights_and_log(tmp_path, model, optimiser):
     settings = {"steps": 24, "optimiser": optimiser, "warmup_steps": 3, "decay_share": 0.5, "clip": 1}
     expected = run(make_folder(tmp_path / "straight", model, **settings))

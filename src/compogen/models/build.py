@@ -3,12 +3,13 @@
 from pathlib import Path
 
 import torch
+from torch import nn
 
 from compogen.errors import InputError, suggest
 from compogen.models.autoencoder import Autoencoder
 from compogen.models.backbone import Decoder, Encoder
 from compogen.models.bottleneck import Bottleneck
-from compogen.models.initialisation import open_channel, scale_for_relu, start_at_mean_pixel
+from compogen.models.initialisation import open_channel, pool_cells, scale_for_relu, start_at_mean_pixel
 from compogen.models.language import EmergentLanguage, FixedLengthLanguage, GreedyFixedLengthLanguage
 from compogen.models.loading import construct_outside
 from compogen.models.tcvae import BetaTCVAE
@@ -34,7 +35,7 @@ def build_model(
     architecture = run.model.architecture
     if architecture is None:
         raise InputError(f"{run.model.name!r} has no architecture, so it is not a model that can be built")
-    he = run.train.initialisation == "he"
+    he = run.train.initialisation != "default"
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(run.seed)
         # The backbone draws first, so that one seed gives every bottleneck the same one.
@@ -48,9 +49,7 @@ def build_model(
         else:
             bottleneck = _construct_built_in(run.model, architecture.features)
             if he:
-                scale_for_relu(bottleneck)
-                if isinstance(bottleneck, EmergentLanguage):
-                    open_channel(bottleneck)
+                _initialise_built_in(bottleneck, pooled=run.train.initialisation == "pooled")
     bottleneck.n_train = n_train
     return Autoencoder(encoder, bottleneck, decoder)
 
@@ -60,3 +59,12 @@ def _construct_built_in(model: Model, features: int) -> Bottleneck:
         raise InputError(f"unknown model {model.family!r}; {suggest(model.family, BUILT_IN)}")
     widths = {part: width for part, width in model.widths().items() if part != "conv"}
     return BUILT_IN[model.family](features, **widths, **model.options)
+
+
+def _initialise_built_in(bottleneck: Bottleneck, *, pooled: bool) -> None:
+    scale_for_relu(bottleneck)
+    if isinstance(bottleneck, EmergentLanguage):
+        open_channel(bottleneck)
+    if pooled:
+        reading, *_, writing = (layer for layer in bottleneck.modules() if isinstance(layer, nn.Linear))
+        pool_cells(reading, writing)

@@ -1,4 +1,4 @@
-"""The first weights that `train.initialisation = "he"` gives, with which a small model learns in minutes.
+"""The first weights of the initialisations `"he"` and `"pooled"`, with which a small model learns in minutes.
 
 The paper's own are PyTorch's defaults. The constants below decide the weights of every run that asks for
 these, so they are as fixed as a default.
@@ -10,13 +10,14 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from compogen.models.backbone import Decoder
+from compogen.models.backbone import GRID_SIZE, Decoder
 from compogen.models.language import END, EmergentLanguage
 
 FORGET_BIAS = 3.0
 END_BIAS = -10.0
 TOKEN_DIMENSIONS = 8
 LOGIT_SCALE = 13.0
+COMMON_VARIANCE = 0.9
 
 
 def scale_for_relu(module: nn.Module) -> None:
@@ -60,3 +61,16 @@ def open_channel(language: EmergentLanguage) -> None:
     # No gradient reaches the positions after an end, so early ends by chance would shorten messages for good.
     if not language.fixed_length:
         language.to_logits.bias[END] = END_BIAS
+
+
+@torch.no_grad()
+def pool_cells(reading: nn.Linear, writing: nn.Linear) -> None:
+    """Make the layer that reads `pre` nearly pool the grid's cells, and the one that writes `post` nearly broadcast.
+
+    With independent weights for each cell, a model learns a separate code for shapes in each part of the image.
+    The weights keep their variance, and are not tied in training.
+    """
+    cells = GRID_SIZE**2
+    for by_cell in (reading.weight.view(-1, cells, 1), writing.weight.view(-1, cells, writing.in_features)):
+        common = by_cell.std() * torch.randn_like(by_cell[:, :1])
+        by_cell.mul_(math.sqrt(1 - COMMON_VARIANCE)).add_(common, alpha=math.sqrt(COMMON_VARIANCE))

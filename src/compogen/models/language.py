@@ -20,12 +20,25 @@ class EmergentLanguage(Bottleneck):
 
     fixed_length = False
     greedy = False
+    heat: Tensor
+    """What multiplies the noise and the temperature at this step. It is refilled in place, as a CUDA graph needs."""
 
     def __init__(
-        self, features: int, *, lstm: int, length: int, vocabulary: int, temperature: float, layer_norm: bool
+        self,
+        features: int,
+        *,
+        lstm: int,
+        length: int,
+        vocabulary: int,
+        temperature: float,
+        layer_norm: bool,
+        anneal_from: float = 1.0,
+        anneal_steps: int = 0,
     ) -> None:
         super().__init__(features)
         self.length, self.vocabulary, self.temperature = length, vocabulary, temperature
+        self.anneal_from, self.anneal_steps = anneal_from, anneal_steps
+        self.register_buffer("heat", torch.ones(()), persistent=False)
         self.tokens = Tokens(vocabulary, end=None if self.fixed_length else END)
         self.to_state = Linear(features, lstm)
         self.state_norm = nn.LayerNorm(lstm) if layer_norm else nn.Identity()
@@ -44,12 +57,20 @@ class EmergentLanguage(Bottleneck):
         diagnostics = {} if self.fixed_length else {"message_length": lengths.float().mean()}
         return Encoded(latent=message, post=self.to_features(heard), diagnostics=diagnostics)
 
+    def anneal(self, step: int) -> None:
+        """Cool geometrically, from `anneal_from` at step 0 to 1 at `anneal_steps`.
+
+        A noisy channel carries only what pays most, so the factors enter the messages one after another.
+        """
+        if self.anneal_steps:
+            self.heat.fill_(self.anneal_from ** max(0.0, 1 - step / self.anneal_steps))
+
     def draw_noise(self, like: Tensor) -> Tensor | None:
         """Gumbel noise, position × item × token; None where the speaker takes the arg-max."""
         if self.greedy or not self.training:
             return None
         uniform = torch.rand(self.length, len(like), self.vocabulary, dtype=like.dtype, device=like.device)
-        return -(-uniform.clamp_min(torch.finfo(like.dtype).tiny).log()).log()
+        return uniform.clamp_min_(torch.finfo(like.dtype).tiny).log_().neg_().log_().mul_(-self.heat)
 
     def lengths(self, spoken: Tensor) -> Tensor:
         """How many tokens of each row come before its end."""
@@ -62,11 +83,12 @@ class EmergentLanguage(Bottleneck):
 
         It speaks on past an end, so that shapes are static.
         """
+        temperature = self.temperature * self.heat
         if tuned.applies(self, first_cell, self.speaker.hidden_size):
             from compogen.models.tuned.language import speak
 
             layers = self.speaker, self.to_logits, self.embedding
-            return speak(first_cell, noise, self.length, self.temperature, *layers)
+            return speak(first_cell, noise, self.length, temperature, *layers)
         cell = first_cell
         hidden = word = torch.zeros_like(cell)
         spoken, words = [], []
@@ -75,7 +97,7 @@ class EmergentLanguage(Bottleneck):
             logits = full_precision(self.to_logits(hidden))
             scores = logits if noise is None else logits + noise[position]
             token = scores.argmax(dim=1)
-            soft = F.softmax(scores / self.temperature, dim=1)
+            soft = F.softmax(scores / temperature, dim=1)
             hard = torch.zeros_like(soft).scatter(1, token[:, None], 1.0)
             word = self.embedding(hard + (soft - soft.detach()))  # one-hot forward, soft gradient
             spoken.append(token)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from compogen.models import Autoencoder, build_model
+from compogen.models.language import EmergentLanguage
 from compogen.sources.images import as_pixels, mean_pixel
 from compogen.spec import Run, Training
 from compogen.train import machine, schedule
@@ -60,6 +61,8 @@ class Trainer:
         self.steps_done += 1
         self._rows.copy_(next(self._batches))
         self._rate.fill_(schedule.learning_rate(self._settings, self.steps_done))
+        if isinstance(self.model.bottleneck, EmergentLanguage):
+            self.model.bottleneck.anneal(self.steps_done)
         measures = (self.replay or self.update)()
         self.optimiser.after_step(self.steps_done)
         return measures

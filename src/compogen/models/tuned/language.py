@@ -17,7 +17,7 @@ def speak(
     first_cell: Tensor,
     noise: Tensor | None,
     length: int,
-    temperature: float,
+    temperature: Tensor,
     speaker: nn.LSTMCell,
     to_logits: nn.Linear,
     embedding: nn.Linear,
@@ -51,7 +51,7 @@ class _Speak(torch.autograd.Function):
         first_cell: Tensor,
         noise: Tensor | None,
         length: int,
-        temperature: float,
+        temperature: Tensor,
         *weights: Tensor,
     ) -> tuple[Tensor, Tensor]:
         weight_ih, weight_hh, bias, logit_weight, logit_bias, embedding_weight, embedding_bias = weights
