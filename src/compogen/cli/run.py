@@ -20,7 +20,7 @@ class Engine(StrEnum):
 
 
 def run(
-    study: Annotated[str, typer.Argument(help="quick, smoke, paper, or a TOML file.")] = "quick",
+    study: Annotated[str, typer.Argument(help="quick, smoke, cpu, paper, or a TOML file.")] = "quick",
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where it is stored.  [default: runs/STUDY]")
     ] = None,

@@ -70,34 +70,44 @@ def check_against(planned: Sequence[PlannedRun], existing: dict[str, RunFolder])
 
 def is_finished(folder: RunFolder) -> bool:
     """Whether all that the run should leave is there and whole."""
-    run = folder.run
-    if any(folder.missing_pieces(step) for step in run.evaluated_steps):
-        return False
-    if INSPECTION in run.piece_names and any(
-        folder.read_samples(step) is None for step in run.evaluated_steps
-    ):
-        return False
-    return not needs_training(folder)
+    return all(is_scored(folder, step) for step in folder.run.evaluated_steps) and not needs_training(folder)
+
+
+def is_scored(folder: RunFolder, step: int) -> bool:
+    lacks_samples = INSPECTION in folder.run.piece_names and folder.read_samples(step) is None
+    return not folder.missing_pieces(step) and not lacks_samples
 
 
 def needs_training(folder: RunFolder) -> bool:
     run = folder.run
     if run.kind != "trained":
         return False
-    if not set(run.evaluated_steps) <= set(folder.weight_steps()):
+    if _steps_in_want_of_weights(folder):
         return True
     # The log can be mended from a checkpoint, so a folder with weights alone has to do without.
     return bool(folder.checkpoint_steps()) and folder.log.last_step() < run.last_step
 
 
+def _steps_in_want_of_weights(folder: RunFolder) -> list[int]:
+    """A folder without checkpoints was pared down on purpose, and does without the weights of a scored step."""
+    absent = [step for step in folder.run.evaluated_steps if step not in folder.weight_steps()]
+    return absent if folder.checkpoint_steps() else [step for step in absent if not is_scored(folder, step)]
+
+
 def _check_steps_were_kept(run: Run, folder: RunFolder) -> None:
     kept = folder.weight_steps()
     reached = saved_step(folder)
-    for step in run.evaluated_steps:
-        if step < reached and step not in kept:
+    for step in _steps_in_want_of_weights(folder.planned_as(run)):
+        if step < reached:
             raise InputError(
                 f"{folder.path} is at step {reached}, and did not keep the weights of step {step} "
                 f"(it kept: {', '.join(map(str, kept)) or 'none'}); ask for a kept step, or choose another --out"
+            )
+        # On another CPU training ends at other weights, whose scores would stand beside the old ones.
+        if not reached and folder.scored_steps():
+            raise InputError(
+                f"{folder.path} holds scores but no weights, so no score can be added to it; "
+                "ask for the scores that it has, or choose another --out"
             )
 
 

@@ -24,7 +24,7 @@ from compogen.store.files import fenced
 from compogen.store.folder import RunFolder, StoredSplit
 from compogen.store.ownership import Ownership
 from compogen.store.state import ERROR_LOG, Status, log_error, saved_step, write_status
-from compogen.study.folders import is_finished, needs_training
+from compogen.study.folders import is_finished, is_scored, needs_training
 from compogen.threads import limited_threads
 
 _SECONDS_BETWEEN_REPORTS = 1.0
@@ -126,7 +126,8 @@ class _Attempt:
             if folder.run.kind == "trained" and (needs_training(folder) or folder.checkpoint_steps()):
                 self._train(data, split)
             for step in folder.run.evaluated_steps:
-                self._evaluate(step, data, split)
+                if not is_scored(folder, step):
+                    self._evaluate(step, data, split)
 
     def _train(self, data: FactorDataset, split: StoredSplit) -> None:
         from compogen.train import train
