@@ -199,6 +199,10 @@ class Training(Frozen):
     batch: Annotated[Integer, Field(ge=2)] = 64
     optimiser: Literal["adam", "soap"] = "adam"
     learning_rate: Positive = 1e-4
+    pooled_rate: Positive = 1.0
+    """What multiplies the steps that a built-in bottleneck's weights have in common over the grid's cells."""
+    cell_rate: Positive = 1.0
+    """What multiplies the rest of those weights' steps."""
     warmup_steps: Annotated[Integer, Field(ge=0)] = 0
     decay_share: Annotated[Number, Field(ge=0, le=1)] = 0.0
     """The last share of the steps, over which the learning rate falls linearly to zero."""

@@ -52,9 +52,11 @@ def test_the_recording_notices_host_reads():
     assert len(recording.host_reads) == 2
 
 
-@pytest.mark.parametrize("optimiser", ["adam", "soap"])
+@pytest.mark.parametrize(
+    "settings", [{"optimiser": "adam"}, {"optimiser": "soap"}, {"cell_rate": 0.5}], ids=str
+)
 @pytest.mark.parametrize("model", [*MODELS, ANNEALED])
-def test_every_step_launches_the_same_kernels_on_the_same_state(tmp_path, model, optimiser):
+def test_every_step_launches_the_same_kernels_on_the_same_state(tmp_path, model, settings):
     def addresses():
         tensors = trainer.model.state_dict() | trainer.optimiser.state()
         return {name: tensor.data_ptr() for name, tensor in tensors.items()}
@@ -66,7 +68,7 @@ def test_every_step_launches_the_same_kernels_on_the_same_state(tmp_path, model,
         return measures
 
     with machine.set_up(CPU, 1):
-        trainer, recordings = make_trainer(tmp_path, model, optimiser=optimiser), []
+        trainer, recordings = make_trainer(tmp_path, model, **settings), []
         before = addresses()
         with graph.rehearsal(trainer):
             trainer.update()

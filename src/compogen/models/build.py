@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import torch
-from torch import nn
 
 from compogen.errors import InputError, suggest
 from compogen.models.autoencoder import Autoencoder
@@ -66,5 +65,4 @@ def _initialise_built_in(bottleneck: Bottleneck, *, pooled: bool) -> None:
     if isinstance(bottleneck, EmergentLanguage):
         open_channel(bottleneck)
     if pooled:
-        reading, *_, writing = (layer for layer in bottleneck.modules() if isinstance(layer, nn.Linear))
-        pool_cells(reading, writing)
+        pool_cells(bottleneck)

@@ -10,7 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from compogen.models.backbone import GRID_SIZE, Decoder
+from compogen.models.backbone import Decoder
+from compogen.models.bottleneck import Bottleneck
+from compogen.models.cells import weights_by_cell
 from compogen.models.language import END, EmergentLanguage
 
 FORGET_BIAS = 3.0
@@ -63,14 +65,12 @@ def open_channel(language: EmergentLanguage) -> None:
         language.to_logits.bias[END] = END_BIAS
 
 
-@torch.no_grad()
-def pool_cells(reading: nn.Linear, writing: nn.Linear) -> None:
+def pool_cells(bottleneck: Bottleneck) -> None:
     """Make the layer that reads `pre` nearly pool the grid's cells, and the one that writes `post` nearly broadcast.
 
     With independent weights for each cell, a model learns a separate code for shapes in each part of the image.
     The weights keep their variance, and are not tied in training.
     """
-    cells = GRID_SIZE**2
-    for by_cell in (reading.weight.view(-1, cells, 1), writing.weight.view(-1, cells, writing.in_features)):
+    for by_cell in weights_by_cell(bottleneck):
         common = by_cell.std() * torch.randn_like(by_cell[:, :1])
         by_cell.mul_(math.sqrt(1 - COMMON_VARIANCE)).add_(common, alpha=math.sqrt(COMMON_VARIANCE))

@@ -8,11 +8,14 @@ import torch
 from torch import Tensor
 
 from compogen.models import Autoencoder, build_model
+from compogen.models.build import BUILT_IN
+from compogen.models.cells import weights_by_cell
 from compogen.models.language import EmergentLanguage
 from compogen.sources.images import as_pixels, mean_pixel
 from compogen.spec import Run, Training
 from compogen.train import machine, schedule
 from compogen.train.adam import Adam, Optimiser
+from compogen.train.pooling import PooledRates
 from compogen.train.soap import Soap
 
 Measures = dict[str, Tensor]
@@ -52,7 +55,7 @@ class Trainer:
         self._rows = torch.zeros(settings.batch, dtype=torch.int64, device=self.device)
         self._rate = torch.zeros((), dtype=torch.float32, device=self.device)
         self._parameters = {name: part for name, part in model.named_parameters() if part.requires_grad}
-        self.optimiser = OPTIMISERS[settings.optimiser](self._parameters, self._rate)
+        self.optimiser = self._make_optimiser()
         self.replay: Callable[[], Measures] | None = None
         """A recording of `update`, which takes its place once there is one."""
         self._go_to(0)
@@ -102,6 +105,14 @@ class Trainer:
         for owner in self._generator_owners():
             if f"random/{owner.type}" in state:
                 machine.set_random_state(owner, torch.tensor(state[f"random/{owner.type}"]))
+
+    def _make_optimiser(self) -> Optimiser:
+        settings, bottleneck = self._settings, self.model.bottleneck
+        optimiser = OPTIMISERS[settings.optimiser](self._parameters, self._rate)
+        if settings.pooled_rate == settings.cell_rate == 1 or type(bottleneck) not in BUILT_IN.values():
+            return optimiser
+        weights = weights_by_cell(bottleneck)
+        return PooledRates(optimiser, weights, pooled_rate=settings.pooled_rate, cell_rate=settings.cell_rate)
 
     def _generator_owners(self) -> set[torch.device]:
         return {torch.device("cpu"), self.device}
