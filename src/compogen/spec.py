@@ -199,6 +199,8 @@ class Training(Frozen):
     batch: Annotated[Integer, Field(ge=2)] = 64
     optimiser: Literal["adam", "soap"] = "adam"
     learning_rate: Positive = 1e-4
+    weight_decay: Annotated[Number, Field(ge=0)] = 0.0
+    """Each step shrinks the weights by this share, times the learning rate."""
     pooled_rate: Positive = 1.0
     """What multiplies the steps that a built-in bottleneck's weights have in common over the grid's cells."""
     cell_rate: Positive = 1.0

@@ -53,7 +53,7 @@ def test_the_recording_notices_host_reads():
 
 
 @pytest.mark.parametrize(
-    "settings", [{"optimiser": "adam"}, {"optimiser": "soap"}, {"cell_rate": 0.5}], ids=str
+    "settings", [{"optimiser": "adam"}, {"optimiser": "soap"}, {"cell_rate": 0.5, "weight_decay": 1}], ids=str
 )
 @pytest.mark.parametrize("model", [*MODELS, ANNEALED])
 def test_every_step_launches_the_same_kernels_on_the_same_state(tmp_path, model, settings):

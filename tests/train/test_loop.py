@@ -17,18 +17,23 @@ from tests.train.runs import SPLIT, WIDTHS, make_folder, run, squares, weights
 CPU = torch.device("cpu")
 
 
+@pytest.mark.parametrize("weight_decay", [0, 2])
 @pytest.mark.parametrize("model", ["vae", "el"])
-def test_it_equals_a_textbook_loop(tmp_path, model):
-    folder = run(make_folder(tmp_path, model, steps=10, warmup_steps=4, decay_share=0.4, clip=50))
+def test_it_equals_a_textbook_loop(tmp_path, model, weight_decay):
+    settings = {"steps": 10, "warmup_steps": 4, "decay_share": 0.4, "clip": 50, "weight_decay": weight_decay}
+    folder = run(make_folder(tmp_path, model, **settings))
 
     images = torch.tensor(squares().images(SPLIT.train)).permute(0, 3, 1, 2).contiguous() / 255
     plain = build_model(folder.run, channels=1, n_train=len(images), mean_pixel=0.5)
-    adam = torch.optim.Adam(plain.parameters())
+    adam = torch.optim.AdamW(
+        {"params": [part], "weight_decay": weight_decay * (part.ndim > 1)} for part in plain.parameters()
+    )
     order = batches(len(images), 4, seed=0, steps_done=0, device=CPU)
     torch.manual_seed(noise_seed(0, 0))
     losses = []
     for share in [0.25, 0.5, 0.75, 1, 1, 1, 1, 0.75, 0.5, 0.25]:
-        adam.param_groups[0]["lr"] = share * 1e-3
+        for group in adam.param_groups:
+            group["lr"] = share * 1e-3
         adam.zero_grad()
         loss, _ = plain.loss(images[next(order)])
         loss.backward()

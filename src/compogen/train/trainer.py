@@ -17,6 +17,7 @@ from compogen.train import machine, schedule
 from compogen.train.adam import Adam, Optimiser
 from compogen.train.pooling import PooledRates
 from compogen.train.soap import Soap
+from compogen.train.weight_decay import WeightDecay
 
 Measures = dict[str, Tensor]
 """A step's `loss` and the bottleneck's diagnostics: scalars, still on the device."""
@@ -109,6 +110,8 @@ class Trainer:
     def _make_optimiser(self) -> Optimiser:
         settings, bottleneck = self._settings, self.model.bottleneck
         optimiser = OPTIMISERS[settings.optimiser](self._parameters, self._rate)
+        if settings.weight_decay:
+            optimiser = WeightDecay(optimiser, self._parameters.values(), self._rate, settings.weight_decay)
         if settings.pooled_rate == settings.cell_rate == 1 or type(bottleneck) not in BUILT_IN.values():
             return optimiser
         weights = weights_by_cell(bottleneck)
