@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from compogen.errors import InputError
+from compogen.errors import CompogenWarning, InputError
 from compogen.spec import ARCHITECTURES, Training
 from compogen.store.tensors import Tensors
 from compogen.study.folders import prepare_folders
@@ -92,6 +92,11 @@ def test_entries_that_share_a_run_get_all_that_they_ask_for(tmp_path):
 def test_what_cannot_be_carried_out_is_refused_before_any_work(overrides, message):
     with pytest.raises(InputError, match=message):
         plan("smoke", *overrides)
+
+
+def test_a_run_that_ends_before_its_annealing_is_warned_of():
+    with pytest.warns(CompogenWarning, match="anneal_steps is 2700, past train.steps = 1000"):
+        plan("quick", "train.steps=1000")
 
 
 def test_a_step_that_was_not_kept_is_refused_and_nothing_changes(tmp_path):

@@ -107,6 +107,11 @@ def _run_of(arm: Arm, data: Data, seed: int) -> Run:
     if late := [step for step in evaluate.steps if step > train.steps]:
         message = f"evaluate.steps has {late[0]}, past train.steps = {train.steps}; it is not evaluated"
         warnings.warn(message, CompogenWarning, stacklevel=2)
+    if arm.model.digest is None and (annealed := arm.model.options.get("anneal_steps", 0)) > train.steps:
+        message = (
+            f"anneal_steps is {annealed}, past train.steps = {train.steps}; training ends on a noisy channel"
+        )
+        warnings.warn(message, CompogenWarning, stacklevel=2)
     return run
 
 

@@ -1,0 +1,63 @@
+"""Rewrite the tables in README.md and docs/results.md, and docs/results.png, from results/.
+
+From the repository's root: .venv/bin/python -m scripts.tabulate
+"""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from compogen.report.draw import render
+from compogen.report.export import markdown
+from compogen.report.paper.cast import Cast, casts
+from compogen.report.runs import collect
+from compogen.report.table import Table
+from compogen.study.folders import existing_folders
+from scripts.publish import PUBLISHED
+from scripts.result_tables import claims, controls, cost, figure, headline, labels, shorter, splits, table_4
+from scripts.search_table import search_table
+
+ROOT = Path(__file__).parents[1]
+PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
+BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def published_casts(folder: Path = PUBLISHED) -> list[Cast]:
+    return casts(collect(existing_folders(folder).values()))
+
+
+def tables(found: list[Cast]) -> dict[str, Table]:
+    made = {"splits": splits(found), "cost": cost(found), "search": search_table()}
+    for cast in found:
+        if cast.has_paper_split and cast.task.models:
+            made |= {
+                make.__name__: make(cast) for make in (headline, controls, table_4, labels, claims, shorter)
+            }
+    return made
+
+
+def filled(page: str, made: dict[str, Table]) -> str:
+    """The page, with each marked block holding the table that it names."""
+    return BLOCK.sub(lambda block: f"{block[1]}\n{_text(made.get(block[2]))}\n{block[3]}", page)
+
+
+def _text(table: Table | None) -> str:
+    if table is None or not table.rows:
+        return "Not run.\n"
+    _title, _, rest = markdown(replace(table, title="title")).partition("\n\n")
+    return rest
+
+
+def main() -> None:
+    found = published_casts()
+    made = tables(found)
+    for page in PAGES:
+        page.write_text(filled(page.read_text(encoding="utf-8"), made), encoding="utf-8")
+    for chart in map(figure, found):
+        if chart.marks():
+            _, files = render(chart, ["png"])
+            (ROOT / "docs" / "results.png").write_bytes(files["png"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""The pages say what the published runs say, and each table is of the arm that it claims to be of."""
+
+from collections import Counter
+
+import pytest
+
+from compogen.study.folders import existing_folders, is_finished
+from scripts.publish import PUBLISHED, planned_runs
+from scripts.result_tables import figure
+from scripts.search_table import SEARCH
+from scripts.tabulate import BLOCK, PAGES, filled, published_casts, tables
+from tests.report.helpers import store
+
+LEVELS = {"headline": 0.9, "splits": 0.6, "greedy": 0.4, "beta": 0.2}
+
+
+def texts(table):
+    return [[cell.text for cell in row] for row in table.rows]
+
+
+@pytest.fixture(scope="module")
+def made_up(tmp_path_factory):
+    """The whole study. A score is its item's level, 5 points more for EL, and a point more with each seed."""
+    levels = {run.id: level for item, level in LEVELS.items() for run in planned_runs("cpu", item)}
+
+    def value(run, row):
+        return levels[run.id] + 0.05 * (run.model.name == "el") + 0.01 * run.seed
+
+    out = tmp_path_factory.mktemp("cpu")
+    store(out, planned_runs("cpu"), value)
+    return published_casts(out)
+
+
+def test_each_table_shows_its_own_arm(made_up):
+    made = tables(made_up)
+    assert texts(made["headline"])[2] == ["EL", *["96.0 ± 1.0 / 96.0 ± 1.0"] * 3, "99.94 / 97.85", "3"]
+    assert {tuple(row[3:]) for row in texts(made["splits"])} == {
+        ("66.0 ± 1.0", "61.0 ± 1.0", "+5.0", "[+5.0, +5.0]", "3")
+    }
+    assert Counter(row[0] for row in texts(made["splits"])) == {
+        "random:0.1": 8,
+        "composition:0.5,train=0.1": 8,
+    }
+    assert Counter(row[0] for row in texts(made["shorter"])) == {"splits": 3, "greedy": 2, "beta": 6}
+    assert [row[0][0] for row in texts(made["claims"]) if row[1] == "not run"] == ["3", "5", "6"]
+    assert [len(figure(cast).marks()) for cast in made_up] == [12, 0]
+    named = {block[2] for page in PAGES for block in BLOCK.finditer(page.read_text(encoding="utf-8"))}
+    assert named == made.keys()
+
+
+def test_the_pages_are_up_to_date():
+    made = tables(published_casts())
+    for page in PAGES:
+        text = page.read_text(encoding="utf-8")
+        assert filled(text, made) == text, "run python -m scripts.tabulate"
+
+
+def test_every_published_run_is_a_finished_run_of_the_study():
+    planned = {run.id: run for run in planned_runs("cpu")}
+    published = existing_folders(PUBLISHED)
+    assert [name for name, folder in published.items() if folder.run != planned.get(name)] == []
+    assert all(map(is_finished, published.values()))
+
+
+def test_the_search_scores_no_test_item_and_uses_no_published_seed():
+    trials = planned_runs(str(SEARCH / "search.toml"))
+    assert {run.evaluate.subsets for run in trials} == {("validation",)}
+    assert not {run.seed for run in trials} & {run.seed for run in planned_runs("cpu")}
