@@ -41,6 +41,9 @@ def test_defaults_are_the_protocols():
         "batch": 64,
         "optimiser": "adam",
         "learning_rate": 1e-4,
+        "weight_decay": 0,
+        "pooled_rate": 1,
+        "cell_rate": 1,
         "warmup_steps": 0,
         "decay_share": 0,
         "initialisation": "default",
@@ -73,6 +76,7 @@ def test_what_does_not_decide_the_weights_stays_out_of_the_id(same):
 def test_all_that_decides_the_weights_is_in_the_id():
     recipe = {"batch": 32, "optimiser": "soap", "learning_rate": 1e-3, "warmup_steps": 5, "decay_share": 0.5}
     recipe |= {"initialisation": "he", "clip": 1, "precision": "bf16"}
+    recipe |= {"weight_decay": 0.1, "pooled_rate": 2, "cell_rate": 0.1}
     assert recipe.keys() == Training().recipe().keys() - {"steps"}
     runs = [a_run(), a_run("tcvae"), a_run(seed=1), a_run(options={"beta": 2}), a_run(architecture="base")]
     runs += [a_run(train={key: value}) for key, value in recipe.items()]
