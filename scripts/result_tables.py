@@ -10,14 +10,14 @@ from compogen.report.chart import Chart, Panel, Series, style
 from compogen.report.labels import PAPER_MODES, READOUT_NAMES, SCORE_NAMES
 from compogen.report.overview import steps_of
 from compogen.report.paper.cast import HEADLINE_MODELS, VAES, Cast, name_of
+from compogen.report.paper.figures import MODEL_STYLES
 from compogen.report.paper.findings import judge, verdict_table
-from compogen.report.paper.tables import TABLE_4
+from compogen.report.paper.tables import SUBSET_NAMES, TABLE_4
 from compogen.report.runs import READOUTS, SCORES, Arm, Key
 from compogen.report.stats import Sample
 from compogen.report.table import ABSENT, Cell, Table, interval_text, number, spread_cell
 from scripts.publish import planned_runs
 
-SUBSETS = ("labelled", "train", "test")
 LABEL_COUNTS = (100, 500, 1000)
 NOT_RUN = "not run"
 
@@ -86,11 +86,11 @@ def table_4(cast: Cast) -> Table:
     rows = []
     for (family, name, arm), mode, readout in product(_leads(cast), PAPER_MODES, READOUTS):
         if family != "tcvae":
-            ours = [_pair(cast, arm, mode, readout, subset=subset) for subset in SUBSETS]
-            printed = [_printed(family, mode, subset, readout) for subset in SUBSETS]
+            ours = [_pair(cast, arm, mode, readout, subset=subset) for subset in SUBSET_NAMES]
+            printed = [_printed(family, mode, subset, readout) for subset in SUBSET_NAMES]
             cells = [cell for pair in zip(ours, printed, strict=True) for cell in pair]
             rows.append([name, mode, READOUT_NAMES[readout], *cells])
-    columns = ["S-train", "paper", "US-train", "paper", "Test", "paper"]
+    columns = [title for name in SUBSET_NAMES.values() for title in (name, "paper")]
     return _table(["model", "mode", "readout", *columns], rows, 3)
 
 
@@ -102,10 +102,11 @@ def labels(cast: Cast) -> Table:
     return _table(["model", "mode", *(f"{count:,} labels" for count in LABEL_COUNTS)], rows, 2)
 
 
-def claims(cast: Cast) -> Table:
-    """Empty while a headline model is missing, since a shorter arm would be judged in its place."""
-    table = replace(verdict_table(cast, judge([cast])[cast]), notes=[], caveats=[])
-    return table if all(arm for _, _, arm in _leads(cast)) else replace(table, rows=[])
+def claims(cast: Cast) -> Table | None:
+    """None while a headline model is missing, since a shorter arm would be judged in its place."""
+    if not all(arm for _, _, arm in _leads(cast)):
+        return None
+    return replace(verdict_table(cast, judge([cast])[cast]), notes=[], caveats=[])
 
 
 def shorter(cast: Cast) -> Table:
@@ -150,9 +151,7 @@ def cost(casts: Sequence[Cast]) -> Table:
 
 def figure(cast: Cast) -> Chart:
     """`post` and `pre` as training goes on. The models' steps differ, and their times do not."""
-    leads = [
-        (name, arm, colour) for (_, name, arm), colour in zip(_leads(cast), (4, 3, 0), strict=True) if arm
-    ]
+    leads = [(name, arm, MODEL_STYLES[family]) for family, name, arm in _leads(cast) if arm]
 
     def lines(score: str) -> list[Series]:
         return [

@@ -26,7 +26,7 @@ def published_casts(folder: Path = PUBLISHED) -> list[Cast]:
     return casts(collect(existing_folders(folder).values()))
 
 
-def tables(found: list[Cast]) -> dict[str, Table]:
+def tables(found: list[Cast]) -> dict[str, Table | None]:
     made = {"splits": splits(found), "cost": cost(found), "search": search_table()}
     for cast in found:
         if cast.has_paper_split and cast.task.models:
@@ -36,7 +36,7 @@ def tables(found: list[Cast]) -> dict[str, Table]:
     return made
 
 
-def filled(page: str, made: dict[str, Table]) -> str:
+def filled(page: str, made: dict[str, Table | None]) -> str:
     """The page, with each marked block holding the table that it names."""
     return BLOCK.sub(lambda block: f"{block[1]}\n{_text(made.get(block[2]))}\n{block[3]}", page)
 

@@ -25,7 +25,7 @@ from compogen.report.stats import FEWEST_RANKED, Sample, rank_correlation
 DISENTANGLEMENT = ("sap", "irs", "dci", "mig")
 MOST_NAMED_BETAS = 7
 _MODE_STYLES = mode_styles([])
-_MODEL_STYLES = {"vae": 4, "tcvae": 3, "el": 0, "el-fix": 2, "el-fix-det": 1}
+MODEL_STYLES = {"vae": 4, "tcvae": 3, "el": 0, "el-fix": 2, "el-fix-det": 1}
 
 
 def metric_sample(arm: Arm, metric: str) -> Sample:
@@ -252,7 +252,7 @@ def _against_labels(cast: Cast, lines: Sequence[tuple[str, str, Arm, str]]) -> l
         marks = [
             Series(
                 label,
-                style(_MODEL_STYLES[family], dash="--" if mode == "pre" else "-", hollow=mode == "pre"),
+                style(MODEL_STYLES[family], dash="--" if mode == "pre" else "-", hollow=mode == "pre"),
                 [(math.log(n), cast.score(arm, score, mode, readout, n_labels=n)) for n in counts],
             )
             for label, family, arm, mode in lines
@@ -285,7 +285,7 @@ def figure_6(cast: Cast) -> Chart | None:
         marks = [
             Series(
                 f"{name_of(pair[0], family)} {mode}",
-                style(_MODEL_STYLES[family], dash="--" if mode == "pre" else "-", hollow=mode == "pre"),
+                style(MODEL_STYLES[family], dash="--" if mode == "pre" else "-", hollow=mode == "pre"),
                 [(at, cast.score(arm, score, mode, readout)) for at, arm in enumerate(pair)],
             )
             for family, pair in pairs.items()

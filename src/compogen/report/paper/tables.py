@@ -11,7 +11,7 @@ from compogen.report.stats import Sample
 from compogen.report.table import ABSENT, Cell, Table, spread_cell
 
 _DSPRITES_SIZES = [3, 6, 10, 32, 32]
-_SUBSET_NAMES = {"labelled": "S-train", "train": "US-train", "test": "Test"}
+SUBSET_NAMES = {"labelled": "S-train", "train": "US-train", "test": "Test"}
 
 # Accuracy and R², in per cent, as the supplement prints them. A star marks a misprint.
 TABLE_3 = {
@@ -116,7 +116,7 @@ def table_4(cast: Cast) -> Table | None:
     for (family, arm), mode, readout in product(leads.items(), PAPER_MODES, READOUTS):
         samples = [
             cast.score(arm, score, mode, readout, subset=subset, n_labels=n_labels)
-            for subset, score in product(_SUBSET_NAMES, scores)
+            for subset, score in product(SUBSET_NAMES, scores)
         ]
         if seeds := _seeds(samples):
             names = [Cell(name_of(arm, family)), Cell(mode), Cell(READOUT_NAMES[readout])]
@@ -168,13 +168,13 @@ def table_4_as_printed() -> Table:
 def _printed_cells(family: str, mode: str, readout: str) -> list[Cell]:
     return [
         Cell(text, style="paper")
-        for subset in _SUBSET_NAMES
+        for subset in SUBSET_NAMES
         for text in TABLE_4[family, mode, subset, readout]
     ]
 
 
 def _subset_columns(scores: Sequence[str]) -> list[str]:
-    return [f"{subset} {SCORE_NAMES[score]}" for subset, score in product(_SUBSET_NAMES.values(), scores)]
+    return [f"{subset} {SCORE_NAMES[score]}" for subset, score in product(SUBSET_NAMES.values(), scores)]
 
 
 def _subsets_note(n_labels: int) -> str:
