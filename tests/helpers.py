@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 from compogen.spec import Data, Model, Run
 
+FSQ = Path(__file__).resolve().parents[1] / "examples" / "fsq.py"
 DATA = Data(name="dsprites", fingerprint="0123456789abcdef", split="random:0.1")
 
 

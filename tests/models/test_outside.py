@@ -1,16 +1,15 @@
 """A user's own bottleneck: how it is loaded, and each way to break the contract."""
 
 import re
-from pathlib import Path
 
 import pytest
 import torch
 
 from compogen.errors import InputError
 from compogen.models.outside import check_bottleneck, describe
+from tests.helpers import FSQ
 from tests.models.helpers import build, make_run
 
-FSQ = Path(__file__).resolve().parents[2] / "examples" / "fsq.py"
 TEMPLATE = """\
 import random
 import torch

@@ -18,9 +18,9 @@ from compogen.store.results import results_table, write_csv
 from compogen.study.grid import load_study
 from compogen.study.plan import plan_study
 from compogen.study.work import work_on
+from tests.helpers import FSQ
 from tests.score.helpers import factor_columns, rows, squares
 
-FSQ = Path(__file__).resolve().parents[2] / "examples" / "fsq.py"
 STUDY = """
 seeds = [4]
 controls = ["chance"]

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -7,10 +5,10 @@ from safetensors.torch import load_file
 from compogen.models import build_model
 from compogen.models.outside import describe
 from compogen.spec import Model
+from tests.helpers import FSQ
 from tests.train.runs import WIDTHS, make_folder, run, weights
 
 RATES = {"pooled_rate": 2, "cell_rate": 0.25}
-FSQ = Path(__file__).parents[2] / "examples" / "fsq.py"
 
 
 def first_step(out, model, **settings):

@@ -9,6 +9,7 @@ from compogen.errors import CompogenWarning, InputError
 from compogen.models.outside import describe
 from compogen.spec import Model
 from compogen.store.folder import RunFolder
+from tests.helpers import FSQ
 from tests.train.runs import (
     ANNEALED,
     MODELS,
@@ -20,8 +21,6 @@ from tests.train.runs import (
     run,
     weights,
 )
-
-FSQ = Path(__file__).parents[2] / "examples" / "fsq.py"
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,6 @@
 """A run's weights as a Representation, and the inspection of what they learned."""
 
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,9 +16,8 @@ from compogen.sources.inspection import Losses, collapse_reason
 from compogen.sources.trained import inspect_model, load_model
 from compogen.spec import Model
 from compogen.store.folder import RunFolder
+from tests.helpers import FSQ
 from tests.train.runs import SPLIT, WIDTHS, flip_a_byte, make_folder, run, squares
-
-FSQ = Path(__file__).parents[2] / "examples" / "fsq.py"
 
 
 @pytest.fixture(scope="module")
