@@ -142,11 +142,13 @@ def cost(casts: Sequence[Cast]) -> Table:
     rows = []
     for cast in casts:
         for arm in cast.task.models:
-            minutes = [trial.folders[0].log.rows()[-1]["seconds"] / 60 for trial in arm.trials]
+            folders = [trial.folders[0] for trial in arm.trials]
+            minutes = [folder.log.rows()[-1]["seconds"] / 60 for folder in folders]
+            cpus = ", ".join(sorted({folder.started.get("cpu", ABSENT) for folder in folders}))
             name = name_of(arm, arm.run.model.name)
             times = f"{statistics.fmean(minutes):.0f}", f"{sum(minutes) / 60:.1f}"
-            rows.append([cast.task.split, name, f"{arm.step:,}", _seeds(arm), *times])
-    return _table(["split", "model", "steps", "seeds", "core-minutes a run", "core-hours"], rows, 2)
+            rows.append([cast.task.split, name, cpus, f"{arm.step:,}", _seeds(arm), *times])
+    return _table(["split", "model", "CPU", "steps", "seeds", "core-minutes a run", "core-hours"], rows, 3)
 
 
 def figure(cast: Cast) -> Chart:

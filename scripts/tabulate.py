@@ -4,11 +4,10 @@ From the repository's root: .venv/bin/python -m scripts.tabulate
 """
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from compogen.report.draw import render
-from compogen.report.export import markdown
+from compogen.report.export import untitled_markdown
 from compogen.report.paper.cast import Cast, casts
 from compogen.report.runs import collect
 from compogen.report.table import Table
@@ -42,10 +41,7 @@ def filled(page: str, made: dict[str, Table | None]) -> str:
 
 
 def _text(table: Table | None) -> str:
-    if table is None or not table.rows:
-        return "Not run.\n"
-    _title, _, rest = markdown(replace(table, title="title")).partition("\n\n")
-    return rest
+    return untitled_markdown(table) if table is not None and table.rows else "Not run.\n"
 
 
 def main() -> None:

@@ -112,6 +112,10 @@ def markdown_text(text: str) -> str:
 
 
 def markdown(table: Table) -> str:
+    return f"**{markdown_text(table.title.strip())}**\n\n{untitled_markdown(table)}"
+
+
+def untitled_markdown(table: Table) -> str:
     def line(texts: list[str]) -> str:
         return "| " + " | ".join(map(markdown_text, texts)) + " |"
 
@@ -121,9 +125,5 @@ def markdown(table: Table) -> str:
         f"|{'|'.join(rule)}|",
         *(line([cell.text for cell in row]) for row in table.rows),
     ]
-    paragraphs = [
-        f"**{markdown_text(table.title.strip())}**",
-        "\n".join(grid),
-        *map(markdown_text, table.all_notes()),
-    ]
+    paragraphs = ["\n".join(grid), *map(markdown_text, table.all_notes())]
     return "\n\n".join(paragraphs) + "\n"
