@@ -1,6 +1,7 @@
 """The tables and the figure of docs/results.md, from the published runs."""
 
 import statistics
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -139,15 +140,17 @@ def splits(casts: Sequence[Cast]) -> Table:
 
 
 def cost(casts: Sequence[Cast]) -> Table:
+    """A row for each CPU that an arm ran on, since one takes up to twice as long as another."""
     rows = []
     for cast in casts:
         for arm in cast.task.models:
-            folders = [trial.folders[0] for trial in arm.trials]
-            minutes = [folder.log.rows()[-1]["seconds"] / 60 for folder in folders]
-            cpus = ", ".join(sorted({folder.started.get("cpu", ABSENT) for folder in folders}))
-            name = name_of(arm, arm.run.model.name)
-            times = f"{statistics.fmean(minutes):.0f}", f"{sum(minutes) / 60:.1f}"
-            rows.append([cast.task.split, name, cpus, f"{arm.step:,}", _seeds(arm), *times])
+            by_cpu = defaultdict(list)
+            for folder in (trial.folders[0] for trial in arm.trials):
+                by_cpu[folder.started.get("cpu", ABSENT)].append(folder.log.rows()[-1]["seconds"] / 60)
+            for cpu, minutes in sorted(by_cpu.items()):
+                words = [cast.task.split, name_of(arm, arm.run.model.name), cpu]
+                times = f"{statistics.fmean(minutes):.0f}", f"{sum(minutes) / 60:.1f}"
+                rows.append([*words, f"{arm.step:,}", str(len(minutes)), *times])
     return _table(["split", "model", "CPU", "steps", "seeds", "core-minutes a run", "core-hours"], rows, 3)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from compogen.study.folders import existing_folders, is_finished
 from scripts.publish import PUBLISHED, planned_runs
-from scripts.result_tables import figure
+from scripts.result_tables import cost, figure
 from scripts.search_table import SEARCH
 from scripts.tabulate import BLOCK, PAGES, filled, published_casts, tables
 from tests.report.helpers import store
@@ -46,6 +46,18 @@ def test_each_table_shows_its_own_arm(made_up):
     assert [len(figure(cast).marks()) for cast in made_up] == [12, 0]
     named = {block[2] for page in PAGES for block in BLOCK.finditer(page.read_text(encoding="utf-8"))}
     assert named == made.keys()
+
+
+def test_the_cost_never_averages_over_different_cpus(tmp_path):
+    runs = [run for run in planned_runs("cpu", "headline", "el") if run.kind == "trained"]
+    machines = [("fast", 100), ("slow", 180), ("fast", 110)]
+    for folder, (cpu, minutes) in zip(store(tmp_path, runs), machines, strict=True):
+        folder.record_start(cpu=cpu)
+        folder.log.rewrite([{"step": folder.run.last_step, "seconds": 60 * minutes}])
+    assert [row[2:] for row in texts(cost(published_casts(tmp_path)))] == [
+        ["fast", "96,000", "2", "105", "3.5"],
+        ["slow", "96,000", "1", "180", "3.0"],
+    ]
 
 
 def test_the_pages_are_up_to_date():
