@@ -124,6 +124,17 @@ def shorter(cast: Cast) -> Table:
     return _table(["item", "model", *PAPER_MODES, "seeds"], rows, 2)
 
 
+def seen_and_unseen(casts: Sequence[Cast]) -> Table:
+    """Train beside test, which tells a model that learnt little from one that fails on the unseen alone."""
+    rows = []
+    for cast, family, mode in product(casts, HEADLINE_MODELS, ("pre", "post")):
+        if arm := _arm(cast, "splits", family):
+            scores = [_pair(cast, arm, mode, subset=subset) for subset in ("train", "test")]
+            grid = _spread(cast.score(arm, "r2_grid", mode))
+            rows.append([cast.task.split, name_of(arm, family), mode, *scores, grid, _seeds(arm)])
+    return _table(["split", "model", "mode", "train items", "test items", "test grid R²", "seeds"], rows, 3)
+
+
 def splits(casts: Sequence[Cast]) -> Table:
     """Each VAE's `pre` and `post`, and EL's `post` less that, paired by seed."""
     rows = []

@@ -13,7 +13,18 @@ from compogen.report.runs import collect
 from compogen.report.table import Table
 from compogen.study.folders import existing_folders
 from scripts.publish import PUBLISHED
-from scripts.result_tables import claims, controls, cost, figure, headline, labels, shorter, splits, table_4
+from scripts.result_tables import (
+    claims,
+    controls,
+    cost,
+    figure,
+    headline,
+    labels,
+    seen_and_unseen,
+    shorter,
+    splits,
+    table_4,
+)
 from scripts.search_table import search_table
 
 ROOT = Path(__file__).parents[1]
@@ -26,7 +37,8 @@ def published_casts(folder: Path = PUBLISHED) -> list[Cast]:
 
 
 def tables(found: list[Cast]) -> dict[str, Table | None]:
-    made = {"splits": splits(found), "cost": cost(found), "search": search_table()}
+    made: dict[str, Table | None] = {make.__name__: make(found) for make in (seen_and_unseen, splits, cost)}
+    made["search"] = search_table()
     for cast in found:
         if cast.has_paper_split and cast.task.models:
             made |= {

@@ -6,7 +6,7 @@ import pytest
 
 from compogen.study.folders import existing_folders, is_finished
 from scripts.publish import PUBLISHED, planned_runs
-from scripts.result_tables import cost, figure
+from scripts.result_tables import cost, figure, seen_and_unseen
 from scripts.search_table import SEARCH
 from scripts.tabulate import BLOCK, PAGES, filled, published_casts, tables
 from tests.report.helpers import store
@@ -46,6 +46,23 @@ def test_each_table_shows_its_own_arm(made_up):
     assert [len(figure(cast).marks()) for cast in made_up] == [12, 0]
     named = {block[2] for page in PAGES for block in BLOCK.finditer(page.read_text(encoding="utf-8"))}
     assert named == made.keys()
+
+
+def test_train_and_test_scores_keep_their_own_columns(tmp_path):
+    def value(run, row):
+        by_metric = {"accuracy": 0.03, "r2": 0.02, "r2_grid": 0.01}.get(row.metric, 0)
+        return {"train": 0.8, "test": 0.4}.get(row.subset, 0) + 0.1 * (row.mode == "post") + by_metric
+
+    runs = [run for run in planned_runs("cpu", "splits", "el") if run.kind == "trained" and run.seed == 0]
+    store(tmp_path, runs, value)
+    assert texts(seen_and_unseen(published_casts(tmp_path))) == [
+        [split, "EL", *scores, "1"]
+        for split in ("random:0.1", "composition:0.5,train=0.1")
+        for scores in (
+            ["pre", "83.0 / 82.0", "43.0 / 42.0", "41.0"],
+            ["post", "93.0 / 92.0", "53.0 / 52.0", "51.0"],
+        )
+    ]
 
 
 def test_the_cost_never_averages_over_different_cpus(tmp_path):
