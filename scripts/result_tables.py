@@ -136,18 +136,18 @@ def seen_and_unseen(casts: Sequence[Cast]) -> Table:
 
 
 def splits(casts: Sequence[Cast]) -> Table:
-    """Each VAE's `pre` and `post`, and EL's `post` less that, paired by seed."""
+    """EL's `post` less each VAE's `pre` and `post`, over the seeds that both have."""
     rows = []
-    for cast, family, mode, score in product(casts, VAES, ("pre", "post"), SCORES):
-        ours = cast.score(_arm(cast, "splits", "el"), score, "post")
-        theirs = cast.score(_arm(cast, "splits", family), score, mode)
-        if (lead := ours - theirs).n:
-            words = [cast.task.split, f"{name_of(None, family)} {mode}", SCORE_NAMES[score]]
-            effect = [number(100 * lead.mean, signed=True), interval_text(lead), str(lead.n)]
-            rows.append([*words, _spread(ours), _spread(theirs), *effect])
-    return _table(
-        ["split", "rival", "score", "EL's post", "the rival", "lead", "95% interval", "seeds"], rows, 3
-    )
+    for cast, family, mode in product(casts, VAES, ("pre", "post")):
+        el, rival = _arm(cast, "splits", "el"), _arm(cast, "splits", family)
+        leads = [cast.score(el, score, "post") - cast.score(rival, score, mode) for score in SCORES]
+        if seeds := min(lead.n for lead in leads):
+            cells = [
+                cell for lead in leads for cell in (number(100 * lead.mean, signed=True), interval_text(lead))
+            ]
+            rows.append([cast.task.split, f"{name_of(None, family)} {mode}", *cells, str(seeds)])
+    columns = [title for score in SCORES for title in (f"lead in {SCORE_NAMES[score]}", "95% interval")]
+    return _table(["split", "rival", *columns, "seeds"], rows, 2)
 
 
 def cost(casts: Sequence[Cast]) -> Table:

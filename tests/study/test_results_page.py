@@ -34,12 +34,14 @@ def made_up(tmp_path_factory):
 def test_each_table_shows_its_own_arm(made_up):
     made = tables(made_up)
     assert texts(made["headline"])[2] == ["EL", *["96.0 ± 1.0 / 96.0 ± 1.0"] * 3, "99.94 / 97.85", "3"]
-    assert {tuple(row[3:]) for row in texts(made["splits"])} == {
-        ("66.0 ± 1.0", "61.0 ± 1.0", "+5.0", "[+5.0, +5.0]", "3")
+    assert {tuple(row[2:]) for row in texts(made["splits"])} == {(*["+5.0", "[+5.0, +5.0]"] * 2, "3")}
+    assert {row[4] for row in texts(made["seen_and_unseen"])} == {
+        "66.0 ± 1.0 / 66.0 ± 1.0",
+        "61.0 ± 1.0 / 61.0 ± 1.0",
     }
     assert Counter(row[0] for row in texts(made["splits"])) == {
-        "random:0.1": 8,
-        "composition:0.5,train=0.1": 8,
+        "random:0.1": 4,
+        "composition:0.5,train=0.1": 4,
     }
     assert Counter(row[0] for row in texts(made["shorter"])) == {"splits": 3, "greedy": 2, "beta": 6}
     assert [row[0][0] for row in texts(made["claims"]) if row[1] == "not run"] == ["3", "5", "6"]
