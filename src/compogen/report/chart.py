@@ -8,7 +8,8 @@ from compogen.report.stats import Sample
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Each has its own marker as well.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_MARKERS = ("o", "s", "^", "D", "v", "P", "h", "*")
+# None points down or left, as the marks of values below an axis do.
+_MARKERS = ("o", "s", "^", "D", ">", "P", "h", "*")
 DASHES = ("-", "--", ":", "-.")
 
 
