@@ -20,10 +20,10 @@ from torch.overrides import TorchFunctionMode
 
 import compogen
 from compogen.data import FactorDataset
+from compogen.formats.atomic import atomic_writer
 from compogen.representation import Representation
 from compogen.sources.hub import hub_source
-from compogen.sources.source import Reading, Source
-from compogen.store.files import atomic_writer
+from compogen.sources.source import Source, SourceOptions
 
 SPLITS = ("random:0.1", "composition", "extrapolation")
 LABELS = 500
@@ -92,7 +92,7 @@ class SavedFeatures(Representation):
 
 def saved_hub_source(reference: str, data: FactorDataset, out: Path) -> Source:
     hub, name = reference.split(":")
-    source = hub_source(hub, name, data, Reading(layers=("latent", "last"), pooling="grid:2"))
+    source = hub_source(hub, name, data, SourceOptions(layers=("latent", "last"), pooling="grid:2"))
     return replace(
         source, representation=SavedFeatures(source.representation, out / "features" / source.digest)
     )

@@ -28,7 +28,7 @@ from compogen.data import dataset_from_arrays
 from compogen.evaluate.features import FeatureStream
 from compogen.evaluate.readouts import ReadoutScorer
 from compogen.representation import Representation
-from compogen.spec import Fit
+from compogen.spec.evaluation import Fit
 
 SHAPE, SCALE, ORDERED = 0, 1, (1, 2, 3, 4)
 LABEL_COUNTS = (100, 500, 1000)

@@ -17,9 +17,13 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import compogen
 from benchmarks.harness import Bench, Case, Row, Work
-from compogen.models import Autoencoder, build_model, tuned
-from compogen.models.tuned.products import multiply
-from compogen.spec import ARCHITECTURES, Data, Model, Run, Training
+from compogen import kernels
+from compogen.kernels.products import multiply
+from compogen.models import Autoencoder, build_model
+from compogen.spec.data import Data
+from compogen.spec.model import ARCHITECTURES, ModelSpec
+from compogen.spec.run import Run
+from compogen.spec.training import Training
 from compogen.train import machine
 from compogen.train.trainer import Trainer
 
@@ -37,7 +41,9 @@ def sprites() -> Tensor:
 
 def table1(name: str) -> Autoencoder:
     data = Data(name="dsprites", fingerprint="", split="random:0.1")
-    run = Run(data=data, model=Model(name=name, architecture=ARCHITECTURES["table1"]), seed=0, train=RECIPE)
+    run = Run(
+        data=data, model=ModelSpec(name=name, architecture=ARCHITECTURES["table1"]), seed=0, train=RECIPE
+    )
     return build_model(run, channels=1, n_train=18_432, mean_pixel=0.04)
 
 
@@ -48,7 +54,7 @@ def plain_step(name: str) -> Work:
     def step() -> None:
         batch = images[torch.randint(len(images), (RECIPE.batch,))].flatten() / 255
         adam.zero_grad()
-        with tuned.disabled():
+        with kernels.disabled():
             loss, _ = model.loss(batch.view(RECIPE.batch, 1, 64, 64))
         loss.backward()
         adam.step()

@@ -8,7 +8,7 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
-from compogen.spec import Run
+from compogen.spec.run import Run
 from compogen.store.folder import RunFolder, find_runs
 from compogen.store.results import write_results
 from compogen.study.folders import existing_folders, is_finished

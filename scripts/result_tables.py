@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import cache
 from itertools import product
 
+from compogen.paper.cast import HEADLINE_MODELS, VAES, Cast, name_of
+from compogen.paper.figures import MODEL_STYLES
+from compogen.paper.findings import judge, verdict_table
+from compogen.paper.tables import SUBSET_NAMES, TABLE_4
 from compogen.report.chart import Chart, Panel, Series, style
 from compogen.report.labels import PAPER_MODES, READOUT_NAMES, SCORE_NAMES
 from compogen.report.overview import steps_of
-from compogen.report.paper.cast import HEADLINE_MODELS, VAES, Cast, name_of
-from compogen.report.paper.figures import MODEL_STYLES
-from compogen.report.paper.findings import judge, verdict_table
-from compogen.report.paper.tables import SUBSET_NAMES, TABLE_4
 from compogen.report.runs import READOUTS, SCORES, Arm, Key
 from compogen.report.stats import Sample
 from compogen.report.table import ABSENT, Cell, Table, interval_text, number, spread_cell

@@ -6,9 +6,9 @@ From the repository's root: .venv/bin/python -m scripts.tabulate
 import re
 from pathlib import Path
 
+from compogen.paper.cast import Cast, casts
 from compogen.report.draw import render
 from compogen.report.export import untitled_markdown
-from compogen.report.paper.cast import Cast, casts
 from compogen.report.runs import collect
 from compogen.report.table import Table
 from compogen.study.folders import existing_folders

@@ -5,14 +5,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-from compogen.spec import Data, Model, Run
+from compogen.spec.data import Data
+from compogen.spec.model import ModelSpec
+from compogen.spec.run import Run
 
 FSQ = Path(__file__).resolve().parents[1] / "examples" / "fsq.py"
 DATA = Data(name="dsprites", fingerprint="0123456789abcdef", split="random:0.1")
 
 
 def a_run(name="vae", *, seed=0, options=None, architecture="table1", data=DATA, **sections):
-    model = Model(name=name, architecture=architecture, options=options or {})
+    model = ModelSpec(name=name, architecture=architecture, options=options or {})
     return Run(data=data, model=model, seed=seed, **sections)
 
 

@@ -3,7 +3,9 @@ import hashlib
 import pytest
 from pydantic import ValidationError
 
-from compogen.spec import ARCHITECTURES, Evaluation, LanguageOptions, Model, Training
+from compogen.spec.evaluation import Evaluation
+from compogen.spec.model import ARCHITECTURES, LanguageOptions, ModelSpec
+from compogen.spec.training import Training
 from tests.helpers import DATA, a_run
 
 
@@ -87,8 +89,10 @@ def test_all_that_decides_the_weights_is_in_the_id():
     assert len({run.id for run in runs}) == len(runs)
 
 
-def test_an_edited_bottleneck_file_is_another_run():
-    first, second = (a_run().replace(model=Model(name="FSQ", architecture="base", digest=d)) for d in "ab")
+def test_an_edited_code_file_is_another_run():
+    first, second = (
+        a_run().replace(model=ModelSpec(name="FSQ", architecture="base", digest=d)) for d in "ab"
+    )
     assert first.id != second.id
 
 

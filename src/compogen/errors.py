@@ -1,8 +1,11 @@
 """What compogen raises and warns of, and the helpers that word it."""
 
+import contextlib
 import difflib
 import importlib
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from types import ModuleType
 
 
@@ -24,6 +27,40 @@ class RunFailure(RuntimeError):
 
 class Stopped(Exception):
     """A run was asked to stop, and has saved its work."""
+
+
+_on_command_line = ContextVar("on_command_line", default=False)
+
+
+@contextlib.contextmanager
+def naming_flags() -> Iterator[None]:
+    """Inside this, `option` words an option as the command line takes it."""
+    token = _on_command_line.set(True)
+    try:
+        yield
+    finally:
+        _on_command_line.reset(token)
+
+
+def option(keyword: str, value: object = ...) -> str:
+    """An option, and perhaps a value for it, as the user would write it.
+
+    >>> option("max_items"), option("split", "random:0.7"), option("tokens", True)
+    ('`max_items`', "split='random:0.7'", 'tokens=True')
+    >>> with naming_flags():
+    ...     option("max_items"), option("end_token", None), option("tokens", True)
+    ('--max-items', '--end-token none', '--tokens')
+    """
+    if not _on_command_line.get():
+        return f"`{keyword}`" if value is ... else f"{keyword}={value!r}"
+    flag = f"--{keyword.replace('_', '-')}"
+    return flag if value is ... or value is True else f"{flag} {'none' if value is None else value}"
+
+
+def describe_error(error: BaseException) -> str:
+    """Someone else's exception, on one line."""
+    text = textwrap.shorten(str(error), 300, placeholder=" ...")
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -5,7 +5,9 @@ import numpy as np
 from compogen.data import Factor, FactorDataset, make_split
 from compogen.evaluate import evaluate
 from compogen.representation import Representation
-from compogen.spec import Data, Model, Run
+from compogen.spec.data import Data
+from compogen.spec.model import ModelSpec
+from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 from compogen.store.results import results_table
 
@@ -43,7 +45,7 @@ def evaluated(out, representation, data=GRID, spec="random:0.2", name="arrays", 
     run = Run(
         kind="outside",
         data=Data(name=data.name, fingerprint=data.fingerprint, split=split.spec),
-        model=Model(name=name),
+        model=ModelSpec(name=name),
         seed=0,
         evaluate={"labels": [100], "readouts": ["linear"], "metrics": []} | settings,
     )

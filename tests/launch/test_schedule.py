@@ -11,7 +11,7 @@ from compogen.launch.ray.cluster import check_ray
 from compogen.launch.ray.nodes import needs_of
 from compogen.launch.slurm.options import check_slurm, executor_parameters
 from compogen.launch.study import prepare_jobs
-from compogen.spec import Training
+from compogen.spec.training import Training
 from compogen.study.grid import load_study
 from compogen.study.plan import plan_study
 from compogen.study.schema import RaySettings, SlurmSettings

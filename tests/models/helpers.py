@@ -2,19 +2,22 @@ import torch
 
 from compogen.models import build_model
 from compogen.models.build import BUILT_IN
-from compogen.spec import Data, Model, Run, Training
+from compogen.spec.data import Data
+from compogen.spec.model import ModelSpec
+from compogen.spec.run import Run
+from compogen.spec.training import Training
 
 TINY = {"conv": (4, 6, 6, 8), "mlp": (16, 12), "lstm": 12}
 DATA = Data(name="test", fingerprint="0", split="random:0.1")
 
 
 def make_run(name, architecture=TINY, *, seed=0, initialisation="default", digest=None, **options):
-    model = Model(name=name, architecture=architecture, options=options, digest=digest)
+    model = ModelSpec(name=name, architecture=architecture, options=options, digest=digest)
     return Run(data=DATA, model=model, seed=seed, train=Training(initialisation=initialisation))
 
 
 def build(run, channels=1, file=None):
-    return build_model(run, channels=channels, n_train=1000, mean_pixel=0.04, bottleneck_file=file)
+    return build_model(run, channels=channels, n_train=1000, mean_pixel=0.04, code_file=file)
 
 
 def random_images(count, channels=1, dtype=torch.float32):

@@ -9,7 +9,7 @@ from compogen.errors import InputError
 from compogen.models.autoencoder import reconstruction_loss
 from compogen.models.build import BUILT_IN
 from compogen.models.contract import check_contract
-from compogen.spec import ARCHITECTURES, BUILT_IN_OPTIONS
+from compogen.spec.model import ARCHITECTURES, BUILT_IN_OPTIONS
 from tests.models.helpers import build, make_run, random_images
 
 

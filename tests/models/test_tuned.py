@@ -7,12 +7,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from compogen.models import tuned
+from compogen import kernels
+from compogen.kernels import products
+from compogen.kernels.lstm import Unrolled
 from compogen.models.backbone import Decoder, Encoder
 from compogen.models.linear import Linear
-from compogen.models.tuned import products
-from compogen.models.tuned.lstm import Unrolled
-from compogen.spec import Training
+from compogen.spec.training import Training
 from compogen.train import machine
 from compogen.train.trainer import Trainer
 from tests.models.helpers import autograd_functions, build, language, make_run, random_images, relative_error
@@ -22,7 +22,7 @@ WIDTHS = {"conv": (16, 32, 48, 64), "mlp": (48,), "lstm": 32}
 CPU = torch.device("cpu")
 
 pytestmark = pytest.mark.skipif(
-    not tuned.applies(torch.nn.Linear(1, 1), torch.zeros(1)), reason="the tuned paths need Linux on x86"
+    not kernels.applies(torch.nn.Linear(1, 1), torch.zeros(1)), reason="the tuned paths need Linux on x86"
 )
 
 
@@ -45,7 +45,7 @@ def outputs_and_gradients(module, inputs, pick=lambda output: output):
 def assert_equal_to_plain(module, inputs, functions, *, within, pick=lambda output: output, bf16=False):
     with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
         ran, actual = outputs_and_gradients(module, inputs, pick)
-    with tuned.disabled():
+    with kernels.disabled():
         ran_plain, expected = outputs_and_gradients(module, inputs, pick)
     assert ran >= functions
     assert not ran_plain
@@ -147,7 +147,7 @@ def test_messages_of_one_token():
 
 
 def test_bf16_rounds_the_lstms_products_and_leaves_the_backbone_exact(monkeypatch):
-    monkeypatch.setattr(tuned, "_has_matrix_units", lambda: False)
+    monkeypatch.setattr(kernels, "_has_matrix_units", lambda: False)
     model = language(lstm=32)
     noise = 3 * F.one_hot(torch.randint(7, (5, 21)), 7).float()  # so that rounding flips no token
     model.draw_noise = lambda like: noise
@@ -174,14 +174,14 @@ def test_where_the_plain_layers_run(monkeypatch):
     assert functions(build(make_run("el", WIDTHS | {"lstm": 24}))) == {"Encode", "Decode"}
     assert not functions(copy.deepcopy(model).eval())
     assert not functions(copy.deepcopy(model).double(), torch.float64)
-    monkeypatch.setattr(tuned, "_has_matrix_units", lambda: True)
+    monkeypatch.setattr(kernels, "_has_matrix_units", lambda: True)
     with torch.autocast("cpu", torch.bfloat16):
         assert not functions(model)
 
 
 def test_the_environment_can_ask_for_the_plain_layers(monkeypatch):
     monkeypatch.setenv("COMPOGEN_PLAIN", "1")
-    assert not runpy.run_path(tuned.__file__)["applies"](torch.nn.Linear(1, 1), torch.zeros(1))
+    assert not runpy.run_path(kernels.__file__)["applies"](torch.nn.Linear(1, 1), torch.zeros(1))
 
 
 def train(name, steps, *, threads=1, resume_after=None):
@@ -206,6 +206,6 @@ def train(name, steps, *, threads=1, resume_after=None):
 def test_training_follows_the_plain_path_and_resumes_bit_for_bit(name, threads):
     straight = train(name, 3, threads=threads)
     torch.testing.assert_close(train(name, 3, threads=threads, resume_after=1), straight, rtol=0, atol=0)
-    with tuned.disabled():
+    with kernels.disabled():
         plain_losses, _ = train(name, 3)
     torch.testing.assert_close(straight[0], plain_losses, rtol=1e-3, atol=0)

@@ -8,8 +8,13 @@ from unittest import mock
 
 import numpy as np
 
-from compogen.spec import INSPECTION, Data, Evaluation, Model, Run, Training
-from compogen.store.folder import RunFolder, StoredSplit, find_runs
+from compogen.spec.data import Data
+from compogen.spec.evaluation import INSPECTION, Evaluation
+from compogen.spec.model import ModelSpec
+from compogen.spec.run import Run
+from compogen.spec.training import Training
+from compogen.split import Split
+from compogen.store.folder import RunFolder, find_runs
 from compogen.store.pieces import Matrix, Piece, Row
 from compogen.store.state import Status, write_status
 
@@ -21,17 +26,19 @@ LITTLE = Evaluation(labels=(500,), readouts=("linear",), subsets=("test",), metr
 
 
 def trained(name="vae", *, seed=0, data=DSPRITES, evaluate=LITTLE, steps=500_000, **options):
-    model = Model(name=name, architecture="table1", options=options)
+    model = ModelSpec(name=name, architecture="table1", options=options)
     return Run(data=data, model=model, seed=seed, train=Training(steps=steps), evaluate=evaluate)
 
 
 def outside(name, *, seed=0, data=DSPRITES, evaluate=LITTLE, digest="abc123"):
-    return Run(kind="outside", data=data, model=Model(name=name, digest=digest), seed=seed, evaluate=evaluate)
+    return Run(
+        kind="outside", data=data, model=ModelSpec(name=name, digest=digest), seed=seed, evaluate=evaluate
+    )
 
 
 def control(name, *, seed=0, data=DSPRITES, evaluate=LITTLE):
     evaluate = evaluate.model_copy(update={"metrics": ()})
-    return Run(kind="control", data=data, model=Model(name=name), seed=seed, evaluate=evaluate)
+    return Run(kind="control", data=data, model=ModelSpec(name=name), seed=seed, evaluate=evaluate)
 
 
 def paper_runs(data=DSPRITES, evaluate=Evaluation(), seeds=(0, 1, 2)):  # noqa: B008 (it is frozen)
@@ -94,7 +101,8 @@ def make_up_study(out, n_runs):
 def _store(out, run, value, factors, collapsed, light):
     folder = RunFolder.create(out, run)
     folder.write_split(
-        StoredSplit(np.arange(3), np.arange(0), np.arange(3, 9)), _summary(tuple(factors.items()))
+        Split("random:0.1", None, np.arange(3), np.arange(0), np.arange(3, 9)),
+        _summary(tuple(factors.items())),
     )
     speaks = run.model.name.startswith("el")
     modes = ["pre", "latent", "post", *["latent_onehot"] * speaks] if run.model.architecture else ["latent"]

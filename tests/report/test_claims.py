@@ -4,11 +4,11 @@ import math
 
 import pytest
 
-from compogen.report.paper.cast import casts
-from compogen.report.paper.claims import CLAIMS
-from compogen.report.paper.findings import comparison_table, judge, verdict_table
+from compogen.paper.cast import casts
+from compogen.paper.claims import CLAIMS
+from compogen.paper.findings import comparison_table, judge, verdict_table
 from compogen.report.runs import collect
-from compogen.spec import Evaluation
+from compogen.spec.evaluation import Evaluation
 from tests.report.helpers import (
     BETAS,
     DSPRITES,

@@ -11,8 +11,7 @@ from compogen.data import dataset_from_arrays, describe_split, make_split
 from compogen.report.matrices import MOST_CODES, heatmaps
 from compogen.report.runs import collect
 from compogen.report.split_map import split_map, split_notes
-from compogen.spec import Evaluation
-from compogen.store.folder import StoredSplit
+from compogen.spec.evaluation import Evaluation
 from compogen.store.pieces import Matrix, Piece
 from tests.report.helpers import outside, store
 
@@ -24,7 +23,7 @@ def task_with_split(out, factors, spec, images=None):
     data = dataset_from_arrays(factors, images, names=["x", "y"][: factors.shape[1]])
     split = make_split(data, spec, 0)
     (folder,) = store(out, [outside("a")], light=True)
-    folder.write_split(StoredSplit(split.train, split.validation, split.test), describe_split(data, split))
+    folder.write_split(split, describe_split(data, split))
     return collect([folder])[0]
 
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from compogen.report import headlines
-from compogen.spec import Evaluation
+from compogen.spec.evaluation import Evaluation
 from compogen.store.folder import RunFolder, find_runs
 from tests.report.helpers import DSPRITES, LITTLE, control, outside, store, store_failed, trained
 

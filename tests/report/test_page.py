@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from compogen.report import write_report
-from compogen.spec import Evaluation
+from compogen.spec.evaluation import Evaluation
 from tests.report.browser import chromium, visit
 from tests.report.helpers import DSPRITES, control, outside, store, store_failed, trained
 

@@ -4,12 +4,12 @@ import re
 
 import pytest
 
+from compogen.paper.cast import casts
+from compogen.paper.figures import FIGURES
+from compogen.paper.tables import TABLE_4, table_3, table_4
 from compogen.report import draw
-from compogen.report.paper.cast import casts
-from compogen.report.paper.figures import FIGURES
-from compogen.report.paper.tables import TABLE_4, table_3, table_4
 from compogen.report.runs import collect
-from compogen.spec import Evaluation
+from compogen.spec.evaluation import Evaluation
 from tests.report.helpers import DSPRITES, control, paper_runs, store, trained
 
 AT_500 = Evaluation(labels=(500,), metrics=())

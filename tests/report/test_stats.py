@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from compogen.report.paper.verdicts import Comparison, Finding
+from compogen.paper.verdicts import Comparison, Finding
 from compogen.report.stats import Sample, average, rank_correlation
 
 

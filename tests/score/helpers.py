@@ -6,7 +6,7 @@ import numpy as np
 
 from compogen.data import dataset_from_arrays
 from compogen.sources.outside import open_source
-from compogen.sources.source import Reading
+from compogen.sources.source import SourceOptions
 
 N_ITEMS = 128
 QUICK = {"split": "random:0.5", "labels": 40, "readouts": "linear"}
@@ -41,7 +41,7 @@ def features(width=6, seed=0):
 
 
 def opened(source, data=None, **reading):
-    return open_source(source, data or grid(), Reading(**reading))
+    return open_source(source, data or grid(), SourceOptions(**reading))
 
 
 def encoded(source, data=None, items=range(N_ITEMS), **reading):

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from compogen.errors import CompogenWarning, InputError
-from compogen.store.files import atomic_writer, fenced
-from compogen.store.folder import RunFolder, StoredSplit, find_runs
+from compogen.formats.atomic import atomic_writer, fenced
+from compogen.split import Split
+from compogen.store.folder import RunFolder, find_runs
 from compogen.store.pieces import Matrix, Piece, Row
 from compogen.store.tensors import DamagedFile, Tensors, read_tensors, write_tensors
 from tests.helpers import a_run
@@ -78,7 +79,7 @@ def test_weights_that_were_not_kept_are_an_error_that_names_those_that_were(fold
 
 def test_the_split_keeps_its_order(folder):
     folder.write_split(
-        StoredSplit(np.array([9, 2, 70_000]), np.array([], int), np.array([0, 8, 16])), {"a": 1}
+        Split("random:0.1", None, np.array([9, 2, 70_000]), np.array([], int), np.array([0, 8, 16])), {"a": 1}
     )
     stored = folder.read_split()
     assert (stored.train.tolist(), stored.test.tolist()) == ([9, 2, 70_000], [0, 8, 16])
@@ -89,7 +90,7 @@ def test_the_split_keeps_its_order(folder):
     "damage", [lambda whole: whole[:-30], lambda whole: whole[:80] + b"\xff" * 8 + whole[88:]]
 )
 def test_a_damaged_split_counts_as_missing(folder, damage):
-    folder.write_split(StoredSplit(np.arange(500), np.array([], int), np.array([600])), {})
+    folder.write_split(Split("random:0.1", None, np.arange(500), np.array([], int), np.array([600])), {})
     path = folder.path / "split.npz"
     path.write_bytes(damage(path.read_bytes()))
     assert folder.read_split() is None

@@ -3,7 +3,8 @@ from collections import Counter
 import pytest
 
 from compogen.errors import CompogenWarning, InputError
-from compogen.spec import ARCHITECTURES, Training
+from compogen.spec.model import ARCHITECTURES
+from compogen.spec.training import Training
 from compogen.store.tensors import Tensors
 from compogen.study.folders import prepare_folders
 from compogen.study.grid import load_study

@@ -9,19 +9,24 @@ import numpy as np
 
 from compogen.data import dataset_from_arrays
 from compogen.errors import Stopped
-from compogen.spec import Data, Evaluation, Model, Run, Training
-from compogen.store.folder import RunFolder, StoredSplit
+from compogen.spec.data import Data
+from compogen.spec.evaluation import Evaluation
+from compogen.spec.model import ModelSpec
+from compogen.spec.run import Run
+from compogen.spec.training import Training
+from compogen.split import Split
+from compogen.store.folder import RunFolder
 from compogen.train import train
 
 MODELS = ["vae", "tcvae", "el", "el-fix", "el-fix-det"]
 WIDTHS = {"conv": [4, 4, 4, 2], "mlp": [16], "lstm": 8}
-ANNEALED = Model(
+ANNEALED = ModelSpec(
     name="el",
     architecture=WIDTHS,
     options={"length": 3, "vocabulary": 5, "anneal_from": 8, "anneal_steps": 9},
 )
 _ORDER = np.random.default_rng(0).permutation(36)
-SPLIT = StoredSplit(train=_ORDER[:22], validation=_ORDER[:0], test=np.sort(_ORDER[22:]))
+SPLIT = Split("random:0.6", None, train=_ORDER[:22], validation=_ORDER[:0], test=np.sort(_ORDER[22:]))
 
 
 @cache
@@ -39,7 +44,7 @@ def make_folder(out, model="vae", *, data=None, seed=0, keep=(), kind="trained",
     data = data or squares()
     if isinstance(model, str):
         options = {"length": 3, "vocabulary": 5} if model.startswith("el") else {"beta": 0.5, "latents": 3}
-        model = Model(name=model, architecture=WIDTHS, options=options)
+        model = ModelSpec(name=model, architecture=WIDTHS, options=options)
     run = Run(
         kind=kind,
         data=Data(name=data.name, fingerprint=data.fingerprint, split="made-up"),

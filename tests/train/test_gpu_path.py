@@ -10,7 +10,7 @@ from compogen.errors import CompogenWarning
 from compogen.models import build_model
 from compogen.models.outside import describe
 from compogen.sources.trained import load_model
-from compogen.spec import Model
+from compogen.spec.model import ModelSpec
 from compogen.train import graph, machine
 from compogen.train.trainer import Trainer
 from tests.train.runs import ANNEALED, MODELS, SPLIT, WIDTHS, make_folder, run, squares
@@ -154,9 +154,9 @@ class Reader(Bottleneck):
 def test_the_plain_step_is_the_fallback_and_says_why(tmp_path, capturable, why):
     (tmp_path / "reader.py").write_text(READER.format(capturable))
     file, name, digest = describe(f"{tmp_path}/reader.py:Reader")
-    folder = make_folder(tmp_path, Model(name=name, architecture=WIDTHS, digest=digest), device="cuda")
+    folder = make_folder(tmp_path, ModelSpec(name=name, architecture=WIDTHS, digest=digest), device="cuda")
     with pytest.warns(CompogenWarning, match=f"without a CUDA graph: .*{why}"):
-        run(folder, bottleneck_file=file)
+        run(folder, code_file=file)
     assert folder.weight_steps() == [12]
 
 

@@ -9,7 +9,7 @@ from compogen.errors import InputError, RunFailure
 from compogen.models import build_model
 from compogen.models.outside import describe
 from compogen.sources.images import load_images, mean_pixel
-from compogen.spec import Model
+from compogen.spec.model import ModelSpec
 from compogen.train import machine, time_step
 from compogen.train.schedule import batches, noise_seed
 from tests.train.runs import SPLIT, WIDTHS, make_folder, run, squares, weights
@@ -140,7 +140,7 @@ class Spoilt(Bottleneck):
 def spoilt(tmp_path, part, **settings):
     (tmp_path / "spoilt.py").write_text(SPOILT)
     file, name, digest = describe(f"{tmp_path}/spoilt.py:Spoilt")
-    model = Model(name=name, architecture=WIDTHS, digest=digest, options={"part": part})
+    model = ModelSpec(name=name, architecture=WIDTHS, digest=digest, options={"part": part})
     return make_folder(tmp_path, model, **settings), file
 
 
@@ -149,7 +149,7 @@ def spoilt(tmp_path, part, **settings):
 def test_nan_fails_the_run_and_is_never_saved(tmp_path, part, cause, optimiser):
     folder, file = spoilt(tmp_path, part, checkpoint_seconds=1e-9, optimiser=optimiser)
     with pytest.raises(RunFailure, match=f"{cause}.* at step 4"):
-        run(folder, bottleneck_file=file)
+        run(folder, code_file=file)
     assert folder.checkpoint_steps() == [2, 3]
     assert folder.weight_steps() == []
 
@@ -162,7 +162,7 @@ def test_a_rate_that_is_far_too_high_fails_the_run(tmp_path, optimiser):
 
 def test_a_nan_diagnostic_is_null_in_the_log(tmp_path):
     folder, file = spoilt(tmp_path, "diagnostic")
-    lines = run(folder, bottleneck_file=file).log.path.read_text().splitlines()
+    lines = run(folder, code_file=file).log.path.read_text().splitlines()
     assert [json.loads(line)["odd"] for line in lines] == [None, 0]
 
 

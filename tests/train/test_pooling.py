@@ -4,7 +4,7 @@ from safetensors.torch import load_file
 
 from compogen.models import build_model
 from compogen.models.outside import describe
-from compogen.spec import Model
+from compogen.spec.model import ModelSpec
 from tests.helpers import FSQ
 from tests.train.runs import WIDTHS, make_folder, run, weights
 
@@ -43,9 +43,9 @@ def test_a_run_with_the_rates_resumes_exactly(tmp_path):
 
 def test_an_outside_bottleneck_is_left_alone(tmp_path):
     file, name, digest = describe(f"{FSQ}:FSQ")
-    model = Model(name=name, architecture=WIDTHS, digest=digest, options={"hidden": 8})
+    model = ModelSpec(name=name, architecture=WIDTHS, digest=digest, options={"hidden": 8})
     plain, scaled = (
-        load_file(run(make_folder(tmp_path, model, **rates), bottleneck_file=file).weights_path(12))
+        load_file(run(make_folder(tmp_path, model, **rates), code_file=file).weights_path(12))
         for rates in ({}, RATES)
     )
     torch.testing.assert_close(scaled, plain, rtol=0, atol=0)

@@ -7,7 +7,7 @@ import pytest
 
 from compogen.errors import CompogenWarning, InputError
 from compogen.models.outside import describe
-from compogen.spec import Model
+from compogen.spec.model import ModelSpec
 from compogen.store.folder import RunFolder
 from tests.helpers import FSQ
 from tests.train.runs import (
@@ -46,10 +46,10 @@ def test_a_stopped_run_ends_with_the_same_weights_and_log(tmp_path, model, optim
 
 def test_an_outside_bottleneck_with_buffers_resumes(tmp_path):
     file, name, digest = describe(f"{FSQ}:FSQ")
-    model = Model(name=name, architecture=WIDTHS, digest=digest, options={"hidden": 8})
-    expected = run(make_folder(tmp_path / "straight", model), bottleneck_file=file)
-    folder = run(make_folder(tmp_path / "stopped", model), stop_after=5, bottleneck_file=file)
-    assert weights(run(folder, bottleneck_file=file)) == weights(expected)
+    model = ModelSpec(name=name, architecture=WIDTHS, digest=digest, options={"hidden": 8})
+    expected = run(make_folder(tmp_path / "straight", model), code_file=file)
+    folder = run(make_folder(tmp_path / "stopped", model), stop_after=5, code_file=file)
+    assert weights(run(folder, code_file=file)) == weights(expected)
     assert folder.log.rows()[-1]["rounding_error"] > 0
 
 
@@ -93,7 +93,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, straight):
 @pytest.mark.parametrize("model", ["vae", "el"])
 def test_the_tuned_layers_resume_exactly_on_a_moved_folder(tmp_path, model):
     options = {"length": 3, "vocabulary": 16} if model == "el" else {}
-    wide = Model(name=model, architecture={"conv": [16] * 4, "mlp": [16], "lstm": 16}, options=options)
+    wide = ModelSpec(name=model, architecture={"conv": [16] * 4, "mlp": [16], "lstm": 16}, options=options)
     settings = {"steps": 4, "batch": 16, "optimiser": "soap", "initialisation": "he", "clip": 1}
     expected = run(make_folder(tmp_path / "straight", wide, **settings))
     moved = run(make_folder(tmp_path, wide, **settings), stop_after=2).path.rename(tmp_path / "moved")

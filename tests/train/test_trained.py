@@ -14,7 +14,7 @@ from compogen.models.outside import describe
 from compogen.representation import Tokens
 from compogen.sources.inspection import Losses, collapse_reason
 from compogen.sources.trained import inspect_model, load_model
-from compogen.spec import Model
+from compogen.spec.model import ModelSpec
 from compogen.store.folder import RunFolder
 from tests.helpers import FSQ
 from tests.train.runs import SPLIT, WIDTHS, flip_a_byte, make_folder, run, squares
@@ -22,7 +22,7 @@ from tests.train.runs import SPLIT, WIDTHS, flip_a_byte, make_folder, run, squar
 
 @pytest.fixture(scope="module")
 def learned(tmp_path_factory):
-    model = Model(
+    model = ModelSpec(
         name="vae", architecture={"conv": [4, 8, 8, 4], "mlp": [32]}, options={"beta": 0, "latents": 3}
     )
     settings = {"optimiser": "soap", "learning_rate": 1e-2, "initialisation": "he", "clip": 1, "batch": 8}
@@ -94,14 +94,14 @@ def test_wrong_data_steps_and_weights_are_refused(learned, tmp_path):
 
 def test_an_outside_bottleneck_needs_its_very_file(tmp_path):
     file, name, digest = describe(f"{FSQ}:FSQ")
-    folder = make_folder(tmp_path, Model(name=name, architecture=WIDTHS, digest=digest), steps=1)
-    run(folder, bottleneck_file=file)
-    assert load_model(folder, squares(), 1, bottleneck_file=file).tokens == {"latent": Tokens(9, end=None)}
+    folder = make_folder(tmp_path, ModelSpec(name=name, architecture=WIDTHS, digest=digest), steps=1)
+    run(folder, code_file=file)
+    assert load_model(folder, squares(), 1, code_file=file).tokens == {"latent": Tokens(9, end=None)}
     with pytest.raises(InputError, match="name its file"):
         load_model(folder, squares(), 1)
     (tmp_path / "fsq.py").write_text(file.read_text() + "# edited\n")
     with pytest.raises(InputError, match="has changed"):
-        load_model(folder, squares(), 1, bottleneck_file=tmp_path / "fsq.py")
+        load_model(folder, squares(), 1, code_file=tmp_path / "fsq.py")
 
 
 def test_the_losses_equal_scikit_learns(learned):

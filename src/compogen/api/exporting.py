@@ -15,8 +15,8 @@ from compogen.data import FactorDataset
 from compogen.errors import InputError
 from compogen.evaluate.features import FeatureStream
 from compogen.evaluate.subsets import sample
+from compogen.formats.atomic import atomic_writer
 from compogen.sources.source import DEFAULT_MODE, choose_modes
-from compogen.store.files import atomic_writer
 from compogen.store.results import write_csv
 from compogen.study.folders import make_folder
 

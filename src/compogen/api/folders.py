@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from compogen.errors import CompogenWarning, InputError
-from compogen.spec import Run
+from compogen.spec.run import Run
 from compogen.store.folder import RunFolder, find_runs, run_paths
 
 _MARKS_OF_A_STUDY = ("*.safetensors", "state.json")

@@ -13,7 +13,11 @@ from compogen.representation import Representation
 from compogen.sources.cache import CachedRepresentation
 from compogen.sources.controls import control
 from compogen.sources.outside import open_source
-from compogen.spec import BUILT_IN_OPTIONS, PLAIN_CONTROLS, UNTRAINED, Data, Evaluation, Model, Run, digest_of
+from compogen.spec.data import Data
+from compogen.spec.evaluation import Evaluation
+from compogen.spec.fields import digest_of
+from compogen.spec.model import BUILT_IN_OPTIONS, PLAIN_CONTROLS, UNTRAINED, ModelSpec
+from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 from compogen.study.controls import controls_for
 
@@ -62,7 +66,7 @@ def make_plan(request: Request) -> Plan:
     if is_control:
         request.reading().refuse(*_READING_OPTIONS, "device", source=request.source)
         _refuse_name(request)
-        representation, model = control(request.source, data), Model(name=request.source)
+        representation, model = control(request.source, data), ModelSpec(name=request.source)
         jobs = [Job(run.replace(model=model), splits[run.seed], representation) for run in chance]
     else:
         source = open_source(request.source, data, request.reading())
@@ -70,7 +74,7 @@ def make_plan(request: Request) -> Plan:
         if source.computed:
             representation = CachedRepresentation(representation, len(data), reread=len(splits) > 1)
         name = _unreserved(request.name or source.name)
-        model = Model(name=name, options=source.options, digest=source.digest)
+        model = ModelSpec(name=name, options=source.options, digest=source.digest)
         runs = [run.replace(kind="outside", model=model) for run in chance]
         jobs = [Job(run, splits[run.seed], representation, reusable=source.reusable) for run in runs]
     return Plan(data, jobs + _control_jobs(chance, splits, data, beside=model.name))
@@ -155,7 +159,9 @@ def _chance_runs(
             split_digest=split.digest,
             categorical=categorical,
         )
-        run = Run(kind="control", data=described, model=Model(name="chance"), seed=seed, evaluate=evaluation)
+        run = Run(
+            kind="control", data=described, model=ModelSpec(name="chance"), seed=seed, evaluate=evaluation
+        )
         check_evaluation(run, data, split)
         runs.append(run)
     return runs
@@ -187,7 +193,7 @@ def _control_jobs(
         Job(run, splits[run.seed], control(run.model.name, data))
         for template in chance
         if template.evaluate.readouts
-        for run in controls_for(template.replace(model=Model(name=beside)), CONTROLS, data.has_images)
+        for run in controls_for(template.replace(model=ModelSpec(name=beside)), CONTROLS, data.has_images)
     ]
 
 

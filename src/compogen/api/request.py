@@ -9,8 +9,9 @@ import numpy as np
 from pydantic import ValidationError
 
 from compogen.errors import InputError, suggest
-from compogen.sources.source import Reading
-from compogen.spec import Evaluation, Metric, Readout, Subset, Training
+from compogen.sources.source import SourceOptions
+from compogen.spec.evaluation import Evaluation, Metric, Readout, Subset
+from compogen.spec.training import Training
 
 DEFAULT_SPLIT = "random:0.1"
 MAX_REPEATS = 1000
@@ -66,8 +67,8 @@ class Request:
         first = default if self.seed is None else int(self.seed)
         return range(first, first + self.repeats)
 
-    def reading(self) -> Reading:
-        return Reading(
+    def reading(self) -> SourceOptions:
+        return SourceOptions(
             tokens=bool(self.tokens),
             end_token=None if self.end_token is None else int(self.end_token),
             layers=layer_names(self.layers),

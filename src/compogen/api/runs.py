@@ -37,7 +37,7 @@ class OpenRun:
         # A study names the bottleneck as file.py:Class, so that form is taken too.
         file, _, _ = os.fspath(bottleneck or "").rpartition(".py:")
         path = None if bottleneck is None else Path(f"{file}.py" if file else bottleneck)
-        return load_model(self.folder, self.data, self.step, bottleneck_file=path, device=device)
+        return load_model(self.folder, self.data, self.step, code_file=path, device=device)
 
     def is_own(self, split: Split) -> bool:
         sides = ("train", "validation", "test")

@@ -16,8 +16,8 @@ from compogen.api.request import Names, PathLike, Request
 from compogen.data import FactorDataset
 from compogen.evaluate import evaluate
 from compogen.evaluate.subsets import inspected_subset
-from compogen.spec import INSPECTION
-from compogen.store.folder import RunFolder, StoredSplit
+from compogen.spec.evaluation import INSPECTION
+from compogen.store.folder import RunFolder
 from compogen.store.results import results_table
 from compogen.study.folders import make_folder, store_split
 
@@ -183,7 +183,6 @@ def _inspect(job: Job, original: RunFolder, folder: RunFolder, data: FactorDatas
     if rows := original.log.rows():
         folder.log.rewrite(rows)
     subset = inspected_subset(job.run, job.split)
-    sides = StoredSplit(job.split.train, job.split.validation, job.split.test)
-    piece, samples = inspect_model(job.representation, data, sides, seed=job.run.seed, subset=subset)
+    piece, samples = inspect_model(job.representation, data, job.split, seed=job.run.seed, subset=subset)
     folder.write_samples(job.step, samples)
     folder.write_piece(job.step, INSPECTION, piece)

@@ -12,7 +12,7 @@ import typer
 from compogen import __version__
 from compogen.cli import data, report, run, score, status
 from compogen.cli.output import print_error, print_warning
-from compogen.errors import CompogenWarning, InputError
+from compogen.errors import CompogenWarning, InputError, naming_flags
 
 app = typer.Typer(
     help="Measure whether a representation generalises to combinations of factors that it never saw.",
@@ -35,11 +35,12 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    pass
+    context.with_resource(naming_flags())
 
 
 def main() -> None:

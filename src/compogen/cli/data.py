@@ -56,7 +56,7 @@ def show(
     """Describe a data set, and draw each factor changing while the others stay put."""
     from compogen.data import load_dataset
     from compogen.data.traversal import draw_traversals
-    from compogen.store.files import write_bytes
+    from compogen.formats.atomic import write_bytes
 
     file_format = out.suffix.lower()[1:] if out else "png"
     if file_format not in _PICTURE_FORMATS:

@@ -8,7 +8,7 @@ from pathlib import Path
 from compogen.cli.output import console, duration, print_table, print_warning
 from compogen.launch.machine import share_cores, threads_for
 from compogen.launch.study import local_capacity
-from compogen.spec import Run
+from compogen.spec.run import Run
 from compogen.store.results import varying_settings
 from compogen.study.estimate import Estimate, estimate_runs
 from compogen.study.grid import Study

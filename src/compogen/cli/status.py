@@ -24,7 +24,7 @@ def status(
         states[now.state] += 1
         notes = [now.cause, f"log: {folder.path / now.log}" if now.log else "", now.activity]
         if now.state == "done":
-            notes = [folder.collapse() or ""]
+            notes = [str(folder.collapse() or "")]
         rows.append(
             (
                 run.id,

@@ -4,8 +4,9 @@ from compogen.data.arrays import dataset_from_arrays
 from compogen.data.catalogue import BUILT_IN_NAMES, outline
 from compogen.data.dataset import Factor, FactorDataset
 from compogen.data.load import load_dataset
-from compogen.data.splits import Split, canonical_split, check_labelled, make_split
+from compogen.data.splits import canonical_split, check_labelled, make_split
 from compogen.data.summary import describe_split
+from compogen.split import Split
 
 __all__ = [
     "BUILT_IN_NAMES",

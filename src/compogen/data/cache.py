@@ -14,7 +14,7 @@ import numpy as np
 import platformdirs
 
 from compogen.errors import InputError
-from compogen.store.files import atomic_writer
+from compogen.formats.atomic import atomic_writer
 
 CHECKSUM_BYTES = 4
 

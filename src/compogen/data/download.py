@@ -8,7 +8,7 @@ import requests
 from compogen.data import progress
 from compogen.data.cache import needing_room
 from compogen.errors import InputError
-from compogen.store.files import read_json, write_json
+from compogen.formats.atomic import read_json, write_json
 
 BLOCK_BYTES = 2**16
 TIMEOUT_SECONDS = 30

@@ -19,7 +19,7 @@ from compogen.data.dataset import FactorDataset, full_grid
 from compogen.data.encoding import image_layout
 from compogen.data.stored_images import open_images
 from compogen.errors import DataNotFetched, InputError, import_extra
-from compogen.store.files import read_json, write_json
+from compogen.formats.atomic import read_json, write_json
 
 
 def fetched_file(name: str) -> Path | None:

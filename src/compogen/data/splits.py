@@ -1,9 +1,9 @@
-"""`Split`: which items are trained on, in which order they get labels, and which are only scored."""
+"""Drawing a split."""
 
 import math
 import os
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -15,33 +15,9 @@ from compogen.data.split_file import read_split_file
 from compogen.data.split_spec import DEFAULT_ARGUMENTS, OVER_FACTORS, SplitSpec, kind_of, parse_split
 from compogen.errors import CompogenWarning, InputError
 from compogen.shuffling import shuffle
+from compogen.split import Split
 
 COMBINATION_STREAM, ITEM_STREAM = 0, 1
-
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    spec: str
-    """What the `split` column shows: a canonical spec, or a split file's name."""
-    digest: str | None
-    """The digest of what a split file says."""
-    train: np.ndarray
-    """In the order in which they get labels."""
-    validation: np.ndarray
-    test: np.ndarray
-
-    def labelled(self, n: int) -> np.ndarray:
-        """The first `n` train items, so that each labelled set holds the smaller ones."""
-        if not 0 <= n <= len(self.train):
-            raise InputError(
-                f"{n:,} labels were asked for, but split {self.spec} has {len(self.train):,} train items: "
-                "ask for fewer labels, or a larger train share"
-            )
-        return self.train[:n]
-
-    def count_shared(self, keys: np.ndarray) -> int:
-        """How many test items have the key of some train item."""
-        return int(np.isin(keys[self.test], keys[self.train]).sum())
 
 
 def canonical_split(

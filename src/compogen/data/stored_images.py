@@ -17,7 +17,7 @@ from compogen.data.cache import cached_words, entry_for, forget, locked, needing
 from compogen.data.encoding import ArrayImages, Encoding, image_layout
 from compogen.data.pixels import Images, ImageShape, chunks, hash_each
 from compogen.errors import InputError
-from compogen.store.files import atomic_writer
+from compogen.formats.atomic import atomic_writer
 
 IN_MEMORY_BYTES = 2**25
 

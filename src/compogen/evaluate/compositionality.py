@@ -13,8 +13,8 @@ from compogen.evaluate.features import FeatureStream, Modes
 from compogen.evaluate.subsets import shuffled
 from compogen.metrics._information import BINS
 from compogen.representation import Tokens
-from compogen.spec import Run
-from compogen.store.pieces import Matrix, Piece, Row
+from compogen.spec.run import Run
+from compogen.store.pieces import Collapse, Matrix, Piece, Row
 
 MAX_HELD_VALUES = 2**28
 """The most numbers that the metrics' samples may hold together."""
@@ -55,7 +55,7 @@ class MetricScorer:
         stream: FeatureStream,
         data: FactorDataset,
         scored: dict[str, np.ndarray],
-        collapse: str | None,
+        collapse: Collapse | None,
     ) -> None:
         self._run, self._stream, self._data, self._collapse = run, stream, data, collapse
         sides = ("train", "test") if "test" in scored else ("train", "validation")
@@ -126,7 +126,7 @@ class MetricScorer:
         template = Row(mode, None, None, subset, "mean", name, None, n_items=size)
         too_wide = self._too_wide(name, mode)
         if obstacle := self._collapse or (too_wide and f"{too_wide}; raise evaluate.max_codes"):
-            piece.rows.append(template._replace(status="undefined", note=obstacle))
+            piece.rows.append(template._replace(status="undefined", note=str(obstacle)))
             return
 
         items = self._samples[subset]

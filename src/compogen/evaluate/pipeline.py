@@ -7,9 +7,10 @@ from compogen.errors import InputError, Stopped
 from compogen.evaluate.compositionality import MetricScorer
 from compogen.evaluate.features import FeatureStream
 from compogen.evaluate.readouts import ReadoutScorer
-from compogen.evaluate.subsets import Sides, scored_items
+from compogen.evaluate.subsets import scored_items
 from compogen.representation import Representation
-from compogen.spec import INSPECTION, Run
+from compogen.spec.evaluation import INSPECTION
+from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 
 
@@ -30,7 +31,7 @@ def evaluate(
     step: int,
     representation: Representation,
     data: FactorDataset,
-    split: Sides,
+    split: Split,
     *,
     should_stop: Callable[[], bool] = lambda: False,
     progress: Callable[[str], None] = lambda activity: None,

@@ -11,7 +11,7 @@ from compogen.data import FactorDataset
 from compogen.errors import CompogenWarning
 from compogen.evaluate.features import FeatureStream, Modes, ReadoutInputs
 from compogen.evaluate.scores import FactorTable, Tally
-from compogen.spec import Fit
+from compogen.spec.evaluation import Fit
 from compogen.store.pieces import Piece, Row
 
 

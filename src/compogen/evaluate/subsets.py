@@ -1,25 +1,13 @@
 """Which items are scored."""
 
-from typing import Protocol
-
 import numpy as np
 
 from compogen.shuffling import shuffle
-from compogen.spec import Run
+from compogen.spec.run import Run
+from compogen.split import Split
 
 
-class Sides(Protocol):
-    """A split, freshly drawn or read from a run's folder."""
-
-    @property
-    def train(self) -> np.ndarray: ...
-    @property
-    def validation(self) -> np.ndarray: ...
-    @property
-    def test(self) -> np.ndarray: ...
-
-
-def scored_items(run: Run, split: Sides) -> dict[str, np.ndarray]:
+def scored_items(run: Run, split: Split) -> dict[str, np.ndarray]:
     """The sorted items of each streamed subset: all of them, or a sample that follows from the seed alone."""
     sides = {"train": split.train, "validation": split.validation, "test": split.test}
     return {
@@ -29,7 +17,7 @@ def scored_items(run: Run, split: Sides) -> dict[str, np.ndarray]:
     }
 
 
-def inspected_subset(run: Run, split: Sides) -> str:
+def inspected_subset(run: Run, split: Split) -> str:
     """Where an autoencoder's reconstructions are taken: on unseen items, if the run scores any."""
     unseen = [name for name in ("test", "validation") if name in run.evaluate.subsets]
     return next((name for name in unseen if len(getattr(split, name))), "train")

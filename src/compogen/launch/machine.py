@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from compogen.spec import Run
+from compogen.spec.run import Run
 from compogen.study.work import Job
 from compogen.threads import threads_from_environment
 

@@ -14,7 +14,7 @@ from compogen.launch.schedule import Observer
 from compogen.launch.signals import catching_stop_signals
 from compogen.launch.slurm.follow import run_on_slurm
 from compogen.launch.slurm.options import check_slurm
-from compogen.spec import Run
+from compogen.spec.run import Run
 from compogen.store.state import run_status
 from compogen.study.folders import is_finished, prepare_folders
 from compogen.study.grid import Study
@@ -67,7 +67,7 @@ def prepare_jobs(study: Study, plan: Plan, out: Path, engine: Engine) -> list[Jo
         if not is_finished(folder) or run_status(folder).state == "failed":
             choice = for_training if member.run.kind == "trained" else for_controls
             threads = folder.started.get("threads") or threads_for(member.run, choice)
-            jobs.append(Job(folder.path, threads, device_for(member.run), member.bottleneck_file))
+            jobs.append(Job(folder.path, threads, device_for(member.run), member.code_file))
     return jobs
 
 

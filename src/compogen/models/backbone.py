@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from compogen.models import tuned
+from compogen import kernels
 
 IMAGE_SIZE = 64
 GRID_SIZE = 4
@@ -24,8 +24,8 @@ class Encoder(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Tensor:
-        if images.shape[1:] == self.image_shape and tuned.applies(self, images, *self.widths):
-            from compogen.models.tuned.backbone import Encode
+        if images.shape[1:] == self.image_shape and kernels.applies(self, images, *self.widths):
+            from compogen.kernels.backbone import Encode
 
             return Encode.apply(images, *self.parameters()).flatten(1)
         maps = images
@@ -47,8 +47,8 @@ class Decoder(nn.Module):
 
     def forward(self, post: Tensor) -> Tensor:
         maps = post.unflatten(1, (self.widths[-1], GRID_SIZE, GRID_SIZE))
-        if tuned.applies(self, maps, *self.widths):
-            from compogen.models.tuned.backbone import Decode
+        if kernels.applies(self, maps, *self.widths):
+            from compogen.kernels.backbone import Decode
 
             return Decode.apply(maps, *self.parameters())
         for layer in self.layers:

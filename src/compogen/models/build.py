@@ -13,7 +13,8 @@ from compogen.models.language import EmergentLanguage, FixedLengthLanguage, Gree
 from compogen.models.loading import construct_outside
 from compogen.models.tcvae import BetaTCVAE
 from compogen.models.vae import BetaVAE
-from compogen.spec import Model, Run
+from compogen.spec.model import ModelSpec
+from compogen.spec.run import Run
 
 BUILT_IN: dict[str, type[Bottleneck]] = {
     "vae": BetaVAE,
@@ -25,7 +26,7 @@ BUILT_IN: dict[str, type[Bottleneck]] = {
 
 
 def build_model(
-    run: Run, *, channels: int, n_train: int, mean_pixel: float, bottleneck_file: Path | None = None
+    run: Run, *, channels: int, n_train: int, mean_pixel: float, code_file: Path | None = None
 ) -> Autoencoder:
     """The run's model on the CPU, with the first weights that its seed gives.
 
@@ -44,7 +45,7 @@ def build_model(
             scale_for_relu(decoder)
             start_at_mean_pixel(decoder, mean_pixel)
         if run.model.digest is not None:  # its author's own initialisation stands
-            bottleneck = construct_outside(run.model, architecture.features, bottleneck_file)
+            bottleneck = construct_outside(run.model, architecture.features, code_file)
         else:
             bottleneck = _construct_built_in(run.model, architecture.features)
             if he:
@@ -53,7 +54,7 @@ def build_model(
     return Autoencoder(encoder, bottleneck, decoder)
 
 
-def _construct_built_in(model: Model, features: int) -> Bottleneck:
+def _construct_built_in(model: ModelSpec, features: int) -> Bottleneck:
     if model.family not in BUILT_IN:
         raise InputError(f"unknown model {model.family!r}; {suggest(model.family, BUILT_IN)}")
     widths = {part: width for part, width in model.widths().items() if part != "conv"}

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from compogen.models import tuned
+from compogen import kernels
 from compogen.models.bottleneck import Bottleneck, Encoded, full_precision
 from compogen.models.linear import Linear
 from compogen.representation import Tokens
@@ -84,8 +84,8 @@ class EmergentLanguage(Bottleneck):
         It speaks on past an end, so that shapes are static.
         """
         temperature = self.temperature * self.heat
-        if tuned.applies(self, first_cell, self.speaker.hidden_size):
-            from compogen.models.tuned.language import speak
+        if kernels.applies(self, first_cell, self.speaker.hidden_size):
+            from compogen.kernels.language import speak
 
             layers = self.speaker, self.to_logits, self.embedding
             return speak(first_cell, noise, self.length, temperature, *layers)
@@ -109,8 +109,8 @@ class EmergentLanguage(Bottleneck):
         if not self.fixed_length:
             end = self.embedding.weight[:, END] + self.embedding.bias
             words = torch.cat([words, end.expand_as(words[:1])])
-        if tuned.applies(self, words, self.listener.hidden_size):
-            from compogen.models.tuned.language import listen
+        if kernels.applies(self, words, self.listener.hidden_size):
+            from compogen.kernels.language import listen
 
             return listen(words, lengths.clamp_max(len(words) - 1), self.listener)
         heard = hidden = cell = torch.zeros_like(full_precision(words[0]))

@@ -3,15 +3,15 @@
 import torch
 from torch import Tensor, nn
 
-from compogen.models import tuned
+from compogen import kernels
 
 
 class Linear(nn.Linear):
     """`nn.Linear`, with a tuned path for training."""
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if inputs.ndim == 2 and tuned.applies(self, inputs, self.in_features, self.out_features):
-            from compogen.models.tuned import dense, products
+        if inputs.ndim == 2 and kernels.applies(self, inputs, self.in_features, self.out_features):
+            from compogen.kernels import dense, products
 
             if products.KERNEL_PAYS and not torch.is_autocast_enabled("cpu"):
                 return dense.Affine.apply(inputs, self.weight, self.bias)

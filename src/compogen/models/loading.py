@@ -13,7 +13,7 @@ from typing import Any
 
 from compogen.errors import InputError, suggest
 from compogen.models.bottleneck import Bottleneck
-from compogen.spec import Model
+from compogen.spec.model import ModelSpec
 
 
 def read_source(file: Path) -> tuple[bytes, str]:
@@ -43,7 +43,7 @@ def blaming(file: Path, doing: str) -> Iterator[None]:
         raise InputError(f"{where}: {doing} raised {type(error).__name__}: {cause}") from error
 
 
-def construct_outside(model: Model, features: int, file: Path | None) -> Bottleneck:
+def construct_outside(model: ModelSpec, features: int, file: Path | None) -> Bottleneck:
     name = model.family
     if file is None:
         raise InputError(f"{name} is a bottleneck from outside compogen: name its file, as FILE.py:{name}")

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import torch
 
+from compogen import kernels
 from compogen.errors import InputError
-from compogen.models import tuned
 from compogen.models.autoencoder import Autoencoder
 from compogen.models.build import BUILT_IN, build_model
 from compogen.models.contract import Breach, check_contract
 from compogen.models.loading import blaming, read_source
-from compogen.spec import PLAIN_CONTROLS, Run
+from compogen.spec.model import PLAIN_CONTROLS
+from compogen.spec.run import Run
 
 
 def describe(reference: str) -> tuple[Path, str, str]:
@@ -28,10 +29,10 @@ def check_bottleneck(run: Run, file: Path, channels: int) -> None:
     """Try the run's bottleneck on a few random images, and raise InputError at the first rule it breaks."""
 
     def build() -> Autoencoder:
-        return build_model(run, channels=channels, n_train=10_000, mean_pixel=0.5, bottleneck_file=file)
+        return build_model(run, channels=channels, n_train=10_000, mean_pixel=0.5, code_file=file)
 
     # A few steps would not repay compiling the tuned paths.
-    with torch.random.fork_rng(devices=[]), tuned.disabled(), blaming(file, run.model.family):
+    with torch.random.fork_rng(devices=[]), kernels.disabled(), blaming(file, run.model.family):
         torch.default_generator.manual_seed(0)
         try:
             check_contract(build, channels=channels, batch=run.train.batch)

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from compogen.report.labels import counted, listing, value_text
 from compogen.report.runs import Arm, Task, Trial
-from compogen.spec import BUILT_IN_OPTIONS, Run, Training
+from compogen.spec.model import BUILT_IN_OPTIONS
+from compogen.spec.run import Run
+from compogen.spec.training import Training
 
 _PAPER_ARCHITECTURES = ("table1", "base")
 _VARIED_BY_THE_PAPER = ("beta", "length", "vocabulary")

@@ -4,17 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from compogen.paper.cast import Cast, casts
+from compogen.paper.claims import CLAIMS, Claim
+from compogen.paper.figures import FIGURES
+from compogen.paper.findings import RULE, Findings, comparison_table, judge, verdict_table
+from compogen.paper.tables import table_3, table_4, table_4_as_printed
 from compogen.report import breakdown, headline, overview, provenance
 from compogen.report.caveats import length_notes, trouble
 from compogen.report.chart import Chart
 from compogen.report.labels import counted, listing
 from compogen.report.matrices import Heatmaps, heatmaps
 from compogen.report.metric_tables import metric_tables
-from compogen.report.paper.cast import Cast, casts
-from compogen.report.paper.claims import CLAIMS, Claim
-from compogen.report.paper.figures import FIGURES
-from compogen.report.paper.findings import RULE, Findings, comparison_table, judge, verdict_table
-from compogen.report.paper.tables import table_3, table_4, table_4_as_printed
 from compogen.report.pictures import Gallery, gallery
 from compogen.report.runs import Arm, Task, varied
 from compogen.report.split_map import SplitMap, split_map

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from compogen.errors import InputError
-from compogen.store.files import PARTIAL_SUFFIX, read_json, write_bytes, write_json
+from compogen.formats.atomic import PARTIAL_SUFFIX, read_json, write_bytes, write_json
 from compogen.store.ownership import Ownership
 
 PAGE = "report.html"

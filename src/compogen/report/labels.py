@@ -5,7 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from compogen.spec import BUILT_IN_OPTIONS, PLAIN_CONTROLS, Data, Run
+from compogen.spec.data import Data
+from compogen.spec.model import BUILT_IN_OPTIONS, PLAIN_CONTROLS
+from compogen.spec.run import Run
 
 SCORE_NAMES = {"accuracy": "accuracy", "r2": "R²", "exact_match": "exact match", "r2_grid": "grid R²"}
 READOUT_NAMES = {"linear": "linear", "gbt": "trees"}

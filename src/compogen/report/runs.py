@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 
 from compogen.report.labels import arm_labels, arm_order, mode_order, task_titles
 from compogen.report.stats import Sample
-from compogen.spec import LanguageOptions, Run
+from compogen.spec.model import LanguageOptions
+from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 from compogen.store.pieces import Matrix, Row
 from compogen.store.state import Status, run_status

@@ -11,8 +11,8 @@ from compogen.representation import Representation, Tokens
 from compogen.sources.files import check_shape
 from compogen.sources.messages import pad_ragged, read_messages
 from compogen.sources.rows import MemoryRows, Rows, as_floats, check_numeric, is_tensor, to_numpy
-from compogen.sources.source import DEFAULT_MODE, Reading, Source, choose_modes
-from compogen.spec import digest_of
+from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions, choose_modes
+from compogen.spec.fields import digest_of
 
 
 class StoredRepresentation(Representation):
@@ -27,7 +27,7 @@ class StoredRepresentation(Representation):
         }
 
 
-def stored_source(modes: Mapping[str, Rows], reading: Reading, *, name: str, origin: str) -> Source:
+def stored_source(modes: Mapping[str, Rows], reading: SourceOptions, *, name: str, origin: str) -> Source:
     """Check every row, also those that no split will ask for, and take the content's digest on the way."""
     checked, tokens, digests = dict(modes), {}, {}
     for mode, rows in modes.items():
@@ -55,7 +55,7 @@ def _scan(rows: Rows, origin: str) -> str:
     return digest.hexdigest()
 
 
-def memory_modes(value: Any, reading: Reading, n_items: int) -> dict[str, Rows]:
+def memory_modes(value: Any, reading: SourceOptions, n_items: int) -> dict[str, Rows]:
     """An array, a tensor, a DataFrame or a list of rows, or a mapping of those."""
     named = {str(key): value[key] for key in value} if isinstance(value, Mapping) else {DEFAULT_MODE: value}
     modes: dict[str, Rows] = {}

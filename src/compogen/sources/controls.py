@@ -7,7 +7,7 @@ import numpy as np
 from compogen.data import FactorDataset
 from compogen.errors import InputError, suggest
 from compogen.representation import Representation
-from compogen.spec import PLAIN_CONTROLS
+from compogen.spec.model import PLAIN_CONTROLS
 
 
 class Chance(Representation):

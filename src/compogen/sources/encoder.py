@@ -15,16 +15,15 @@ from torch import Tensor, nn
 
 from compogen.data import FactorDataset
 from compogen.data.progress import report
-from compogen.errors import CompogenWarning, InputError, suggest
+from compogen.errors import CompogenWarning, InputError, describe_error, suggest
+from compogen.models.devices import choose_device
 from compogen.representation import Representation
 from compogen.sources.arrays import memory_modes, stored_source
 from compogen.sources.borrow import borrowed, seeded
-from compogen.sources.devices import choose_device
 from compogen.sources.pooling import Pooling
-from compogen.sources.python_file import describe_error
 from compogen.sources.rows import as_floats, to_numpy
-from compogen.sources.source import DEFAULT_MODE, Reading, Source, check_widths, choose_modes
-from compogen.spec import digest_of
+from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions, check_widths, choose_modes
+from compogen.spec.fields import digest_of
 
 _BATCH_PIXELS = 2**20
 _MAX_BATCH = 256
@@ -33,7 +32,7 @@ _PROBE_ITEMS = 7
 Function = Callable[[Tensor], Any]
 
 
-class Encoder(Representation):
+class EncoderRepresentation(Representation):
     """Calls `function` on float32 N×C×H×W in 0 to 1. `model` is the module behind it, where that is known.
 
     A layer is one of the arrays that the function returns, or else a submodule of `model`. `read` gives
@@ -201,7 +200,7 @@ def _named_arrays(output: Any, n_items: int, name: str = "") -> dict[str, Tensor
     return arrays
 
 
-def encoder_source(function: Function, data: FactorDataset, reading: Reading, *, name: str) -> Source:
+def encoder_source(function: Function, data: FactorDataset, reading: SourceOptions, *, name: str) -> Source:
     """A user's own module or function. It runs where its weights are, unless a device is named."""
     model = _module_behind(function)
     home = _device_of(model)
@@ -212,7 +211,7 @@ def encoder_source(function: Function, data: FactorDataset, reading: Reading, *,
         assert model is not None
         model.to(device)
     pooling = Pooling.parse(reading.pooling or "flatten")
-    encoder = Encoder(
+    encoder = EncoderRepresentation(
         function,
         data,
         name=name,
@@ -243,7 +242,7 @@ def encoder_source(function: Function, data: FactorDataset, reading: Reading, *,
     )
 
 
-def probe(encoder: Encoder, data: FactorDataset, name: str) -> dict[str, np.ndarray]:
+def probe(encoder: EncoderRepresentation, data: FactorDataset, name: str) -> dict[str, np.ndarray]:
     """Encode a few items, and warn if one's features depend on anything but its image."""
     items = np.linspace(0, len(data) - 1, _PROBE_ITEMS).astype(np.int64)
     together, apart = encoder.encode(items), encoder.encode(items[-3:])

@@ -17,14 +17,13 @@ from PIL import Image
 from torch import Tensor, nn
 
 from compogen.data import FactorDataset
-from compogen.errors import InputError, import_extra
+from compogen.errors import InputError, describe_error, import_extra
+from compogen.models.devices import choose_device
 from compogen.sources.borrow import seeded
-from compogen.sources.devices import choose_device
-from compogen.sources.encoder import Encoder, probe, weights_digest
+from compogen.sources.encoder import EncoderRepresentation, probe, weights_digest
 from compogen.sources.pooling import Pooling
-from compogen.sources.python_file import describe_error
-from compogen.sources.source import DEFAULT_MODE, Reading, Source
-from compogen.spec import digest_of
+from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions
+from compogen.spec.fields import digest_of
 
 LAST_MAP = "last"
 _UNUSED_WEIGHTS = ("pooler.", "mask_token", "num_batches_tracked")
@@ -65,7 +64,7 @@ class HubModel:
     configuration: str
 
 
-def hub_source(hub: str, name: str, data: FactorDataset, reading: Reading) -> Source:
+def hub_source(hub: str, name: str, data: FactorDataset, reading: SourceOptions) -> Source:
     reading.refuse("tokens", source=f"{hub}:{name}")
     pooling = Pooling.parse(reading.pooling or "mean")
     layers = reading.layers or ((LAST_MAP,) if reading.pooling else (DEFAULT_MODE,))
@@ -77,7 +76,7 @@ def hub_source(hub: str, name: str, data: FactorDataset, reading: Reading) -> So
             if hub == "hf"
             else _load_timm(name, reading.input_size)
         )
-    encoder = Encoder(
+    encoder = EncoderRepresentation(
         lambda images: loaded.forward(loaded.preprocessing.normalise(images)),
         data,
         name=name,

@@ -11,7 +11,7 @@ from compogen.data import FactorDataset
 from compogen.models.autoencoder import reconstruction_loss
 from compogen.shuffling import shuffle
 from compogen.sources.images import load_images, mean_image
-from compogen.store.folder import StoredSplit
+from compogen.split import Split
 from compogen.store.pieces import Piece, Row
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Losses(NamedTuple):
 def inspect_model(
     representation: "ModelRepresentation",
     data: FactorDataset,
-    split: StoredSplit,
+    split: Split,
     *,
     seed: int,
     subset: str = "test",

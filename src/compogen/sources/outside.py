@@ -16,13 +16,13 @@ from compogen.sources.arrays import memory_modes, stored_source
 from compogen.sources.messages import check_size
 from compogen.sources.python_file import load_object
 from compogen.sources.rows import Rows, check_temporary_space, spool
-from compogen.sources.source import DEFAULT_MODE, Reading, Source, check_widths
-from compogen.spec import PLAIN_CONTROLS
+from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions, check_widths
+from compogen.spec.model import PLAIN_CONTROLS
 
 _IMAGE_OPTIONS = ("pooling", "input_size", "device")
 
 
-def open_source(given: Any, data: FactorDataset, reading: Reading) -> Source:
+def open_source(given: Any, data: FactorDataset, reading: SourceOptions) -> Source:
     if isinstance(given, Source):
         return given
     if not isinstance(given, str | os.PathLike):
@@ -39,7 +39,7 @@ def open_source(given: Any, data: FactorDataset, reading: Reading) -> Source:
     return _file_source(Path(text).expanduser(), data, reading)
 
 
-def _object_source(given: Any, data: FactorDataset, reading: Reading, *, name: str | None) -> Source:
+def _object_source(given: Any, data: FactorDataset, reading: SourceOptions, *, name: str | None) -> Source:
     if isinstance(given, type):
         raise InputError(f"{given.__name__} is a class: pass an instance of it")
     if callable(given):
@@ -58,7 +58,7 @@ def _object_source(given: Any, data: FactorDataset, reading: Reading, *, name: s
     return stored_source(modes, reading, name=name, origin="the source")
 
 
-def _file_source(path: Path, data: FactorDataset, reading: Reading) -> Source:
+def _file_source(path: Path, data: FactorDataset, reading: SourceOptions) -> Source:
     suffix = path.suffix.lower()
     if suffix == ".py":
         raise InputError(f"name the module or function in {path}, as in {path}:encoder")

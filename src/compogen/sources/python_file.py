@@ -3,17 +3,10 @@
 import importlib.util
 import inspect
 import sys
-import textwrap
 from pathlib import Path
 from typing import Any
 
-from compogen.errors import InputError, suggest
-
-
-def describe_error(error: BaseException) -> str:
-    """Someone else's exception, on one line."""
-    text = textwrap.shorten(str(error), 300, placeholder=" ...")
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+from compogen.errors import InputError, describe_error, suggest
 
 
 def load_object(path: Path, name: str) -> Any:

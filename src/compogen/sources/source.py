@@ -29,7 +29,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Reading:
+class SourceOptions:
     """How to read a source. Each field is an option of `compogen score`."""
 
     tokens: bool = False
@@ -42,7 +42,7 @@ class Reading:
     def refuse(self, *options: str, source: str) -> None:
         """Stop at an option that would be ignored, since whoever gave it believes that it took effect."""
         for option in options:
-            if getattr(self, option) != getattr(Reading(), option):
+            if getattr(self, option) != getattr(SourceOptions(), option):
                 raise InputError(f"--{option.replace('_', '-')} does not apply to {source}")
 
 

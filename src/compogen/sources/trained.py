@@ -10,8 +10,8 @@ from torch import Tensor
 from compogen.data import FactorDataset
 from compogen.errors import InputError
 from compogen.models import Autoencoder, build_model
+from compogen.models.devices import choose_device
 from compogen.representation import Representation
-from compogen.sources.devices import choose_device
 from compogen.sources.images import as_pixels, channels_of, load_images, streamed_mean_pixel
 from compogen.sources.inspection import inspect_model
 from compogen.store.folder import RunFolder
@@ -56,12 +56,12 @@ def load_model(
     data: FactorDataset,
     step: int,
     *,
-    bottleneck_file: Path | None = None,
+    code_file: Path | None = None,
     device: str | None = None,
 ) -> ModelRepresentation:
     """The run's model with the weights that it kept at `step`; for an untrained control, with its first ones.
 
-    An outside bottleneck is refused unless `bottleneck_file` names the very file that the run was set up with.
+    An outside bottleneck is refused unless `code_file` names the very file that the run was set up with.
     """
     run = folder.run
     if data.fingerprint != run.data.fingerprint:
@@ -78,7 +78,7 @@ def load_model(
         n_train=len(split.train),
         # It only sets a first weight, which stored weights replace.
         mean_pixel=streamed_mean_pixel(data, split.train) if weights is None else 0.5,
-        bottleneck_file=bottleneck_file,
+        code_file=code_file,
     )
     if weights is not None:
         try:

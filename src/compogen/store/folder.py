@@ -7,7 +7,6 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -16,22 +15,17 @@ import numpy as np
 from pydantic import ValidationError
 
 from compogen.errors import CompogenWarning, InputError
-from compogen.spec import INSPECTION, Run, digest_of
-from compogen.store.files import PARTIAL_SUFFIX, atomic_writer, read_json, write_json
+from compogen.formats.atomic import PARTIAL_SUFFIX, atomic_writer, read_json, write_json
+from compogen.spec.evaluation import INSPECTION
+from compogen.spec.fields import digest_of
+from compogen.spec.run import Run
+from compogen.split import Split
 from compogen.store.log import Log
-from compogen.store.pieces import Matrix, Piece, Row
+from compogen.store.pieces import Collapse, Matrix, Piece, Row
 from compogen.store.tensors import DamagedFile, Tensors, read_tensors, write_tensors
 
 FORMAT_VERSION = 1
-SHELVES = {"trained": "runs", "control": "controls", "outside": "scores"}
-
-
-@dataclass(frozen=True)
-class StoredSplit:
-    train: np.ndarray
-    """In order: the labelled items are its first ones."""
-    validation: np.ndarray
-    test: np.ndarray
+SUBFOLDERS = {"trained": "runs", "control": "controls", "outside": "scores"}
 
 
 class RunFolder:
@@ -50,7 +44,7 @@ class RunFolder:
 
     @staticmethod
     def locate(out: Path, run: Run) -> Path:
-        return out / SHELVES[run.kind] / run.id
+        return out / SUBFOLDERS[run.kind] / run.id
 
     @classmethod
     def create(cls, out: Path, run: Run) -> Self:
@@ -95,7 +89,7 @@ class RunFolder:
 
     # The split
 
-    def write_split(self, split: StoredSplit, summary: Mapping[str, Any]) -> None:
+    def write_split(self, split: Split, summary: Mapping[str, Any]) -> None:
         write_json(self.path / "split.json", summary, indent=None)
         # The test side is most of the data, so one bit an item is far smaller than its indices.
         in_test = np.zeros(int(split.test.max(initial=-1)) + 1, dtype=bool)
@@ -109,11 +103,13 @@ class RunFolder:
             },
         )
 
-    def read_split(self) -> StoredSplit | None:
+    def read_split(self) -> Split | None:
         arrays = _read_arrays(self.path / "split.npz")
         if arrays is None:
             return None
-        return StoredSplit(
+        return Split(
+            self.run.data.split,
+            self.run.data.split_digest,
             train=arrays["train"].astype(np.int64),
             validation=arrays["validation"].astype(np.int64),
             test=np.flatnonzero(np.unpackbits(arrays["test_bits"])),
@@ -205,8 +201,8 @@ class RunFolder:
         """The finished pieces that the run's spec names. Others stay on disk until they are asked for again."""
         return [piece for name in self.run.piece_names if (piece := self.read_piece(step, name)) is not None]
 
-    def collapse(self) -> str | None:
-        """The reason, where the trained model is flagged as collapsed at its last step."""
+    def collapse(self) -> Collapse | None:
+        """Where the trained model is flagged as collapsed at its last step."""
         piece = self.read_piece(self.run.last_step, INSPECTION) if self.run.kind == "trained" else None
         return piece.collapse if piece else None
 
@@ -256,8 +252,8 @@ def find_runs(directories: Iterable[Path]) -> list[RunFolder]:
 def run_paths(directory: Path) -> list[Path]:
     if (directory / "run.json").exists():
         return [directory]
-    patterns = ["*/run.json"] if directory.name in SHELVES.values() else []
-    patterns += [f"{shelf}/*/run.json" for shelf in SHELVES.values()]
+    patterns = ["*/run.json"] if directory.name in SUBFOLDERS.values() else []
+    patterns += [f"{subfolder}/*/run.json" for subfolder in SUBFOLDERS.values()]
     return [record.parent for pattern in patterns for record in sorted(directory.glob(pattern))]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from compogen.store.files import write_bytes
+from compogen.formats.atomic import write_bytes
 
 
 @dataclass(frozen=True)

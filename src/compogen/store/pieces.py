@@ -31,6 +31,16 @@ class Matrix(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Collapse:
+    """A trained model that learned nothing of its items."""
+
+    reason: str
+
+    def __str__(self) -> str:
+        return f"collapsed: {self.reason}"
+
+
+@dataclass(frozen=True)
 class Piece:
     rows: list[Row] = field(default_factory=list)
     matrices: list[Matrix] = field(default_factory=list)
@@ -41,9 +51,7 @@ class Piece:
         return next((row.note for row in self.rows if row.status == "failed"), None)
 
     @property
-    def collapse(self) -> str | None:
-        """The reason, where this piece says that the model collapsed."""
-        reasons = (row.note for row in self.rows if row.metric == "collapsed" and row.value)
+    def collapse(self) -> Collapse | None:
         return next(
-            (note if note.startswith("collapsed") else f"collapsed: {note}" for note in reasons), None
+            (Collapse(row.note) for row in self.rows if row.metric == "collapsed" and row.value), None
         )

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from compogen.spec import Run
-from compogen.store.files import atomic_writer, write_bytes
+from compogen.formats.atomic import atomic_writer, write_bytes
+from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 from compogen.store.pieces import Row
 from compogen.store.state import run_status
@@ -97,8 +97,8 @@ def _rows(folder: RunFolder) -> Iterator[tuple[Any, ...]]:
         rows = [row for piece in pieces for row in piece.rows]
         collapse = next((piece.collapse for piece in pieces if piece.collapse), None)
         for row in rows:
-            if collapse and not row.note.startswith("collapsed"):
-                row = row._replace(note=f"{collapse}; {row.note}" if row.note else collapse)
+            if collapse and row.note != str(collapse):
+                row = row._replace(note=f"{collapse}; {row.note}" if row.note else str(collapse))
             yield (step, *row)
     status = run_status(folder)
     if status.state == "failed":

@@ -11,7 +11,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from compogen.store.files import write_bytes
+from compogen.formats.atomic import write_bytes
 
 
 class DamagedFile(Exception):

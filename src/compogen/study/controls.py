@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from compogen.spec import Model, Run, Training
+from compogen.spec.model import ModelSpec
+from compogen.spec.run import Run
+from compogen.spec.training import Training
 
 Control = Literal["chance", "pixels", "oracle", "oracle-squared", "untrained"]
 DEFAULT_CONTROLS: tuple[Control, ...] = ("chance", "pixels", "oracle", "untrained")
@@ -27,5 +29,5 @@ def controls_for(run: Run, names: Iterable[str], has_images: bool = True) -> lis
             if run.kind == "trained":
                 models.append(run.model.untrained())
         elif name != run.model.name and (name != "pixels" or has_images):
-            models.append(Model(name=name))
+            models.append(ModelSpec(name=name))
     return [as_control(run.replace(model=model)) for model in models]

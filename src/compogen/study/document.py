@@ -9,7 +9,7 @@ from typing import Any
 
 from compogen.data import BUILT_IN_NAMES
 from compogen.errors import InputError, suggest
-from compogen.spec import ARCHITECTURES, BUILT_IN_OPTIONS, PLAIN_CONTROLS
+from compogen.spec.model import ARCHITECTURES, BUILT_IN_OPTIONS, PLAIN_CONTROLS
 
 Document = dict[str, Any]
 

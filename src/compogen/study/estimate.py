@@ -10,7 +10,10 @@ import numpy as np
 
 from compogen import readouts
 from compogen.data import FactorDataset, load_dataset, outline
-from compogen.spec import TRAINING_ONLY_OPTIONS, Readout, Run, canonical_json
+from compogen.spec.evaluation import Readout
+from compogen.spec.fields import canonical_json
+from compogen.spec.model import TRAINING_ONLY_OPTIONS
+from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 from compogen.store.state import saved_step
 from compogen.study.folders import check_against, existing_folders, is_finished
@@ -49,7 +52,7 @@ def estimate_runs(plan: Plan, out: Path, threads_for: Callable[[Run], int]) -> I
             continue
         sides = (member.split.train, member.split.validation, member.split.test)
         scored = sum(min(len(side), run.evaluate.max_items or len(side)) for side in sides)
-        cost = timer.cost(run, member.data, member.bottleneck_file, threads, scored, folder)
+        cost = timer.cost(run, member.data, member.code_file, threads, scored, folder)
         yield Estimate(run, "started" if folder and saved_step(folder) else "to do", threads, *cost)
     for run in plan.unfetched:
         published, threads = outline(run.data.name), threads_for(run)
@@ -69,7 +72,7 @@ class _Timer:
         self,
         run: Run,
         data: FactorDataset,
-        bottleneck_file: Path | None,
+        code_file: Path | None,
         threads: int,
         n_scored: int,
         folder: RunFolder | None,
@@ -78,10 +81,10 @@ class _Timer:
         evaluations = sum(not folder or bool(folder.missing_pieces(step)) for step in run.evaluated_steps)
         seconds = evaluations * self._readout_seconds(run, data, threads, n_scored)
         disk_bytes = evaluations * _RESULT_BYTES
-        if run.model.architecture is None or (run.model.digest and bottleneck_file is None):
+        if run.model.architecture is None or (run.model.digest and code_file is None):
             return seconds, disk_bytes
 
-        network = self._network(run, data, bottleneck_file, threads)
+        network = self._network(run, data, code_file, threads)
         steps = max(0, run.last_step - (saved_step(folder) if folder else 0))
         seconds += steps * network.seconds + evaluations * n_scored * network.encode_seconds_per_item
         if steps:
@@ -102,7 +105,7 @@ class _Timer:
         ]
         wanted = keys[run.kind != "trained"]
         if wanted not in self._networks:
-            timed = time_step(run, data, threads=threads, bottleneck_file=file)
+            timed = time_step(run, data, threads=threads, code_file=file)
             self._networks |= dict.fromkeys(keys, timed)
         return self._networks[wanted]
 

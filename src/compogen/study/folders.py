@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from compogen.data import FactorDataset, Split, describe_split
 from compogen.errors import InputError
-from compogen.spec import INSPECTION, Run
-from compogen.store.folder import RunFolder, StoredSplit, run_paths
+from compogen.spec.evaluation import INSPECTION
+from compogen.spec.run import Run
+from compogen.store.folder import RunFolder, run_paths
 from compogen.store.state import saved_step
 from compogen.study.plan import PlannedRun
 
@@ -23,7 +22,7 @@ def prepare_folders(planned: Sequence[PlannedRun], out: Path) -> list[RunFolder]
 
     # A split that is already stored is kept, and shared with new runs, in case drawing it again would differ.
     stored_in = {_split_key(folder.run): folder for folder in existing.values() if folder.split_summary()}
-    splits: dict[tuple[Any, ...], tuple[StoredSplit, dict[str, Any]]] = {}
+    splits: dict[tuple[Any, ...], tuple[Split, dict[str, Any]]] = {}
     folders = []
     for member in planned:
         folder = RunFolder.create(out, member.run)
@@ -129,10 +128,5 @@ def _split_key(run: Run) -> tuple[Any, ...]:
     return (run.data.fingerprint, run.data.split_digest or run.data.split, run.seed)
 
 
-def _describe(
-    data: FactorDataset, split: Split, stored: StoredSplit | None
-) -> tuple[StoredSplit, dict[str, Any]]:
-    sides = stored or StoredSplit(split.train, split.validation, np.sort(split.test))
-    return sides, describe_split(
-        data, Split(split.spec, split.digest, sides.train, sides.validation, sides.test)
-    )
+def _describe(data: FactorDataset, split: Split, stored: Split | None) -> tuple[Split, dict[str, Any]]:
+    return stored or split, describe_split(data, stored or split)

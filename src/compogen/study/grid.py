@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from compogen.errors import InputError, suggest
-from compogen.spec import BUILT_IN_OPTIONS, PLAIN_CONTROLS, Architecture, Model, canonical_json
+from compogen.spec.fields import canonical_json
+from compogen.spec.model import BUILT_IN_OPTIONS, PLAIN_CONTROLS, Architecture, ModelSpec
 from compogen.study.document import SECTIONS, Document, merge, read_document
 from compogen.study.schema import Launching, Sections, StudyFile, validate
 
@@ -18,9 +19,9 @@ _LISTS_THAT_ARE_NOT_SWEEPS = ("categorical",)
 class Arm:
     """One model with one choice of every setting. It makes a run for each seed."""
 
-    model: Model
+    model: ModelSpec
     sections: Sections
-    bottleneck_file: Path | None
+    code_file: Path | None
 
     @property
     def dataset(self) -> str:
@@ -78,12 +79,12 @@ def _arm(entry: Document) -> Arm:
     if name in PLAIN_CONTROLS:
         if options:
             raise InputError(f"the control {name} takes no key models.{next(iter(options))}")
-        return Arm(Model(name=name), sections, None)
+        return Arm(ModelSpec(name=name), sections, None)
 
     architecture = validate(Architecture, options.pop("architecture", {}), "models.architecture.")
     if name in BUILT_IN_OPTIONS:
         validate(BUILT_IN_OPTIONS[name], options, "models.")
-        return Arm(Model(name=name, architecture=architecture, options=options), sections, None)
+        return Arm(ModelSpec(name=name, architecture=architecture, options=options), sections, None)
     if ".py" not in name:
         raise InputError(f"unknown model {name!r}; {suggest(name, [*BUILT_IN_OPTIONS, 'FILE.py:CLASS'])}")
     return _outside_arm(name, architecture, options, sections)
@@ -99,7 +100,7 @@ def _outside_arm(
         canonical_json(options)
     except TypeError as error:
         raise InputError(f"the options of {name} must be numbers, text, lists or tables: {error}") from error
-    model = Model(name=name, architecture=architecture, options=options, digest=digest)
+    model = ModelSpec(name=name, architecture=architecture, options=options, digest=digest)
     return Arm(model, sections, file.resolve())
 
 

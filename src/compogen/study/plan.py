@@ -8,7 +8,9 @@ from pathlib import Path
 from compogen.data import BUILT_IN_NAMES, FactorDataset, Split, canonical_split, load_dataset, make_split
 from compogen.errors import CompogenWarning, DataNotFetched, InputError
 from compogen.evaluate import check_evaluation
-from compogen.spec import Data, Evaluation, Run
+from compogen.spec.data import Data
+from compogen.spec.evaluation import Evaluation
+from compogen.spec.run import Run
 from compogen.study.controls import as_control, controls_for
 from compogen.study.grid import Arm, Study
 
@@ -18,7 +20,7 @@ class PlannedRun:
     run: Run
     data: FactorDataset
     split: Split
-    bottleneck_file: Path | None = None
+    code_file: Path | None = None
 
 
 @dataclass
@@ -44,9 +46,9 @@ def plan_study(study: Study, *, allow_missing_data: bool = False) -> Plan:
         for seed in dict.fromkeys(arm.sections.seeds):
             split = opener.split(arm, seed)
             run = _run_of(arm, _describe_data(arm, data, split), seed)
-            planned.append(PlannedRun(run, data, split, arm.bottleneck_file))
+            planned.append(PlannedRun(run, data, split, arm.code_file))
             for control in controls_for(run, study.controls, data.has_images):
-                file = arm.bottleneck_file if control.model.architecture else None
+                file = arm.code_file if control.model.architecture else None
                 planned.append(PlannedRun(control, data, split, file))
     runs = sorted(_each_once(planned), key=lambda member: member.run.kind != "trained")
     _check(runs)
@@ -174,7 +176,7 @@ def _check(runs: Iterable[PlannedRun]) -> None:
             raise InputError(
                 f"train.batch is {run.train.batch}, but {run.data.split} leaves {len(member.split.train)} train items"
             )
-        if member.bottleneck_file and is_new(run.group):
+        if member.code_file and is_new(run.group):
             from compogen.models.outside import check_bottleneck
 
-            check_bottleneck(run, member.bottleneck_file, data.image_shape[-1])
+            check_bottleneck(run, member.code_file, data.image_shape[-1])

@@ -8,7 +8,9 @@ from pydantic import BaseModel, Field, StrictBool, ValidationError
 from pydantic_core import ErrorDetails
 
 from compogen.errors import InputError, suggest
-from compogen.spec import Count, Evaluation, Frozen, Integer, Number, Positive, Seed, Training
+from compogen.spec.evaluation import Evaluation
+from compogen.spec.fields import Count, Frozen, Integer, Number, Positive, Seed
+from compogen.spec.training import Training
 from compogen.study.controls import DEFAULT_CONTROLS, Control
 
 Schema = TypeVar("Schema", bound=BaseModel)

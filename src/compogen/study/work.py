@@ -17,11 +17,13 @@ from compogen.data import FactorDataset, load_dataset
 from compogen.errors import CompogenWarning, InputError, RunFailure, Stopped
 from compogen.evaluate import evaluate
 from compogen.evaluate.subsets import inspected_subset
+from compogen.formats.atomic import fenced
 from compogen.representation import Representation
 from compogen.sources.controls import control
-from compogen.spec import INSPECTION, Data
-from compogen.store.files import fenced
-from compogen.store.folder import RunFolder, StoredSplit
+from compogen.spec.data import Data
+from compogen.spec.evaluation import INSPECTION
+from compogen.split import Split
+from compogen.store.folder import RunFolder
 from compogen.store.ownership import Ownership
 from compogen.store.state import ERROR_LOG, Status, log_error, saved_step, write_status
 from compogen.study.folders import is_finished, is_scored, needs_training
@@ -38,7 +40,7 @@ class Job:
     threads: int
     device: str = "auto"
     """The run's `train.device`, until the launcher narrows it down."""
-    bottleneck_file: Path | None = None
+    code_file: Path | None = None
 
     @property
     def gpu(self) -> str | None:
@@ -129,7 +131,7 @@ class _Attempt:
                 if not is_scored(folder, step):
                     self._evaluate(step, data, split)
 
-    def _train(self, data: FactorDataset, split: StoredSplit) -> None:
+    def _train(self, data: FactorDataset, split: Split) -> None:
         from compogen.train import train
 
         # Once the images are read, and before a checkpoint can come of them.
@@ -145,14 +147,14 @@ class _Attempt:
             split.train,
             threads=self.job.threads,
             device=self.job.device,
-            bottleneck_file=self.job.bottleneck_file,
+            code_file=self.job.code_file,
             should_stop=should_stop,
             progress=lambda now: self._report(
                 step=now.step, loss=now.loss, rate=now.rate, seconds_left=now.seconds_left
             ),
         )
 
-    def _evaluate(self, step: int, data: FactorDataset, split: StoredSplit) -> None:
+    def _evaluate(self, step: int, data: FactorDataset, split: Split) -> None:
         folder = self.folder
         self._report(state="evaluating", step=folder.run.last_step, rate=None, seconds_left=None)
         if folder.run.model.architecture is None:
@@ -173,13 +175,11 @@ class _Attempt:
             if piece.failure:
                 raise RunFailure(f"a readout failed: {piece.failure}")
 
-    def _load_and_inspect(self, step: int, data: FactorDataset, split: StoredSplit) -> Representation:
+    def _load_and_inspect(self, step: int, data: FactorDataset, split: Split) -> Representation:
         from compogen.sources.trained import inspect_model, load_model
 
         folder, run = self.folder, self.folder.run
-        model = load_model(
-            folder, data, step, bottleneck_file=self.job.bottleneck_file, device=self.job.device
-        )
+        model = load_model(folder, data, step, code_file=self.job.code_file, device=self.job.device)
         if folder.read_piece(step, INSPECTION) is None or folder.read_samples(step) is None:
             subset = inspected_subset(run, split)
             piece, samples = inspect_model(model, data, split, seed=run.seed, subset=subset)

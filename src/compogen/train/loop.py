@@ -13,7 +13,7 @@ import torch
 
 from compogen.data import FactorDataset
 from compogen.errors import CompogenWarning, Stopped
-from compogen.sources.devices import choose_device
+from compogen.models.devices import choose_device
 from compogen.sources.images import load_images
 from compogen.store.folder import RunFolder
 from compogen.store.tensors import Tensors
@@ -41,7 +41,7 @@ def train(
     *,
     threads: int,
     device: str | None = None,
-    bottleneck_file: Path | None = None,
+    code_file: Path | None = None,
     should_stop: Callable[[], bool] = lambda: False,
     progress: Callable[[Progress], None] = lambda _: None,
 ) -> None:
@@ -60,7 +60,7 @@ def train(
     threads = folder.started.get("threads") or run.train.threads or threads
 
     with machine.set_up(where, threads):
-        trainer = _start(folder, load_images(data, train_items), where, threads, bottleneck_file)
+        trainer = _start(folder, load_images(data, train_items), where, threads, code_file)
         if checkpoint is not None:
             trainer.restore(steps_done, checkpoint.arrays)
         if where.type == "cuda" and (reason := graph.capture(trainer)):
@@ -118,11 +118,11 @@ def _save(folder: RunFolder, trainer: Trainer, journal: Journal, *, with_weights
 
 
 def _start(
-    folder: RunFolder, images: np.ndarray, device: torch.device, threads: int, bottleneck_file: Path | None
+    folder: RunFolder, images: np.ndarray, device: torch.device, threads: int, code_file: Path | None
 ) -> Trainer:
     """Build the trainer at step 0, and record what the run must keep to from now on."""
     run = folder.run
-    model = first_model(run, images, len(images), bottleneck_file)
+    model = first_model(run, images, len(images), code_file)
     resident = torch.from_numpy(images).to(device)
     precision = folder.started.get("precision") or choose_precision(model, resident, run.train)
     folder.record_start(threads=threads, precision=precision, device=device.type, cpu=machine.cpu_name())

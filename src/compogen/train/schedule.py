@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from compogen.shuffling import shuffle
-from compogen.spec import Training
+from compogen.spec.training import Training
 
 # Keys that keep these two random streams apart from each other, and from the split's and the first weights'.
 _ORDER, _NOISE = 7_001, 7_002

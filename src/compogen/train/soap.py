@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 import torch
 from torch import Tensor
 
-from compogen.models.tuned import LANES
+from compogen.kernels import LANES
 from compogen.train.adam import Adam
 
 BETAS = (0.95, 0.99)
@@ -28,7 +28,7 @@ def _plain_multiply(first: Tensor, second: Tensor, out: Tensor, *, add: bool = F
 
 def _multiply_for(matrix: Tensor) -> Callable[..., Tensor]:
     if matrix.is_cpu and matrix.dtype == torch.float32 and all(size % LANES == 0 for size in matrix.shape):
-        from compogen.models.tuned.products import multiply
+        from compogen.kernels.products import multiply
 
         return multiply
     return _plain_multiply

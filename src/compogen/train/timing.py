@@ -13,9 +13,10 @@ from torch import Tensor
 from compogen.data import FactorDataset
 from compogen.errors import InputError
 from compogen.models import Autoencoder
-from compogen.sources.devices import choose_device
+from compogen.models.devices import choose_device
 from compogen.sources.images import as_pixels, load_images
-from compogen.spec import Run, Training
+from compogen.spec.run import Run
+from compogen.spec.training import Training
 from compogen.train import graph, machine
 from compogen.train.trainer import Trainer, first_model, weights_in
 
@@ -49,14 +50,12 @@ def choose_precision(model: Autoencoder, images: Tensor, settings: Training) -> 
     return "bf16" if BF16_GAIN * bf16 < float32 else "float32"
 
 
-def time_step(
-    run: Run, data: FactorDataset, *, threads: int, bottleneck_file: Path | None = None
-) -> StepCost:
+def time_step(run: Run, data: FactorDataset, *, threads: int, code_file: Path | None = None) -> StepCost:
     """Time a few steps of the run on this machine, writing nothing."""
     device = choose_device(run.train.device)
     images = load_images(data, np.arange(min(run.train.batch, len(data))))
     with machine.set_up(device, run.train.threads or threads):
-        model = first_model(run, images, len(data), bottleneck_file)
+        model = first_model(run, images, len(data), code_file)
         resident = torch.from_numpy(images).to(device)
         precision = choose_precision(model, resident, run.train)
         trainer = Trainer(model, resident, run.train, seed=run.seed, precision=precision)

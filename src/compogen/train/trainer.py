@@ -12,7 +12,8 @@ from compogen.models.build import BUILT_IN
 from compogen.models.cells import weights_by_cell
 from compogen.models.language import EmergentLanguage
 from compogen.sources.images import as_pixels, mean_pixel
-from compogen.spec import Run, Training
+from compogen.spec.run import Run
+from compogen.spec.training import Training
 from compogen.train import machine, schedule
 from compogen.train.adam import Adam, Optimiser
 from compogen.train.pooling import PooledRates
@@ -25,14 +26,14 @@ Measures = dict[str, Tensor]
 OPTIMISERS: dict[str, Callable[[Mapping[str, Tensor], Tensor], Optimiser]] = {"adam": Adam, "soap": Soap}
 
 
-def first_model(run: Run, images: np.ndarray, n_train: int, bottleneck_file: Path | None) -> Autoencoder:
+def first_model(run: Run, images: np.ndarray, n_train: int, code_file: Path | None) -> Autoencoder:
     """The run's model at step 0, for images like these."""
     return build_model(
         run,
         channels=images.shape[-1],
         n_train=n_train,
         mean_pixel=mean_pixel(images),
-        bottleneck_file=bottleneck_file,
+        code_file=code_file,
     )
 
 

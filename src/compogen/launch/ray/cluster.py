@@ -13,7 +13,7 @@ from types import ModuleType
 
 from compogen.errors import InputError, import_extra
 from compogen.launch.machine import count_cores, device_for
-from compogen.spec import Run
+from compogen.spec.run import Run
 from compogen.study.schema import RaySettings
 from compogen.threads import environment
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from compogen.errors import InputError, RunFailure
 from compogen.launch.ray.cluster import Cluster
-from compogen.spec import Data
+from compogen.spec.data import Data
 from compogen.store.folder import RunFolder
 from compogen.study.schema import RaySettings
 from compogen.study.work import Job, open_data
@@ -40,7 +40,7 @@ def check_nodes(cluster: Cluster, jobs: Sequence[Job], settings: RaySettings, pe
 
     runs = {job: RunFolder(job.folder).run for job in jobs}
     data = list({run.data.fingerprint: run.data for run in runs.values()}.values())
-    files = {job.bottleneck_file: run.model.digest for job, run in runs.items() if job.bottleneck_file}
+    files = {job.code_file: run.model.digest for job, run in runs.items() if job.code_file}
     look = ray.remote(num_cpus=0, max_retries=0)(_look_around)
     looks = {
         node: look.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False)).remote(

@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
+from compogen.formats.atomic import read_json, write_json
 from compogen.launch.local import run_locally
 from compogen.launch.machine import Capacity
 from compogen.launch.schedule import Observer, record_failure
 from compogen.launch.signals import catching_stop_signals
 from compogen.launch.slurm.commands import ask_slurm
-from compogen.store.files import read_json, write_json
 from compogen.store.folder import RunFolder
 from compogen.store.state import Status, run_status, saved_step, write_status
 from compogen.study.work import Job, Outcome

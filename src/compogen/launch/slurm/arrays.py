@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from compogen.errors import import_extra
+from compogen.formats.atomic import read_json, write_json
 from compogen.launch.slurm.allocation import record_queued, work_in_allocation
 from compogen.launch.slurm.commands import SlurmError, ask_slurm
 from compogen.launch.slurm.options import executor_parameters
-from compogen.store.files import read_json, write_json
 from compogen.store.folder import RunFolder
 from compogen.store.state import run_status, write_status
 from compogen.study.schema import SlurmSettings

@@ -16,11 +16,11 @@ import numpy as np
 from numba import prange
 from torch import Tensor
 
-from compogen.models.tuned import LANES
-from compogen.models.tuned.compiling import kernel, part, signed
-from compogen.models.tuned.ending import ENDING, Ending, end_item
-from compogen.models.tuned.products import multiply
-from compogen.models.tuned.vectors import both_sides, full, load, prefetch, store, zeros
+from compogen.kernels import LANES
+from compogen.kernels.compiling import kernel, part, signed
+from compogen.kernels.ending import ENDING, Ending, end_item
+from compogen.kernels.products import multiply
+from compogen.kernels.vectors import both_sides, full, load, prefetch, store, zeros
 
 POINTS = 25
 

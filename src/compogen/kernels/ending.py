@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor
 
-from compogen.models.tuned import LANES
-from compogen.models.tuned.compiling import part
-from compogen.models.tuned.vectors import full, if_at_most, load, store
+from compogen.kernels import LANES
+from compogen.kernels.compiling import part
+from compogen.kernels.vectors import full, if_at_most, load, store
 
 PLAIN, RECTIFY, GATE = range(3)
 ENDING = "f4[:, :, :, ::1], intp, f4[::1], f4[:, :, :, ::1], f4[:, ::1]"

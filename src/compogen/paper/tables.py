@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from itertools import product
 
+from compogen.paper.cast import Cast, name_of, stand_in
 from compogen.report.caveats import departures
 from compogen.report.labels import PAPER_MODES, READOUT_NAMES, SCORE_NAMES
-from compogen.report.paper.cast import Cast, name_of, stand_in
 from compogen.report.runs import PAPER_LABELS, READOUTS, SCORES, Arm
 from compogen.report.stats import Sample
 from compogen.report.table import ABSENT, Cell, Table, spread_cell

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from compogen.models.tuned.dense import Weight
-from compogen.models.tuned.lstm import Unrolled
+from compogen.kernels.dense import Weight
+from compogen.kernels.lstm import Unrolled
 
 
 def speak(

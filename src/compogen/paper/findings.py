@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from compogen.paper.cast import FAMILY_NAMES, Cast
+from compogen.paper.claims import CLAIMS, Claim
+from compogen.paper.verdicts import Comparison, Finding
 from compogen.report.caveats import length_notes, trouble_notes
-from compogen.report.paper.cast import FAMILY_NAMES, Cast
-from compogen.report.paper.claims import CLAIMS, Claim
-from compogen.report.paper.verdicts import Comparison, Finding
 from compogen.report.table import ABSENT, COLLAPSED, Cell, Table, by_seed, interval_text, number
 
 RULE = (

@@ -7,10 +7,10 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from compogen.models.tuned import LANES
-from compogen.models.tuned.compiling import kernel, part
-from compogen.models.tuned.dense import Weight
-from compogen.models.tuned.vectors import full, if_at_most, load, store
+from compogen.kernels import LANES
+from compogen.kernels.compiling import kernel, part
+from compogen.kernels.dense import Weight
+from compogen.kernels.vectors import full, if_at_most, load, store
 
 SATURATION = 9.0
 """From here on, tanh is within one float32 of 1."""

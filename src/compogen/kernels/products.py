@@ -13,9 +13,9 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from compogen.models.tuned import LANES
-from compogen.models.tuned.compiling import CPU_FEATURES, kernel, part, signed
-from compogen.models.tuned.vectors import empty, load, prefetch, spread, store, transpose, zeros
+from compogen.kernels import LANES
+from compogen.kernels.compiling import CPU_FEATURES, kernel, part, signed
+from compogen.kernels.vectors import empty, load, prefetch, spread, store, transpose, zeros
 
 KERNEL_PAYS = (
     torch.backends.mkl.is_available()

@@ -6,10 +6,10 @@ import torch.nn.functional as F
 from numba import prange
 from torch import Tensor
 
-from compogen.models.tuned import LANES
-from compogen.models.tuned.compiling import RUN, kernel, part
-from compogen.models.tuned.ending import ENDING, Ending, end_item
-from compogen.models.tuned.vectors import load, prefetch, spread, store, zeros
+from compogen.kernels import LANES
+from compogen.kernels.compiling import RUN, kernel, part
+from compogen.kernels.ending import ENDING, Ending, end_item
+from compogen.kernels.vectors import load, prefetch, spread, store, zeros
 
 TAPS = 16
 

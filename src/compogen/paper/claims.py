@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import product
 
+from compogen.paper.cast import FAMILY_NAMES, HEADLINE_MODELS, VAES, Cast, beta, message_size, name_of
+from compogen.paper.figures import DISENTANGLEMENT, correlation
+from compogen.paper.verdicts import Comparison, Finding
 from compogen.report.labels import METRIC_NAMES, PAPER_MODES, READOUT_NAMES, SCORE_NAMES, value_text
-from compogen.report.paper.cast import FAMILY_NAMES, HEADLINE_MODELS, VAES, Cast, beta, message_size, name_of
-from compogen.report.paper.figures import DISENTANGLEMENT, correlation
-from compogen.report.paper.verdicts import Comparison, Finding
 from compogen.report.runs import READOUTS, Arm
 from compogen.report.stats import Sample, average
 

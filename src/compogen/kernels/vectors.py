@@ -13,7 +13,7 @@ from numba import extending
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from compogen.models.tuned import LANES
+from compogen.kernels import LANES
 
 intrinsic: Callable[..., Any] = extending.intrinsic
 """Its functions are called without their first parameter, which Numba's own annotations do not know."""

@@ -47,6 +47,6 @@ def applies(module: nn.Module, batch: Tensor, *widths: int) -> bool:
 
 def _has_matrix_units() -> bool:
     """With Intel's AMX, bf16 is many times as fast as float32, which most of the tuned paths keep to."""
-    from compogen.models.tuned.compiling import CPU_FEATURES
+    from compogen.kernels.compiling import CPU_FEATURES
 
     return CPU_FEATURES.get("amx-bf16", False)

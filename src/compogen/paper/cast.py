@@ -12,7 +12,7 @@ from compogen.report.caveats import caveats, trouble_notes
 from compogen.report.labels import READOUT_NAMES, listing, value_text
 from compogen.report.runs import PAPER_LABELS, Arm, Key, Task
 from compogen.report.stats import Sample
-from compogen.spec import canonical_json
+from compogen.spec.fields import canonical_json
 
 VAES = ("vae", "tcvae")
 HEADLINE_MODELS = (*VAES, "el")

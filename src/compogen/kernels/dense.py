@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from compogen.models.tuned.products import multiply
+from compogen.kernels.products import multiply
 
 
 class Weight:

@@ -5,11 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from compogen.report.caveats import is_short
-from compogen.report.chart import DASHES, Chart, Cloud, Mark, Panel, Series, mode_styles, style
-from compogen.report.labels import METRIC_NAMES, PAPER_MODES, READOUT_NAMES, value_text
-from compogen.report.overview import SEEDS_SHOWN, label_ticks, score_axis
-from compogen.report.paper.cast import (
+from compogen.paper.cast import (
     FAMILY_NAMES,
     HEADLINE_MODELS,
     VAES,
@@ -19,6 +15,10 @@ from compogen.report.paper.cast import (
     message_size,
     name_of,
 )
+from compogen.report.caveats import is_short
+from compogen.report.chart import DASHES, Chart, Cloud, Mark, Panel, Series, mode_styles, style
+from compogen.report.labels import METRIC_NAMES, PAPER_MODES, READOUT_NAMES, value_text
+from compogen.report.overview import SEEDS_SHOWN, label_ticks, score_axis
 from compogen.report.runs import Arm, Key
 from compogen.report.stats import FEWEST_RANKED, Sample, rank_correlation
 

@@ -14,10 +14,10 @@ from torch import Tensor
 from torch.amp import custom_fwd
 from torch.autograd.function import once_differentiable
 
-from compogen.models.tuned.direct import DirectLayer
-from compogen.models.tuned.edge import EdgeLayer
-from compogen.models.tuned.ending import Ending
-from compogen.models.tuned.winograd import WinogradLayer
+from compogen.kernels.direct import DirectLayer
+from compogen.kernels.edge import EdgeLayer
+from compogen.kernels.ending import Ending
+from compogen.kernels.winograd import WinogradLayer
 
 
 def _inner_layer(weight: Tensor) -> DirectLayer | WinogradLayer:

@@ -5,10 +5,10 @@ from typing import Any
 from numba import prange
 from torch import Tensor
 
-from compogen.models.tuned import LANES
-from compogen.models.tuned.compiling import RUN, kernel, part, signed
-from compogen.models.tuned.ending import ENDING, Ending, end_item
-from compogen.models.tuned.vectors import load, prefetch, spread, store, zeros
+from compogen.kernels import LANES
+from compogen.kernels.compiling import RUN, kernel, part, signed
+from compogen.kernels.ending import ENDING, Ending, end_item
+from compogen.kernels.vectors import load, prefetch, spread, store, zeros
 
 GROUP = 8
 """The items whose weight gradients are summed in one place."""

@@ -1,0 +1,1 @@
+"""Bytes to tables, arrays and Python objects, and back."""
