@@ -81,7 +81,7 @@ class ModelSpec(Frozen):
 
     name: str
     architecture: Architecture | None = None
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = Field(default_factory=dict)
     digest: str | None = None
     """The digest of an outside bottleneck's file, or of an outside source."""
 
