@@ -1,17 +1,18 @@
 """Features that are already computed, in memory or in a file."""
 
 import hashlib
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from compogen.data import FactorDataset
 from compogen.errors import InputError
 from compogen.representation import Representation, Tokens
-from compogen.sources.files import check_shape
 from compogen.sources.messages import pad_ragged, read_messages
 from compogen.sources.rows import MemoryRows, Rows, as_floats, check_numeric, is_tensor, to_numpy
-from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions, choose_modes
+from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions, check_widths, choose_modes
 from compogen.spec.fields import digest_of
 
 
@@ -53,6 +54,23 @@ def _scan(rows: Rows, origin: str) -> str:
             )
         digest.update(block.data)
     return digest.hexdigest()
+
+
+def check_shape(shape: tuple[int, ...], n_items: int, origin: str, mode: str) -> None:
+    if not shape:
+        raise InputError(f"{origin} holds a single number, not one row per item")
+    if shape[0] != n_items:
+        hint = "transpose it" if shape[1:] == (n_items,) else "check --data or --factors"
+        raise InputError(
+            f"{origin} has {shape[0]:,} rows, but the data has {n_items:,} items; "
+            f"it needs one row per item: {hint}"
+        )
+    check_widths({mode: math.prod(shape[1:])}, origin, way_out="pool or reduce them first")
+
+
+def memory_source(given: Any, data: FactorDataset, reading: SourceOptions, *, name: str | None) -> Source:
+    name = name or ("messages" if reading.tokens else "features")
+    return stored_source(memory_modes(given, reading, len(data)), reading, name=name, origin="the source")
 
 
 def memory_modes(value: Any, reading: SourceOptions, n_items: int) -> dict[str, Rows]:

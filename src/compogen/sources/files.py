@@ -1,5 +1,6 @@
 """Array files, opened as rows. Every header is checked before any memory is taken on its word."""
 
+import itertools
 import json
 import math
 import struct
@@ -12,7 +13,11 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from compogen.data import FactorDataset
+from compogen.data.tables import TABLE_SUFFIXES, iter_numbers
 from compogen.errors import InputError
+from compogen.sources.arrays import check_shape, stored_source
+from compogen.sources.messages import check_size
 from compogen.sources.rows import (
     BLOCK_BYTES,
     Bfloat16Rows,
@@ -23,7 +28,7 @@ from compogen.sources.rows import (
     check_temporary_space,
     spool,
 )
-from compogen.sources.source import DEFAULT_MODE, check_widths, choose_modes
+from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions, check_widths, choose_modes
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors")
 PICKLE_SUFFIXES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".bin", ".joblib")
@@ -37,6 +42,42 @@ _SAFETENSORS_TYPES = {
 _MAX_SAFETENSORS_HEADER = 100_000_000  # The format's own limit.
 
 
+def file_source(path: Path, data: FactorDataset, reading: SourceOptions) -> Source:
+    suffix = path.suffix.lower()
+    if suffix in PICKLE_SUFFIXES:
+        raise refuse_pickle(path)
+    try:
+        if suffix in ARRAY_SUFFIXES:
+            modes = open_arrays(path, reading.layers, len(data))
+        elif suffix in TABLE_SUFFIXES:
+            reading.refuse("layers", source="a table")
+            modes = {DEFAULT_MODE: _table_rows(path, reading.tokens, len(data))}
+        else:
+            known = ", ".join([*ARRAY_SUFFIXES, *TABLE_SUFFIXES])
+            raise InputError(f"cannot read {path}: a file of features or messages ends in one of {known}")
+        return stored_source(modes, reading, name=path.stem, origin=str(path))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+
+
+def _table_rows(path: Path, tokens: bool, n_items: int) -> Rows:
+    blocks = iter_numbers(path, ragged=tokens, rows=n_items)
+    if tokens:
+        # Messages are small, and their width is known only once the longest has been read.
+        held = []
+        for block in blocks:
+            check_size(n_items, block.shape[1], str(path))
+            held.append(block)
+        width = max(block.shape[1] for block in held)
+        blocks = (np.pad(b, [(0, 0), (0, width - b.shape[1])], constant_values=np.nan) for b in held)
+    first = next(blocks)
+    check_widths({DEFAULT_MODE: first.shape[1]}, str(path), way_out="it needs one row per item")
+    check_temporary_space(8 * n_items * first.shape[1], str(path))
+    rows = spool(itertools.chain([first], blocks), np.dtype(np.float64), first.shape[1:])
+    check_shape(rows.shape, n_items, str(path), DEFAULT_MODE)
+    return rows
+
+
 def open_arrays(path: Path, layers: tuple[str, ...] | None, n_items: int) -> dict[str, Rows]:
     """The arrays that `layers` names in an .npy, .npz or .safetensors file, or else all of them."""
     opener = {".npy": _open_npy, ".npz": _open_npz, ".safetensors": _open_safetensors}[path.suffix.lower()]
@@ -45,18 +86,6 @@ def open_arrays(path: Path, layers: tuple[str, ...] | None, n_items: int) -> dic
 
 def refuse_pickle(path: Path) -> InputError:
     return InputError(f"{path} is a pickle, {_PICKLE_WAY_OUT}")
-
-
-def check_shape(shape: tuple[int, ...], n_items: int, origin: str, mode: str) -> None:
-    if not shape:
-        raise InputError(f"{origin} holds a single number, not one row per item")
-    if shape[0] != n_items:
-        hint = "transpose it" if shape[1:] == (n_items,) else "check --data or --factors"
-        raise InputError(
-            f"{origin} has {shape[0]:,} rows, but the data has {n_items:,} items; "
-            f"it needs one row per item: {hint}"
-        )
-    check_widths({mode: math.prod(shape[1:])}, origin, way_out="pool or reduce them first")
 
 
 class _Header(NamedTuple):
