@@ -40,12 +40,12 @@ def features(width=6, seed=0):
     return (np.round(8 * mixed) / 8).astype(np.float32)
 
 
-def opened(source, data=None, **reading):
-    return open_source(source, data or grid(), SourceOptions(**reading))
+def opened(source, data=None, **options):
+    return open_source(source, data or grid(), SourceOptions(**options))
 
 
-def encoded(source, data=None, items=range(N_ITEMS), **reading):
-    return opened(source, data, **reading).representation.encode(np.array(items))
+def encoded(source, data=None, items=range(N_ITEMS), **options):
+    return opened(source, data, **options).representation.encode(np.array(items))
 
 
 def rows(table, **wanted):

@@ -160,23 +160,23 @@ def test_other_weights_or_other_code_give_another_digest():
 
 
 @pytest.mark.parametrize(
-    ("source", "reading", "cause"),
+    ("source", "options", "cause"),
     [
         (network(), {"layers": ("conv",)}, "no layer 'conv'; choose from latent, 0, 1"),
         (network(), {"layers": ("0",), "pooling": "cls"}, "no cls pooling"),
         (network(), {"pooling": "max"}, "unknown pooling"),
         (network(), {"device": "cuda:99"}, "no device cuda:99"),
         (nn.Sequential(*[nn.ReLU()] * 2), {"layers": ("0",)}, "2 times"),
-        (nn.Flatten(), {"input_size": 600}, "limit is 262,144.*--pooling"),
+        (nn.Flatten(), {"input_size": 600}, "limit is 262,144.*pooling="),
         (lambda images: None, {}, "returned a NoneType"),
         (lambda images: images.mean(), {}, r"shape \(\)"),
         (lambda images: torch.ones(len(images), len(images)), {}, "7 features an image.* 3 for another"),
         (lambda images: torch.fft.fft2(images), {}, "complex"),
     ],
 )
-def test_an_encoder_that_cannot_be_read_is_refused(source, reading, cause):
+def test_an_encoder_that_cannot_be_read_is_refused(source, options, cause):
     with pytest.raises(InputError, match=cause):
-        opened(source, squares(), **reading)
+        opened(source, squares(), **options)
 
 
 def test_an_encoder_needs_images():

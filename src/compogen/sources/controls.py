@@ -1,63 +1,87 @@
 """The representations that need no model, and against which a score means something."""
 
-from dataclasses import dataclass
+from abc import abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
 from compogen.data import FactorDataset
 from compogen.errors import InputError, suggest
 from compogen.representation import Representation
-from compogen.spec.model import PLAIN_CONTROLS
+from compogen.sources.source import DEFAULT_MODE
 
 
-class Chance(Representation):
-    """A constant. From it a readout can only predict the labelled items' commonest class, or their mean."""
+class PlainControl(Representation):
+    """Features that follow from the data alone."""
+
+    summary: ClassVar[str]
+    """One sentence, for a report's glossary."""
+    needs_images: ClassVar[bool] = False
+
+    def __init__(self, data: FactorDataset) -> None:
+        self.data = data
+
+    @abstractmethod
+    def features(self, items: np.ndarray) -> np.ndarray: ...
 
     def encode(self, items: np.ndarray) -> dict[str, np.ndarray]:
-        return {"latent": np.zeros((len(items), 1))}
+        return {DEFAULT_MODE: self.features(items)}
 
 
-@dataclass(frozen=True)
-class Pixels(Representation):
-    """The image itself, in 0 to 1. Large images are scored at the 64×64 that the models see."""
+class Chance(PlainControl):
+    summary = "A readout with no input: it guesses the commonest class, or the mean."
 
-    data: FactorDataset
+    def features(self, items: np.ndarray) -> np.ndarray:
+        return np.zeros((len(items), 1))
 
-    def encode(self, items: np.ndarray) -> dict[str, np.ndarray]:
+
+class Pixels(PlainControl):
+    """In 0 to 1. Large images are scored at the 64×64 that the models see."""
+
+    summary = "The raw image as the representation."
+    needs_images = True
+
+    def features(self, items: np.ndarray) -> np.ndarray:
         height, width, _ = self.data.image_shape
         images = self.data.images(items, size=64 if height * width > 64 * 64 else None)
-        return {"latent": np.divide(images.reshape(len(items), -1), 255, dtype=np.float32)}
+        return np.divide(images.reshape(len(items), -1), 255, dtype=np.float32)
 
 
-class Oracle(Representation):
-    """The true factors, each as (index + 1) / size, to some power.
+class Oracle(PlainControl):
+    """A user's numeric factor need not be evenly spaced, so its own numbers are laid on the same range."""
 
-    A user's numeric factor need not be evenly spaced, so its own numbers are laid on that same range.
-    """
+    summary = "The true factors, classes too, each as the number (index + 1) / size."
 
-    def __init__(self, data: FactorDataset, power: int = 1) -> None:
-        self.data = data
-        self.power = power
+    def __init__(self, data: FactorDataset) -> None:
+        super().__init__(data)
         self.lowest = data.targets(data.factors.argmin(axis=0)).diagonal()
         span = data.targets(data.factors.argmax(axis=0)).diagonal() - self.lowest
         self.span = np.where(span > 0, span, 1)
 
-    def encode(self, items: np.ndarray) -> dict[str, np.ndarray]:
+    def features(self, items: np.ndarray) -> np.ndarray:
         sizes = np.asarray(self.data.sizes)
         position = (self.data.targets(items) - self.lowest) / self.span
-        return {"latent": ((position * (sizes - 1) + 1) / sizes) ** self.power}
+        return (position * (sizes - 1) + 1) / sizes
 
 
-def control(name: str, data: FactorDataset) -> Representation:
-    match name:
-        case "chance":
-            return Chance()
-        case "pixels" if data.has_images:
-            return Pixels(data)
-        case "pixels":
-            raise InputError(f"the pixels control needs images, and {data.name} has none")
-        case "oracle":
-            return Oracle(data)
-        case "oracle-squared":
-            return Oracle(data, power=2)
-    raise InputError(f"unknown control {name!r}; {suggest(name, PLAIN_CONTROLS)}")
+class SquaredOracle(Oracle):
+    summary = "The squares of the oracle's numbers."
+
+    def features(self, items: np.ndarray) -> np.ndarray:
+        return super().features(items) ** 2
+
+
+PLAIN_CONTROLS: dict[str, type[PlainControl]] = {
+    "chance": Chance,
+    "pixels": Pixels,
+    "oracle": Oracle,
+    "oracle-squared": SquaredOracle,
+}
+
+
+def control(name: str, data: FactorDataset) -> PlainControl:
+    if name not in PLAIN_CONTROLS:
+        raise InputError(f"unknown control {name!r}; {suggest(name, PLAIN_CONTROLS)}")
+    if PLAIN_CONTROLS[name].needs_images and not data.has_images:
+        raise InputError(f"the {name} control needs images, and {data.name} has none")
+    return PLAIN_CONTROLS[name](data)

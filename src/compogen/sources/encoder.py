@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from compogen.data import FactorDataset
 from compogen.data.progress import report
-from compogen.errors import CompogenWarning, InputError, describe_error, suggest
+from compogen.errors import CompogenWarning, InputError, describe_error, option, suggest
 from compogen.models.devices import choose_device
 from compogen.representation import Representation
 from compogen.sources.arrays import memory_modes, stored_source
@@ -122,7 +122,7 @@ class EncoderRepresentation(Representation):
             if self._widths.setdefault(mode, features.shape[1]) != features.shape[1]:
                 raise InputError(
                     f"{self._name} gives {self._widths[mode]} features an image in {mode!r} for one batch and "
-                    f"{features.shape[1]} for another; only messages (--tokens) may differ in length"
+                    f"{features.shape[1]} for another; only messages ({option('tokens', True)}) may differ in length"
                 )
         return modes
 
@@ -167,7 +167,7 @@ class EncoderRepresentation(Representation):
                 submodule = self._submodules[layer]
                 if isinstance(submodule, torch.jit.ScriptModule):
                     raise InputError(
-                        f"{self._name} is TorchScript, whose layers cannot be read: omit --layers"
+                        f"{self._name} is TorchScript, whose layers cannot be read: omit {option('layers')}"
                     )
                 hooks.enter_context(submodule.register_forward_hook(functools.partial(keep, layer)))
             yield heard
@@ -176,7 +176,7 @@ class EncoderRepresentation(Representation):
         if output.is_complex():
             raise InputError(f"{self._name} gives complex numbers in {layer!r}; features must be real")
         pooled = self._pooling(output, layer)
-        check_widths({layer: pooled.shape[1]}, self._name, way_out="choose --pooling mean or grid:2")
+        check_widths({layer: pooled.shape[1]}, self._name, way_out=f"choose {option('pooling', 'mean')}")
         return as_floats(to_numpy(pooled)).copy()
 
 
@@ -200,43 +200,43 @@ def _named_arrays(output: Any, n_items: int, name: str = "") -> dict[str, Tensor
     return arrays
 
 
-def encoder_source(function: Function, data: FactorDataset, reading: SourceOptions, *, name: str) -> Source:
+def encoder_source(function: Function, data: FactorDataset, options: SourceOptions, *, name: str) -> Source:
     """A user's own module or function. It runs where its weights are, unless a device is named."""
     model = _module_behind(function)
     home = _device_of(model)
-    device = home if reading.device is None else choose_device(reading.device)
+    device = home if options.device is None else choose_device(options.device)
     if model is not None and torch.empty(0, device=device).device != home:
         function = copy.deepcopy(function)
         model = _module_behind(function)
         assert model is not None
         model.to(device)
-    pooling = Pooling.parse(reading.pooling or "flatten")
+    pooling = Pooling.parse(options.pooling or "flatten")
     encoder = EncoderRepresentation(
         function,
         data,
         name=name,
         model=model,
-        layers=reading.layers,
+        layers=options.layers,
         pooling=pooling,
         device=device,
-        read=functools.partial(data.images, size=reading.input_size),
+        read=functools.partial(data.images, size=options.input_size),
     )
-    if reading.tokens:
-        reading.refuse("pooling", source="messages")
-        modes = memory_modes(encoder.messages(), reading, len(data))
-        return stored_source(modes, reading, name=name, origin=f"the output of {name}")
+    if options.tokens:
+        options.refuse("pooling", source="messages")
+        modes = memory_modes(encoder.messages(), options, len(data))
+        return stored_source(modes, options, name=name, origin=f"the output of {name}")
 
     # The code behind a function cannot be digested. What it does to a few images names it well enough to pool
     # its seeds and to tell two models apart, but not well enough to skip the work.
     digest = hashlib.sha256()
     for mode, features in probe(encoder, data, name).items():
         digest.update(mode.encode() + features.tobytes())
-    options = {"pooling": reading.pooling, "input_size": reading.input_size}
+    shaping = {"pooling": options.pooling, "input_size": options.input_size}
     return Source(
         name,
         encoder,
         digest_of([digest.hexdigest(), weights_digest(model) if model is not None else None]),
-        {key: value for key, value in options.items() if value is not None},
+        {key: value for key, value in shaping.items() if value is not None},
         computed=True,
         reusable=False,
     )

@@ -17,7 +17,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from compogen.data import FactorDataset
-from compogen.errors import InputError, describe_error, import_extra
+from compogen.errors import InputError, describe_error, import_extra, option
 from compogen.models.devices import choose_device
 from compogen.sources.borrow import seeded
 from compogen.sources.encoder import EncoderRepresentation, probe, weights_digest
@@ -64,17 +64,17 @@ class HubModel:
     configuration: str
 
 
-def hub_source(hub: str, name: str, data: FactorDataset, reading: SourceOptions) -> Source:
-    reading.refuse("tokens", source=f"{hub}:{name}")
-    pooling = Pooling.parse(reading.pooling or "mean")
-    layers = reading.layers or ((LAST_MAP,) if reading.pooling else (DEFAULT_MODE,))
-    device = choose_device(reading.device or "auto")
+def hub_source(hub: str, name: str, data: FactorDataset, options: SourceOptions) -> Source:
+    options.refuse("tokens", source=f"{hub}:{name}")
+    pooling = Pooling.parse(options.pooling or "mean")
+    layers = options.layers or ((LAST_MAP,) if options.pooling else (DEFAULT_MODE,))
+    device = choose_device(options.device or "auto")
     # Building a model draws its first weights from the user's random stream.
     with seeded(0, torch.device("cpu")), _loading(f"{hub}:{name}"):
         loaded = (
-            _load_hf(name, reading.input_size, layers)
+            _load_hf(name, options.input_size, layers)
             if hub == "hf"
-            else _load_timm(name, reading.input_size)
+            else _load_timm(name, options.input_size)
         )
     encoder = EncoderRepresentation(
         lambda images: loaded.forward(loaded.preprocessing.normalise(images)),
@@ -87,16 +87,16 @@ def hub_source(hub: str, name: str, data: FactorDataset, reading: SourceOptions)
         read=lambda items: np.stack([loaded.preprocessing.resize(data.images([item])[0]) for item in items]),
     )
     probe(encoder, data, name)
-    options: dict[str, Any] = {"input_size": max(loaded.preprocessing.size)}
+    shaping: dict[str, Any] = {"input_size": max(loaded.preprocessing.size)}
     if layers != (DEFAULT_MODE,):
-        options["pooling"] = reading.pooling or "mean"
+        shaping["pooling"] = options.pooling or "mean"
     identity = [
         weights_digest(loaded.model),
         loaded.configuration,
         asdict(loaded.preprocessing),
         sorted(layers),
     ]
-    return Source(name, encoder, digest_of(identity), options, computed=True)
+    return Source(name, encoder, digest_of(identity), shaping, computed=True)
 
 
 @contextlib.contextmanager
@@ -185,7 +185,7 @@ def _hf_preprocessing(settings: dict[str, Any], size: int | None, channels: int,
     if isinstance(own, dict):
         own = (own["height"], own["width"]) if own.get("height") else own.get("shortest_edge")
     if not own:
-        raise InputError(f"hf:{name} states no input size: give one with --input-size")
+        raise InputError(f"hf:{name} states no input size: give one with {option('input_size')}")
     mean, std = (settings.get("image_mean"), settings.get("image_std"))
     if not settings.get("do_normalize", True):
         mean, std = 0.0, 1.0

@@ -13,52 +13,52 @@ from compogen.data.tables import TABLE_SUFFIXES, iter_numbers
 from compogen.errors import InputError, suggest
 from compogen.sources import files
 from compogen.sources.arrays import memory_modes, stored_source
+from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.sources.messages import check_size
 from compogen.sources.python_file import load_object
 from compogen.sources.rows import Rows, check_temporary_space, spool
 from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions, check_widths
-from compogen.spec.model import PLAIN_CONTROLS
 
 _IMAGE_OPTIONS = ("pooling", "input_size", "device")
 
 
-def open_source(given: Any, data: FactorDataset, reading: SourceOptions) -> Source:
+def open_source(given: Any, data: FactorDataset, options: SourceOptions) -> Source:
     if isinstance(given, Source):
         return given
     if not isinstance(given, str | os.PathLike):
-        return _object_source(given, data, reading, name=None)
+        return _object_source(given, data, options, name=None)
     text = os.fspath(given)
     hub, _, name = text.partition(":")
     if hub in ("hf", "timm") and name:
         from compogen.sources.hub import hub_source
 
-        return hub_source(hub, name, data, reading)
+        return hub_source(hub, name, data, options)
     file, _, name = text.rpartition(":")
     if file.endswith(".py"):
-        return _object_source(load_object(Path(file).expanduser(), name), data, reading, name=name)
-    return _file_source(Path(text).expanduser(), data, reading)
+        return _object_source(load_object(Path(file).expanduser(), name), data, options, name=name)
+    return _file_source(Path(text).expanduser(), data, options)
 
 
-def _object_source(given: Any, data: FactorDataset, reading: SourceOptions, *, name: str | None) -> Source:
+def _object_source(given: Any, data: FactorDataset, options: SourceOptions, *, name: str | None) -> Source:
     if isinstance(given, type):
         raise InputError(f"{given.__name__} is a class: pass an instance of it")
     if callable(given):
         from compogen.sources.encoder import encoder_source
 
         own_name = getattr(given, "__name__", type(given).__name__).replace("<lambda>", "function")
-        return encoder_source(given, data, reading, name=name or own_name)
+        return encoder_source(given, data, options, name=name or own_name)
     if not (isinstance(given, Mapping | list | tuple) or hasattr(given, "shape")):
         raise InputError(
             f"cannot score {name or 'the source'}, which is a {type(given).__name__}: give an array with one "
             "row per item, a dict of them, a module, a function of images, or a file's name"
         )
-    reading.refuse(*_IMAGE_OPTIONS, source="an array")
-    modes = memory_modes(given, reading, len(data))
-    name = name or ("messages" if reading.tokens else "features")
-    return stored_source(modes, reading, name=name, origin="the source")
+    options.refuse(*_IMAGE_OPTIONS, source="an array")
+    modes = memory_modes(given, options, len(data))
+    name = name or ("messages" if options.tokens else "features")
+    return stored_source(modes, options, name=name, origin="the source")
 
 
-def _file_source(path: Path, data: FactorDataset, reading: SourceOptions) -> Source:
+def _file_source(path: Path, data: FactorDataset, options: SourceOptions) -> Source:
     suffix = path.suffix.lower()
     if suffix == ".py":
         raise InputError(f"name the module or function in {path}, as in {path}:encoder")
@@ -69,17 +69,17 @@ def _file_source(path: Path, data: FactorDataset, reading: SourceOptions) -> Sou
         raise InputError(f"{str(path)!r} is not {others}; {suggest(str(path), PLAIN_CONTROLS)}")
     if suffix in files.PICKLE_SUFFIXES:
         raise files.refuse_pickle(path)
-    reading.refuse(*_IMAGE_OPTIONS, source="a file of features")
+    options.refuse(*_IMAGE_OPTIONS, source="a file of features")
     try:
         if suffix in files.ARRAY_SUFFIXES:
-            modes = files.open_arrays(path, reading.layers, len(data))
+            modes = files.open_arrays(path, options.layers, len(data))
         elif suffix in TABLE_SUFFIXES:
-            reading.refuse("layers", source="a table")
-            modes = {DEFAULT_MODE: _table_rows(path, reading.tokens, len(data))}
+            options.refuse("layers", source="a table")
+            modes = {DEFAULT_MODE: _table_rows(path, options.tokens, len(data))}
         else:
             known = ", ".join([*files.ARRAY_SUFFIXES, *TABLE_SUFFIXES])
             raise InputError(f"cannot read {path}: a file of features or messages ends in one of {known}")
-        return stored_source(modes, reading, name=path.stem, origin=str(path))
+        return stored_source(modes, options, name=path.stem, origin=str(path))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from error
 

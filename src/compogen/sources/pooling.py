@@ -8,7 +8,7 @@ from typing import Self
 from torch import Tensor
 from torch.nn import functional
 
-from compogen.errors import InputError
+from compogen.errors import InputError, option
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Pooling:
         if output.ndim > 4 or self.kind == "cls":
             raise InputError(
                 f"the layer {layer!r} gives shape {tuple(output.shape[1:])} for each image, "
-                f"which has no {self.kind} pooling: choose another --pooling"
+                f"which has no {self.kind} pooling: choose another {option('pooling')}"
             )
         return functional.adaptive_avg_pool2d(_as_map(output), self.cells).flatten(1)
 

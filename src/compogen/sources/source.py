@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from compogen.errors import InputError, suggest
+from compogen.errors import InputError, option, suggest
 from compogen.representation import Representation
 
 DEFAULT_MODE = "latent"
@@ -39,11 +39,11 @@ class SourceOptions:
     input_size: int | None = None
     device: str | None = None
 
-    def refuse(self, *options: str, source: str) -> None:
+    def refuse(self, *keywords: str, source: str) -> None:
         """Stop at an option that would be ignored, since whoever gave it believes that it took effect."""
-        for option in options:
-            if getattr(self, option) != getattr(SourceOptions(), option):
-                raise InputError(f"--{option.replace('_', '-')} does not apply to {source}")
+        for keyword in keywords:
+            if getattr(self, keyword) != getattr(SourceOptions(), keyword):
+                raise InputError(f"{option(keyword)} does not apply to {source}")
 
 
 def choose_modes(available: Iterable[str], layers: tuple[str, ...] | None, origin: str) -> list[str]:
@@ -58,7 +58,7 @@ def choose_modes(available: Iterable[str], layers: tuple[str, ...] | None, origi
     if len(chosen) > MAX_MODES:
         raise InputError(
             f"{origin} holds {len(chosen):,} arrays, and at most {MAX_MODES} are scored at once: "
-            "choose some with --layers"
+            f"choose some with {option('layers')}"
         )
     return chosen
 

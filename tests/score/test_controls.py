@@ -1,0 +1,24 @@
+import numpy as np
+import pytest
+
+from compogen import InputError
+from compogen.sources.controls import PLAIN_CONTROLS, control
+from tests.score.helpers import N_ITEMS, grid, squares
+
+
+@pytest.mark.parametrize("name", PLAIN_CONTROLS)
+def test_every_control_gives_an_item_one_finite_row_whatever_it_is_asked_with(name):
+    declared = PLAIN_CONTROLS[name]
+    assert declared.summary.endswith(".")
+    if declared.needs_images:
+        with pytest.raises(InputError, match="needs images"):
+            control(name, grid())
+    representation = control(name, squares() if declared.needs_images else grid())
+    every = representation.encode(np.arange(N_ITEMS))["latent"]
+    assert (every.ndim, len(every), np.isfinite(every).all()) == (2, N_ITEMS, True)
+    np.testing.assert_array_equal(representation.encode(np.array([70, 3]))["latent"], every[[70, 3]])
+
+
+def test_an_unknown_control_is_refused():
+    with pytest.raises(InputError, match="did you mean 'oracle'"):
+        control("orakle", grid())
