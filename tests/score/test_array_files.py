@@ -180,7 +180,7 @@ def test_a_bad_object_is_refused(source, cause):
 
 
 def test_an_option_that_would_be_ignored_is_refused():
-    with pytest.raises(InputError, match="--pooling does not apply to an array"):
+    with pytest.raises(InputError, match="`pooling` does not apply to an array"):
         opened(X, pooling="mean")
 
 

@@ -254,5 +254,5 @@ def test_a_file_that_cannot_be_used_says_why(file):
     with pytest.raises(InputError, match=r"as in .*mine\.py:encoder"):
         opened(file, squares())
     file.write_text("raise SystemExit('usage: train.py')")
-    with pytest.raises(InputError, match="failed with SystemExit: usage"):
+    with pytest.raises(InputError, match="raised SystemExit: usage"):
         opened(f"{file}:instance", squares())
