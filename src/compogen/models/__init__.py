@@ -3,5 +3,6 @@
 from compogen.models.autoencoder import Autoencoder
 from compogen.models.bottleneck import Bottleneck, Encoded
 from compogen.models.build import build_model
+from compogen.models.model import Model
 
-__all__ = ["Autoencoder", "Bottleneck", "Encoded", "build_model"]
+__all__ = ["Autoencoder", "Bottleneck", "Encoded", "Model", "build_model"]

@@ -100,6 +100,11 @@ class ModelSpec(Frozen):
         return self.name.removesuffix(UNTRAINED)
 
     @property
+    def has_network(self) -> bool:
+        """Whether compogen builds its weights, as it does not for a plain control or an outside source."""
+        return self.architecture is not None
+
+    @property
     def _schema(self) -> type[Frozen] | None:
         return None if self.digest else BUILT_IN_OPTIONS.get(self.family)
 

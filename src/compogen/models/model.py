@@ -1,0 +1,71 @@
+"""What every method is to the trainer, whether built in or a user's own."""
+
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from compogen.representation import Tokens
+
+
+class Model(nn.Module):
+    """A whole method: its networks, its loss and what it makes of an image.
+
+    A subclass takes `image_shape`, as (channels, height, width), and then its options by keyword. If it names
+    them, `__init__` also gets `mean_pixel`, of the train images, and if it is supervised `factors`: each one's
+    `name`, `size` and whether it is `categorical`. Images are float32, N×C×H×W, from 0 to 1.
+    """
+
+    image_size: ClassVar[int | None] = None
+    """The side of the square that images are stretched to. With None they come at the data's own size."""
+    supervised: ClassVar[bool] = False
+    """Set this to be called as `loss(images, factors)`, with the train items' factors as N×K int64 indices."""
+    channels_last: ClassVar[bool] = False
+    """Set this to keep images and weights in that memory format, where convolutions are often faster."""
+    tokens: Mapping[str, Tokens] = MappingProxyType({})
+    """The modes that hold token ids. All others hold numbers."""
+    capturable: bool = False
+    """Set this to train in a CUDA graph, if `loss` runs the same kernels on the same shapes every time."""
+    n_train: int
+    """The number of train items. It is set after `__init__`, before the first batch."""
+    loss: Callable[..., Tensor | Mapping[str, Tensor]]
+    """`loss(images)`: the number to minimise, or a dict with it under "loss", whose other keys are logged."""
+
+    def __init__(self, image_shape: Sequence[int]) -> None:
+        super().__init__()
+        self.image_shape = tuple(image_shape)
+        self.step = 0
+        """How many steps of training are done."""
+
+    def represent(self, images: Tensor) -> Tensor | Mapping[str, Tensor]:
+        """The modes, one row an image, with no sampling. A lone tensor is `latent`, which the metrics measure."""
+        raise NotImplementedError(f"{type(self).__name__} defines no represent(images)")
+
+    def optimisers(self) -> Sequence[torch.optim.Optimizer] | None:
+        """Optimisers in place of the study's. All follow the gradient of the one loss."""
+        return None
+
+    def before_step(self) -> None:
+        """Called before each step, outside any CUDA graph."""
+
+    def after_step(self) -> None:
+        """Called after each step, without gradients: the place for moving averages and schedules."""
+
+    def reconstruct(self, images: Tensor) -> Tensor | None:
+        """The images as the model redraws them, from 0 to 1."""
+        return None
+
+    def from_latent(self, latent: Tensor) -> Tensor | None:
+        """The images, from 0 to 1, that these rows of `latent` stand for. The report draws traversals with it."""
+        return None
+
+    def pooled_weights(self) -> Sequence[Tensor]:
+        """Views of the weights that `train.pooled_rate` and `train.cell_rate` apply to, pooled along axis 1."""
+        return ()
+
+
+def modes_of(model: Model, images: Tensor) -> dict[str, Tensor]:
+    modes = model.represent(images)
+    return {"latent": modes} if isinstance(modes, Tensor) else dict(modes)
