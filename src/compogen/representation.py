@@ -24,6 +24,10 @@ class Representation(ABC):
 
     tokens: Mapping[str, Tokens] = MappingProxyType({})
     """The modes that hold messages. All others hold numbers."""
+    measured: tuple[str, ...] | None = None
+    """The modes that the metrics measure. A study asks the same metrics of all its models and controls, so
+    one that does not suit these modes is passed over. A user's own arrays have None: each of them is
+    measured, and the user is told of a metric that does not suit."""
 
     @abstractmethod
     def encode(self, items: np.ndarray) -> dict[str, np.ndarray]:
