@@ -15,7 +15,7 @@ class CachedRepresentation(Representation):
 
     def __init__(self, inner: Representation, n_items: int, *, reread: bool) -> None:
         self._inner = inner
-        self.tokens = inner.tokens
+        self.tokens, self.measured = inner.tokens, inner.measured
         self._room = min(BYTES_FOR_REPEATS if reread else BYTES_FOR_ONE_PASS, free_temporary_bytes() // 2)
         self._kept: dict[str, FileRows] = {}
         self._row_of_item = np.full(n_items, -1)

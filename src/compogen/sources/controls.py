@@ -17,6 +17,7 @@ class PlainControl(Representation):
     summary: ClassVar[str]
     """One sentence, for a report's glossary."""
     needs_images: ClassVar[bool] = False
+    measured = (DEFAULT_MODE,)
 
     def __init__(self, data: FactorDataset) -> None:
         self.data = data
