@@ -9,6 +9,11 @@ from compogen.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """Which items are trained on, and which are only scored. `compogen.make_split` draws one.
+
+    `train`, `validation` and `test` are arrays of item indices. No item is in two, and some may be in none.
+    """
+
     spec: str
     """What the `split` column shows: a canonical spec, or a split file's name."""
     digest: str | None
@@ -16,6 +21,7 @@ class Split:
     train: np.ndarray
     """In the order in which they get labels."""
     validation: np.ndarray
+    """For choosing settings. Empty unless the split asks for it."""
     test: np.ndarray
 
     def labelled(self, n: int) -> np.ndarray:

@@ -29,6 +29,10 @@ def test_fetch_then_list_and_check(server):
         assert line in checked
 
 
+def test_help_cuts_no_summary_short():
+    assert "...\n" not in data("--help").stdout.partition("Commands:")[2]
+
+
 def test_show_says_which_factors_are_classified_and_draws_them(tmp_path, cache):
     write_folder(tmp_path / "images")
     shown = data("show", tmp_path / "images", "--out", tmp_path / "a.png").stdout

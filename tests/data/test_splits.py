@@ -7,17 +7,14 @@ import pytest
 
 from compogen import InputError
 from compogen.data import canonical_split, dataset_from_arrays, describe_split, load_dataset, make_split
+from compogen.data.splits import KINDS
 from tests.data.helpers import noise
 
+ARGUMENTS = {"random": ":0.5", "holdout": ":kind=b,x>=4"}
 SPECS = [
-    "random:0.3",
-    "random:0.5,validation=0.2",
-    "interpolation",
-    "extrapolation",
-    "composition",
-    "composition:0.5,train=0.2",
-    "orthotopic:1",
-    "holdout:kind=b,x>=4",
+    kind + ARGUMENTS.get(kind, "") + options
+    for kind in KINDS
+    for options in ("", ",train=0.2,validation=0.2")
 ]
 
 

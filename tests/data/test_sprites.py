@@ -1,14 +1,16 @@
 import hashlib
+from pathlib import Path
 
 import numpy as np
 import pytest
 from matplotlib.path import Path as Polygon
 
 from compogen import InputError
-from compogen.data import BUILT_IN_NAMES, load_dataset, outline, raster
+from compogen.data import BUILT_IN_NAMES, load_dataset, outline
+from compogen.data.built_in import raster
+from compogen.data.built_in.colour_sprites import BACKGROUNDS, COLOURS
 from compogen.data.cache import cached_words
 from compogen.data.catalogue import RENDERED
-from compogen.data.sprites import BACKGROUNDS, COLOURS
 
 
 def test_the_published_images_are_reproduced(shared):
@@ -54,11 +56,17 @@ def test_the_papers_subset_is_the_first_ten_orientations(dsprites):
     assert np.array_equal(full.images(kept[::501]), dsprites.images(np.arange(0, len(kept), 501)))
 
 
-@pytest.mark.parametrize(
-    ("name", "distinct"), [("dsprites", 184_320), ("dsprites-full", 715_706), ("colour-sprites", 124_416)]
-)
-def test_each_rendered_set_fits_its_outline(name, distinct):
-    data, known = load_dataset(name), outline(name)
+@pytest.mark.parametrize("name", BUILT_IN_NAMES)
+def test_every_built_in_set_keeps_the_contract(name):
+    known = outline(name)
+    data = known.open(name)
+    assert known.licence and "20" in known.credit
+    assert all(0 < index < data.sizes[data.column_of(factor)] for factor, index in known.thresholds.items())
+    assert (name in RENDERED) == data.has_images
+    assert f"`{name}`" in (Path(__file__).parents[2] / "docs/data.md").read_text()
+    if not data.has_images:
+        return
+    distinct = 715_706 if name == "dsprites-full" else len(data)
     assert (len(data), data.image_shape) == (known.n_items, known.image_shape)
     assert np.array_equal(np.ravel_multi_index(data.factors.T, data.sizes), np.arange(len(data)))
     assert len(np.unique(data.image_source.hashes)) == distinct
@@ -75,11 +83,6 @@ def test_colour_sprites_are_dsprites_in_paint(dsprites):
     front, back = np.array([*COLOURS.values()])[colour], np.array([*BACKGROUNDS.values()])[background]
     expected = np.where(dsprites.images(plain) > 0, front[:, None, None], back[:, None, None])
     assert np.array_equal(data.images(items), expected)
-
-
-def test_every_built_in_set_has_a_licence_and_a_credit():
-    assert {outline(name).licence for name in BUILT_IN_NAMES} == {"Apache-2.0", "CC BY 4.0"}
-    assert all("20" in outline(name).credit for name in BUILT_IN_NAMES)
 
 
 @pytest.mark.parametrize("items", [[-1], [184_320], [0.5], [[0]], [True]])

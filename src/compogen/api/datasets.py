@@ -9,6 +9,7 @@ from compogen.api.request import DEFAULT_SPLIT, PathLike, check_seed, check_spli
 from compogen.data import FactorDataset, Split
 from compogen.errors import InputError
 from compogen.sources.rows import is_tensor, to_numpy
+from compogen.spec.data import Roles
 
 
 def load_dataset(
@@ -32,7 +33,7 @@ def load_dataset(
     if isinstance(data, FactorDataset):
         if factors is not None:
             raise InputError(f"{data.name} has its factors already: leave out `factors`")
-        return data.classifying(categorical)
+        return data.with_roles(Roles.of(categorical=categorical))
     if is_path(data):
         if factors is not None and not is_path(factors):
             raise InputError(f"the factors of {data} must be a file too: save them with DataFrame.to_csv")

@@ -7,7 +7,7 @@ import typer
 
 from compogen.cli.output import print_table
 from compogen.cli.transfers import showing_transfers
-from compogen.errors import InputError, suggest
+from compogen.errors import InputError
 
 if TYPE_CHECKING:
     from compogen.data import FactorDataset
@@ -28,16 +28,15 @@ _MOST_VALUES = 6
 
 @app.command("list")
 def list_data() -> None:
-    """List the built-in data sets, and which of them are on this machine."""
+    """List the built-in data sets, and which are on this machine."""
     from compogen.data import BUILT_IN_NAMES, outline
     from compogen.data.cache import cache_folder
-    from compogen.data.catalogue import RENDERED
     from compogen.data.published import fetched_file
 
     rows = []
     for name in BUILT_IN_NAMES:
         known = outline(name)
-        state = "rendered" if name in RENDERED else "fetched" if fetched_file(name) else "not fetched"
+        state = "rendered" if known.render else "fetched" if fetched_file(name) else "not fetched"
         sizes = "×".join(str(factor.size) for factor in known.factors)
         rows.append([name, state, f"{known.n_items:,}", _shape(known.image_shape), sizes, known.licence])
     notes = [f"A rendered set needs no download. Fetched ones are kept in {cache_folder()}."]
@@ -53,7 +52,7 @@ def show(
         typer.Option(metavar="FILE", help="The picture: .png, .pdf or .svg.  [default: DATA-factors.png]"),
     ] = None,
 ) -> None:
-    """Describe a data set, and draw each factor changing while the others stay put."""
+    """Describe a data set, and draw each factor changing."""
     from compogen.data import load_dataset
     from compogen.data.traversal import draw_traversals
     from compogen.formats.atomic import write_bytes
@@ -82,7 +81,7 @@ def check(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="The split's seed.")] = 0,
 ) -> None:
-    """Read all of a data set, and report on its factors, its repeated images and a split."""
+    """Read all of a data set, and describe it and a split."""
     import numpy as np
 
     from compogen.data import describe_split, load_dataset, make_split
@@ -119,13 +118,13 @@ def fetch(
         ),
     ] = None,
 ) -> None:
-    """Download a published data set and verify it. An interrupted download goes on from where it stopped."""
-    from compogen.data import BUILT_IN_NAMES, published
-    from compogen.data.catalogue import RENDERED
+    """Download a published data set and verify it.
 
-    if name not in BUILT_IN_NAMES:
-        raise InputError(f"unknown data set {name!r}; {suggest(name, BUILT_IN_NAMES)}")
-    if name in RENDERED:
+    An interrupted download goes on from where it stopped.
+    """
+    from compogen.data import outline, published
+
+    if outline(name).render:
         if source is not None:
             raise InputError(f"{name} is rendered, and takes no file: use {source} by its path")
         print(f"{name} is rendered, and needs no download.")

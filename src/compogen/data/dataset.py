@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from compogen.data.pixels import Images, ImageShape
 from compogen.errors import InputError, suggest
+from compogen.spec.data import Roles, listed_names  # noqa: F401
 
 MAX_ITEMS = 20_000_000
 MAX_FACTORS = 256
@@ -49,12 +50,17 @@ class Factor:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FactorDataset:
-    """Items with known factors. `load_dataset` and `dataset_from_arrays` make one."""
+    """Items, the factors that made each, and usually their images. `compogen.load_dataset` makes one.
+
+    An item is its row number, from 0 to `len(data) - 1`. Nothing in a data set can be changed.
+    """
 
     name: str
+    """What the `dataset` column of the results shows."""
     factors: np.ndarray
-    """N×K indices into each factor's levels."""
+    """Items × factors: each item's index into each factor's `levels`."""
     factor_info: tuple[Factor, ...]
+    """Each factor's `name`, the labels of its values (`levels`), and whether it is `categorical`."""
     image_source: Images | None = None
     thresholds: Mapping[str, int] = field(default_factory=dict)
     """The published thresholds of the orthotopic split, as indices, where there are any."""
@@ -83,12 +89,17 @@ class FactorDataset:
 
     @property
     def sizes(self) -> tuple[int, ...]:
+        """How many values each factor has."""
         return tuple(factor.size for factor in self.factor_info)
 
     @property
     def overridden(self) -> tuple[str, ...]:
-        """The factors that are classified only because the user said so."""
-        return tuple(factor.name for factor in self.factor_info if factor.overridden)
+        return self.roles.categorical or ()
+
+    @property
+    def roles(self) -> Roles:
+        """What the user has said of the columns, where it made a difference."""
+        return Roles(categorical=tuple(factor.name for factor in self.factor_info if factor.overridden))
 
     @property
     def has_images(self) -> bool:
@@ -151,11 +162,14 @@ class FactorDataset:
         raise InputError(f"{self.name} has no factor {name!r}; {suggest(name, names)}")
 
     def classifying(self, names: str | Iterable[str] | None) -> Self:
-        """The same data with these factors, or "all", classified as well."""
-        wanted = listed_names(names)
+        return self.with_roles(Roles.of(categorical=names))
+
+    def with_roles(self, roles: Roles) -> Self:
+        """The same items, with their columns taken as `roles` says."""
+        wanted = roles.categorical
         if not wanted:
             return self
-        everything = wanted == ["all"]
+        everything = wanted == ("all",)
         columns = range(len(self.sizes)) if everything else {self.column_of(name) for name in wanted}
         info = tuple(
             replace(factor, categorical=True, overridden=True)
@@ -188,15 +202,6 @@ class FactorDataset:
         if outside.size:
             raise InputError(f"{self.name} has items 0 to {len(self) - 1:,}, and no item {outside[0]}")
         return indices.astype(np.int64, copy=False)
-
-
-def listed_names(names: str | Iterable[str] | None) -> list[str]:
-    """
-    >>> listed_names("shape, floor  hue,")
-    ['shape', 'floor hue']
-    """
-    parts = names.split(",") if isinstance(names, str) else map(str, () if names is None else names)
-    return [" ".join(part.split()) for part in parts if part.strip()]
 
 
 def full_grid(factors: Sequence[Factor]) -> np.ndarray:

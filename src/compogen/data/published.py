@@ -15,7 +15,7 @@ from compogen.data.archives import read_archive
 from compogen.data.array_file import find_factors, image_array
 from compogen.data.cache import NoRoom, cache_folder, needing_room
 from compogen.data.catalogue import PUBLISHED
-from compogen.data.dataset import FactorDataset, full_grid
+from compogen.data.dataset import FactorDataset
 from compogen.data.encoding import image_layout
 from compogen.data.stored_images import open_images
 from compogen.errors import DataNotFetched, InputError, import_extra
@@ -119,7 +119,7 @@ def _open(name: str, path: Path) -> FactorDataset:
         raise InputError(
             f"{path} is not {name}: its images are {shapes[0]} {pictures.dtype}, not {shapes[1]} uint8"
         )
-    data = FactorDataset(name, full_grid(known.factors), known.factors, None, known.thresholds)
+    data = known.open(name)
     if len(arrays) > 1:
         labels = find_factors(path, arrays)
         if not isinstance(labels, tuple) or not np.array_equal(labels[1], data.factors):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from compogen.data.dataset import Factor, FactorDataset
-from compogen.data.splits import Split
+from compogen.split import Split
 
 MAX_BINS = 40
 MAX_DRAWN_FACTORS = 7

@@ -3,16 +3,14 @@
 import math
 import os
 import warnings
-from dataclasses import replace
-from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 
-from compogen.data import regions
 from compogen.data.dataset import FactorDataset
 from compogen.data.split_file import read_split_file
-from compogen.data.split_spec import DEFAULT_ARGUMENTS, OVER_FACTORS, SplitSpec, kind_of, parse_split
+from compogen.data.splits.kind import SplitSpec, share_of
+from compogen.data.splits.parsing import KINDS, kind_of, parse_split
 from compogen.errors import CompogenWarning, InputError
 from compogen.shuffling import shuffle
 from compogen.split import Split
@@ -27,14 +25,14 @@ def canonical_split(
     if path := _as_file(spec_or_path):
         return path.name, read_split_file(path).digest
     spec = parse_split(str(spec_or_path))
-    return str(spec if data is None else _pin_factors(data, spec)), None
+    return str(spec if data is None else spec.pinned(data)), None
 
 
 def make_split(data: FactorDataset, spec_or_path: str | os.PathLike[str], seed: int) -> Split:
     """Split the data's combinations as a spec says, or its rows as a file says."""
     if path := _as_file(spec_or_path):
         return _split_rows(data, path)
-    spec = _pin_factors(data, parse_split(str(spec_or_path)))
+    spec = parse_split(str(spec_or_path)).pinned(data)
     try:
         return _split_combinations(data, spec, seed)
     except InputError as error:
@@ -60,20 +58,8 @@ def _as_file(spec_or_path: str | os.PathLike[str]) -> Path | None:
     if not isinstance(spec_or_path, str):
         return path
     exists, has_suffix = os.path.isfile(path), path.suffix[1:].isalpha()  # noqa: PTH113 (Path fails on a long spec)
-    is_file = (
-        (exists and has_suffix) if kind_of(spec_or_path) in DEFAULT_ARGUMENTS else (exists or has_suffix)
-    )
+    is_file = (exists and has_suffix) if kind_of(spec_or_path) in KINDS else (exists or has_suffix)
     return path if is_file else None
-
-
-def _pin_factors(data: FactorDataset, spec: SplitSpec) -> SplitSpec:
-    """Name the factors where `categorical` changed the default, so that one name is always one split."""
-    if spec.kind not in OVER_FACTORS or spec.factors or spec.conditions or spec.kind == "orthotopic":
-        return spec
-    if not data.overridden:
-        return spec
-    names = (data.factor_names[column] for column in regions.default_columns(data, spec.kind))
-    return replace(spec, factors=tuple(sorted(names)))
 
 
 def _split_rows(data: FactorDataset, path: Path) -> Split:
@@ -92,22 +78,22 @@ def _split_combinations(data: FactorDataset, spec: SplitSpec, seed: int) -> Spli
     combinations = data.combinations
     total = int(combinations.max()) + 1
     shuffled = shuffle(total, seed, COMBINATION_STREAM)
-    if spec.kind == "random":
-        train, test = np.split(shuffled, [_share_of(total, spec.argument)])
+    if (held_out := spec.held_out(data)) is None:
+        train, test = np.split(shuffled, [share_of(total, spec.argument)])
     else:
         is_test = np.zeros(total, bool)
-        is_test[combinations[regions.held_out(data, spec)]] = True
+        is_test[combinations[held_out]] = True
         train, test = shuffled[~is_test[shuffled]], np.flatnonzero(is_test)
     for side, members in (("test", test), ("train", train)):
         if not len(members):
             raise InputError(f"none of its {total:,} combinations is left for {side}; choose another split")
 
     if spec.train is not None:
-        if _share_of(total, spec.train) > len(train):
+        if share_of(total, spec.train) > len(train):
             largest = math.floor(1e4 * len(train) / total) / 1e4
             raise InputError(f"only {largest} of the combinations are on the train side; lower train=")
-        train = train[: _share_of(total, spec.train)]
-    train, validation = np.split(train, [len(train) - _share_of(len(train), spec.validation)])
+        train = train[: share_of(total, spec.train)]
+    train, validation = np.split(train, [len(train) - share_of(len(train), spec.validation)])
     if not len(train) or (spec.validation and not len(validation)):
         raise InputError(f"its {total:,} combinations are too few for these shares")
 
@@ -121,7 +107,3 @@ def _split_combinations(data: FactorDataset, spec: SplitSpec, seed: int) -> Spli
         train_items = items_of(train)
         train_items = train_items[shuffle(len(train_items), seed, ITEM_STREAM)]
     return Split(str(spec), None, train_items, items_of(validation), items_of(test))
-
-
-def _share_of(count: int, share: float | None) -> int:
-    return math.floor(count * Fraction(str(share or 0)) + Fraction(1, 2))

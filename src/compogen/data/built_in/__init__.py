@@ -1,0 +1,1 @@
+"""One file for each built-in data set. `data.catalogue` lists them."""

@@ -1,0 +1,107 @@
+"""What a kind of split declares, and what the kinds share."""
+
+import math
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any, ClassVar
+
+import numpy as np
+
+from compogen.data.dataset import Factor, FactorDataset
+from compogen.data.splits.conditions import Condition
+from compogen.errors import InputError
+
+
+def share(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 < number < 1:
+        raise InputError(f"{text!r} should be a share above 0 and below 1, such as 0.1")
+    return number
+
+
+def share_of(count: int, part: float | None) -> int:
+    return math.floor(count * Fraction(str(part or 0)) + Fraction(1, 2))
+
+
+@dataclass(frozen=True)
+class SplitSpec:
+    """A subclass is a kind of split. An instance is one spec, and prints as its canonical spelling."""
+
+    kind: ClassVar[str]
+    summary: ClassVar[str]
+    """Which items are test items."""
+    default: ClassVar[Any] = None
+    """The argument, if the kind takes one. `read_argument` reads another."""
+    spells_default: ClassVar[bool] = True
+    options: ClassVar[tuple[str, ...]] = ("train", "validation")
+    operators: ClassVar[tuple[str, ...]] = ()
+    """Those of the conditions that it takes."""
+
+    argument: Any = None
+    conditions: tuple[Condition, ...] = ()
+    factors: tuple[str, ...] = ()
+    train: float | None = None
+    validation: float | None = None
+
+    read_argument = staticmethod(share)
+
+    def held_out(self, data: FactorDataset) -> np.ndarray | None:
+        """For each item, whether it is a test item. None leaves that to the seed."""
+        raise NotImplementedError
+
+    def pinned(self, data: FactorDataset) -> "SplitSpec":
+        """The spec with whatever the user's choices changed spelt out, so that one name is always one split."""
+        return self
+
+    def __str__(self) -> str:
+        spelt = self.argument is not None and (self.spells_default or self.argument != self.default)
+        parts = [str(self.argument)] * spelt + [str(condition) for condition in self.conditions]
+        separator = ":" if parts else ","
+        for key in self.options:
+            if value := getattr(self, key):
+                parts.append(f"{key}={'+'.join(value) if isinstance(value, tuple) else value}")
+        return f"{self.kind}{separator}{','.join(parts)}" if parts else self.kind
+
+
+class ByValues(SplitSpec):
+    """A kind that holds back some values of each factor, and goes by how many of them an item has."""
+
+    options = ("factors", "train", "validation")
+    fewest_values: ClassVar[int] = 2
+
+    def default_factors(self, data: FactorDataset) -> list[str]:
+        ordered = (factor for factor in data.factor_info if not factor.categorical)
+        return [factor.name for factor in ordered if factor.size >= self.fewest_values]
+
+    def held_back(self, factor: Factor, data: FactorDataset) -> np.ndarray:
+        return np.arange(factor.size - self.count(factor, self.argument), factor.size)
+
+    def count(self, factor: Factor, part: float) -> int:
+        # As a fraction, since 100 * 0.07 is above 7 in floating point.
+        count = math.ceil(factor.size * Fraction(str(part)))
+        if count > factor.size - self.fewest_values + 1:
+            raise InputError(
+                f"it would hold back {count} of {factor.name!r}'s {factor.size} values; lower the share"
+            )
+        return count
+
+    def marks(self, data: FactorDataset) -> np.ndarray:
+        """Factors × items: whether the item has a value that is held back."""
+        columns = dict.fromkeys(map(data.column_of, self.factors or self.default_factors(data)))
+        if not columns:
+            raise InputError("no ordered factor has enough values; name the factors, as in factors=a+b")
+        marks = []
+        for column in columns:
+            factor = data.factor_info[column]
+            if factor.size < self.fewest_values:
+                raise InputError(f"{factor.name!r} has too few values ({factor.size}) to hold any back")
+            marks.append(np.isin(data.factors[:, column], self.held_back(factor, data), kind="table"))
+        return np.array(marks)
+
+    def pinned(self, data: FactorDataset) -> SplitSpec:
+        if self.factors or not data.roles.categorical:
+            return self
+        return replace(self, factors=tuple(sorted(self.default_factors(data))))

@@ -1,0 +1,36 @@
+"""After Camposampiero et al. (NeurIPS 2025). The argument is their c; conditions set the thresholds."""
+
+import numpy as np
+
+from compogen.data.dataset import Factor, FactorDataset
+from compogen.data.splits.conditions import marks_of
+from compogen.data.splits.kind import ByValues, SplitSpec
+from compogen.errors import InputError
+
+SHARE_WITHOUT_THRESHOLD = 0.25
+
+
+class Orthotopic(ByValues):
+    kind, default, operators = "orthotopic", 1, (">=", ">")
+    summary = "more than this many factors are at or above their thresholds"
+
+    @staticmethod
+    def read_argument(text: str) -> int:
+        if not (text.isdecimal() and len(text) < 6):
+            raise InputError(f"{text!r} should be a whole number, such as 1")
+        return int(text)
+
+    def default_factors(self, data: FactorDataset) -> list[str]:
+        return list(data.thresholds) or [factor.name for factor in data.factor_info if factor.size > 1]
+
+    def held_back(self, factor: Factor, data: FactorDataset) -> np.ndarray:
+        if factor.name in data.thresholds:
+            return np.arange(data.thresholds[factor.name], factor.size)
+        return np.arange(factor.size - self.count(factor, SHARE_WITHOUT_THRESHOLD), factor.size)
+
+    def held_out(self, data: FactorDataset) -> np.ndarray:
+        marks = marks_of(data, self.conditions) if self.conditions else self.marks(data)
+        return marks.sum(axis=0) > self.argument
+
+    def pinned(self, data: FactorDataset) -> SplitSpec:
+        return self

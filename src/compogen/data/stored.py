@@ -1,0 +1,41 @@
+"""From a data set and a split to what a run stores of them, and back."""
+
+from pathlib import Path
+
+from compogen.data.catalogue import BUILT_IN_NAMES
+from compogen.data.dataset import FactorDataset
+from compogen.data.load import load_dataset
+from compogen.errors import RunFailure
+from compogen.spec.data import Data, Roles
+from compogen.split import Split
+
+
+def open_data(source: str, factors: str | None = None, roles: Roles = Roles()) -> FactorDataset:  # noqa: B008
+    return load_dataset(source, factors=factors, categorical=roles.categorical)
+
+
+def describe_data(
+    data: FactorDataset, split: Split, source: str | None = None, factors: str | None = None
+) -> Data:
+    """`source` and `factors` are what `open_data` was given, if the data can be opened again."""
+    return Data(
+        name=data.name,
+        fingerprint=data.fingerprint,
+        split=split.spec,
+        split_digest=split.digest,
+        source=source if source in BUILT_IN_NAMES else _absolute(source),
+        factors=_absolute(factors),
+        **dict(data.roles),
+    )
+
+
+def reopen_data(spec: Data) -> FactorDataset:
+    """The data that a run was planned on, unless it has changed."""
+    data = open_data(spec.source or spec.name, spec.factors, spec.roles)
+    if data.fingerprint != spec.fingerprint:
+        raise RunFailure(f"the data {spec.source} has changed since this run was planned")
+    return data
+
+
+def _absolute(path: str | None) -> str | None:
+    return str(Path(path).expanduser().absolute()) if path else None
