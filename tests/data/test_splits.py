@@ -86,6 +86,8 @@ def test_the_harder_splits_hold_out_what_their_definitions_say(dsprites):
         "extrapolation": (scale >= 4) | (angle >= 7) | (x >= 24) | (y >= 24),
         "extrapolation:0.1,factors=X": x >= 28,
         "composition": (scale >= 3) & (angle >= 5) & (x >= 16) & (y >= 16),
+        "composition,low=x+Scale": (scale < 3) & (angle >= 5) & (x < 16) & (y >= 16),
+        "extrapolation,factors=x+y,low=y": (x >= 24) | (y < 8),
         "orthotopic:1": high > 1,
         "orthotopic:2": high > 2,
         "orthotopic:1,x>=20,y>20": (x >= 20) & (y > 20),
@@ -113,6 +115,17 @@ def test_validation_comes_out_of_train_and_leaves_the_labelled_alone(dsprites):
     assert np.array_equal(split.test, plain.test)
 
 
+def test_a_validation_region_is_never_trained_on_and_leaves_test_alone(dsprites):
+    x, y = dsprites.factors.T[3:]
+    split = make_split(dsprites, "composition, validation=(Holdout: y>=8 & x>=8), train=.1", 0)
+    assert split.spec == "composition:0.5,train=0.1,validation=(holdout:x>=8,y>=8)"
+    is_test, is_in_region = held_out(dsprites, "composition"), (x >= 8) & (y >= 8)
+    assert np.array_equal(split.test, np.flatnonzero(is_test))
+    assert np.array_equal(split.validation, np.flatnonzero(is_in_region & ~is_test))
+    assert len(split.train) == 18_432
+    assert not is_in_region[split.train].any()
+
+
 def test_classifying_a_factor_shows_in_the_splits_name(uneven):
     assert make_split(uneven.classifying("x"), "extrapolation", 0).spec == "extrapolation,factors=y"
 
@@ -134,6 +147,10 @@ def test_one_split_has_one_name():
         ("extrapolation:0.99", "hold back 6 of 'scale'"),
         ("extrapolation,factors=z", "no factor 'z'"),
         ("composition,factors=x", "at least two factors"),
+        ("composition,low=shape", "does not range over"),
+        ("composition,validation=(composition)", "left for validation"),
+        ("composition,validation=(random)", "no region"),
+        ("composition,validation=(extrapolation,train=0.1)", "no train="),
         ("orthotopic:4", "left for test"),
         ("holdout", "name the region"),
         ("holdout:shape=elipse", "did you mean 'ellipse'"),

@@ -9,6 +9,7 @@ from compogen.errors import InputError
 
 class Composition(ByValues):
     kind, default = "composition", 0.5
+    options = ("factors", "low", "train", "validation")
     summary = "every factor is at one of its top values"
 
     def held_out(self, data: FactorDataset) -> np.ndarray:

@@ -78,13 +78,21 @@ def _split_combinations(data: FactorDataset, spec: SplitSpec, seed: int) -> Spli
     combinations = data.combinations
     total = int(combinations.max()) + 1
     shuffled = shuffle(total, seed, COMBINATION_STREAM)
-    if (held_out := spec.held_out(data)) is None:
-        train, test = np.split(shuffled, [share_of(total, spec.argument)])
-    else:
-        is_test = np.zeros(total, bool)
-        is_test[combinations[held_out]] = True
-        train, test = shuffled[~is_test[shuffled]], np.flatnonzero(is_test)
-    for side, members in (("test", test), ("train", train)):
+
+    def inside(held_out: np.ndarray) -> np.ndarray:
+        return np.isin(shuffled, combinations[held_out], kind="table")
+
+    held_out = spec.held_out(data)
+    is_test = np.arange(total) >= share_of(total, spec.argument) if held_out is None else inside(held_out)
+    train, test = shuffled[~is_test], shuffled[is_test]
+    sides = {"test": test, "train": train}
+    if isinstance(spec.validation, SplitSpec):
+        if (region := spec.validation.held_out(data)) is None:
+            raise InputError("a random part is no region: give validation= a share, such as 0.2")
+        is_validation = inside(region)[~is_test]
+        train, validation = train[~is_validation], train[is_validation]
+        sides |= {"train": train, "validation": validation}
+    for side, members in sides.items():
         if not len(members):
             raise InputError(f"none of its {total:,} combinations is left for {side}; choose another split")
 
@@ -93,7 +101,8 @@ def _split_combinations(data: FactorDataset, spec: SplitSpec, seed: int) -> Spli
             largest = math.floor(1e4 * len(train) / total) / 1e4
             raise InputError(f"only {largest} of the combinations are on the train side; lower train=")
         train = train[: share_of(total, spec.train)]
-    train, validation = np.split(train, [len(train) - share_of(len(train), spec.validation)])
+    if not isinstance(spec.validation, SplitSpec):
+        train, validation = np.split(train, [len(train) - share_of(len(train), spec.validation)])
     if not len(train) or (spec.validation and not len(validation)):
         raise InputError(f"its {total:,} combinations are too few for these shares")
 

@@ -8,6 +8,7 @@ from compogen.data.splits.kind import ByValues
 
 class Extrapolation(ByValues):
     kind, default, spells_default = "extrapolation", 0.25, False
+    options = ("factors", "low", "train", "validation")
     summary = "any factor is at one of its top values"
 
     def held_out(self, data: FactorDataset) -> np.ndarray:

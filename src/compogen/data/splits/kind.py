@@ -43,8 +43,11 @@ class SplitSpec:
     argument: Any = None
     conditions: tuple[Condition, ...] = ()
     factors: tuple[str, ...] = ()
+    low: tuple[str, ...] = ()
+    """The factors whose bottom values are held back, rather than their top ones."""
     train: float | None = None
-    validation: float | None = None
+    validation: "float | SplitSpec | None" = None
+    """A share of the train side, or a region."""
 
     read_argument = staticmethod(share)
 
@@ -54,22 +57,27 @@ class SplitSpec:
 
     def pinned(self, data: FactorDataset) -> "SplitSpec":
         """The spec with whatever the user's choices changed spelt out, so that one name is always one split."""
-        return self
+        region = self.validation
+        return replace(self, validation=region.pinned(data)) if isinstance(region, SplitSpec) else self
 
     def __str__(self) -> str:
         spelt = self.argument is not None and (self.spells_default or self.argument != self.default)
         parts = [str(self.argument)] * spelt + [str(condition) for condition in self.conditions]
         separator = ":" if parts else ","
-        for key in self.options:
-            if value := getattr(self, key):
-                parts.append(f"{key}={'+'.join(value) if isinstance(value, tuple) else value}")
+        parts += [f"{key}={_spelt(value)}" for key in self.options if (value := getattr(self, key))]
         return f"{self.kind}{separator}{','.join(parts)}" if parts else self.kind
+
+
+def _spelt(option: object) -> str:
+    if isinstance(option, SplitSpec):
+        return f"({option})"
+    return "+".join(option) if isinstance(option, tuple) else str(option)
 
 
 class ByValues(SplitSpec):
     """A kind that holds back some values of each factor, and goes by how many of them an item has."""
 
-    options = ("factors", "train", "validation")
+    options: ClassVar[tuple[str, ...]] = ("factors", "train", "validation")
     fewest_values: ClassVar[int] = 2
 
     def default_factors(self, data: FactorDataset) -> list[str]:
@@ -77,7 +85,9 @@ class ByValues(SplitSpec):
         return [factor.name for factor in ordered if factor.size >= self.fewest_values]
 
     def held_back(self, factor: Factor, data: FactorDataset) -> np.ndarray:
-        return np.arange(factor.size - self.count(factor, self.argument), factor.size)
+        count = self.count(factor, self.argument)
+        is_low = data.column_of(factor.name) in map(data.column_of, self.low)
+        return np.arange(count) if is_low else np.arange(factor.size - count, factor.size)
 
     def count(self, factor: Factor, part: float) -> int:
         # As a fraction, since 100 * 0.07 is above 7 in floating point.
@@ -93,6 +103,11 @@ class ByValues(SplitSpec):
         columns = dict.fromkeys(map(data.column_of, self.factors or self.default_factors(data)))
         if not columns:
             raise InputError("no ordered factor has enough values; name the factors, as in factors=a+b")
+        for name in self.low:
+            if data.column_of(name) not in columns:
+                raise InputError(
+                    f"low= names {name!r}, which the split does not range over; add it with factors="
+                )
         marks = []
         for column in columns:
             factor = data.factor_info[column]
@@ -102,6 +117,7 @@ class ByValues(SplitSpec):
         return np.array(marks)
 
     def pinned(self, data: FactorDataset) -> SplitSpec:
+        spec = super().pinned(data)
         if self.factors or not data.roles.categorical:
-            return self
-        return replace(self, factors=tuple(sorted(self.default_factors(data))))
+            return spec
+        return replace(spec, factors=tuple(sorted(self.default_factors(data))))

@@ -33,4 +33,4 @@ class Orthotopic(ByValues):
         return marks.sum(axis=0) > self.argument
 
     def pinned(self, data: FactorDataset) -> SplitSpec:
-        return self
+        return SplitSpec.pinned(self, data)

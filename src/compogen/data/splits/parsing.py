@@ -15,8 +15,16 @@ from compogen.data.splits.random import Random
 from compogen.errors import InputError, suggest
 
 KINDS = {kind.kind: kind for kind in (Random, Interpolation, Extrapolation, Composition, Orthotopic, Holdout)}
+REGION = re.compile(r"[,&]\s*validation\s*=\s*\((.*)\)\s*(?=[,&]|$)")
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(sorted({name.strip() for name in re.split("[+|]", text)}))
+
+
 OPTIONS: dict[str, Callable[[str], Any]] = {
-    "factors": lambda text: tuple(sorted({name.strip() for name in re.split("[+|]", text)})),
+    "factors": _names,
+    "low": _names,
     "train": share,
     "validation": share,
 }
@@ -41,13 +49,18 @@ def parse_split(text: str) -> SplitSpec:
 def _parse(text: str) -> SplitSpec:
     if kind_of(text) not in KINDS:
         raise InputError(f"no such kind of split, and no such file; {suggest(kind_of(text), KINDS)}")
+    options: dict[str, Any] = {}
+    if region := REGION.search(text):
+        text, options["validation"] = REGION.sub("", text), _parse(region[1])
+        if options["validation"].train or options["validation"].validation:
+            raise InputError("a validation region takes no train= or validation= of its own")
     kind, rest = KINDS[kind_of(text)], re.split("[:,]", text, maxsplit=1)[1:]
     parts = [part.strip() for part in re.split("[,&]", rest[0])] if rest else []
     argument = kind.default
     if parts and argument is not None and not CLAUSE.fullmatch(parts[0]):
         argument = kind.read_argument(parts.pop(0))
 
-    options, conditions = {}, set()
+    conditions = set()
     for clause in map(read_condition, parts):
         if clause.factor in options and clause.operator == "=":
             raise InputError(f"{clause.factor}= is given twice")
