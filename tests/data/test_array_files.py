@@ -7,8 +7,8 @@ import h5py
 import numpy as np
 import pytest
 
-from compogen import CompogenWarning, InputError
-from compogen.data import archives, dataset_from_arrays, load_dataset, make_split, outline, progress
+from compogen import CompogenWarning, InputError, formats
+from compogen.data import dataset_from_arrays, load_dataset, make_split, outline, progress
 from compogen.data.array_file import find_factors
 from tests.data.helpers import everything, noise, toy_table, write_made_up_mpi3d
 
@@ -48,7 +48,7 @@ def written(path, images=None):
 @pytest.mark.parametrize("held", ["cache", "on_disk"])
 def test_every_kind_of_file_gives_the_same_data(tmp_path, name, held, request, monkeypatch):
     request.getfixturevalue(held)
-    monkeypatch.setattr(archives, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(formats.arrays, "BLOCK_BYTES", 1000)
     data, items = load_dataset(written(tmp_path / name)), [5, 6, 7, 23, 0, 0, 1]
     assert data.fingerprint == dataset_from_arrays(FACTORS, noise(24), names=NAMES).fingerprint
     assert np.array_equal(data.images(items), noise(24)[items])
@@ -143,11 +143,11 @@ def flip(content):
 @pytest.mark.parametrize(
     ("name", "damage", "cause"),
     [
-        ("plain.npz", lambda content: content[:-200], "is it whole"),
+        ("plain.npz", lambda content: content[:-200], "damaged or cut short"),
         ("plain.npz", flip, "CRC"),
-        ("compressed.npz", flip, "is it whole"),
-        ("plain.h5", lambda content: content[:-200], "is it whole"),
-        ("plain.npz", lambda content: b"", "not an .npz"),
+        ("compressed.npz", flip, "damaged or cut short"),
+        ("plain.h5", lambda content: content[:-200], "damaged or cut short"),
+        ("plain.npz", lambda content: b"", "not an array file"),
         ("plain.npz", lambda content: b"<html>Not found</html>", "starts with b'<html>"),
         ("plain.npz", lambda content: pickle.dumps([1]), "is a pickle"),
     ],
@@ -223,7 +223,7 @@ def test_a_part_of_3d_shapes_gets_indices_and_classified_hues(tmp_path):
 def test_a_file_of_mpi3ds_shape_is_its_grid(tmp_path, shared):
     """The outside labels come with each picture's row in the published file."""
     path = write_made_up_mpi3d(tmp_path / "made-up.h5")
-    known, indices = find_factors(path, archives.read_archive(path))
+    known, indices = find_factors(path, formats.arrays.read_arrays(path))
     table = np.loadtxt(
         shared / "data/images/mpi3d-real/labels.csv", int, delimiter=",", skiprows=1, usecols=range(1, 9)
     )

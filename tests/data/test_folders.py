@@ -156,7 +156,7 @@ def test_a_changed_image_or_table_is_noticed(folder):
         (lambda folder, table: relabel(folder, table.replace("café", "")), "row 18, column 'kind'.*empty"),
         (lambda folder, table: relabel(folder, table.drop(columns="file")), "needs a column `file`"),
         (lambda folder, table: relabel(folder, table[["file"]]), "has no factors"),
-        (lambda folder, table: (folder / "labels.csv").unlink(), "no table.*--factors"),
+        (lambda folder, table: (folder / "labels.csv").unlink(), "no table.*`factors`"),
         (lambda folder, table: table.to_csv(folder / "factors.csv"), "several tables"),
         (
             lambda folder, table: Image.new("1", (9000, 9000)).save(folder / "000.png"),

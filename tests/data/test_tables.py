@@ -6,7 +6,8 @@ import pytest
 
 from compogen import CompogenWarning, InputError
 from compogen.data import dataset_from_arrays, load_dataset
-from compogen.data.tables import frame, iter_numbers, numbers, read_numbers
+from compogen.formats.tables import cells, iter_numbers
+from compogen.formats.tables.read import MAX_BYTES
 from tests.data.helpers import toy_table
 
 NUMBERS = np.round(np.random.default_rng(0).normal(size=(12, 3)), 3)
@@ -45,6 +46,10 @@ AS_SAVED = {
     ).encode(),
     "everything": lambda table: f"Title;;\r\n{csv(table, sep=';', decimal=',', index=True)}".encode("cp1252"),
 }
+
+
+def read_numbers(path, **options):
+    return np.concatenate(list(iter_numbers(path, **options)))
 
 
 def file_of(tmp_path, content, name="table.csv"):
@@ -86,7 +91,7 @@ def test_numbers_need_no_header(tmp_path):
 
 def test_a_first_row_of_0_1_2_is_settled_by_the_count_of_rows(tmp_path):
     path = file_of(tmp_path, "0,1,2\n3,4,5\n6,7,8\n")
-    assert [len(read_numbers(path, rows=rows)) for rows in (2, 3)] == [2, 3]
+    assert [len(read_numbers(path, n_rows=rows)) for rows in (2, 3)] == [2, 3]
     with pytest.raises(InputError, match="may be pandas' column names or a row of data"):
         read_numbers(path)
 
@@ -114,7 +119,8 @@ def test_a_title_over_ragged_rows(tmp_path):
 
 
 def test_numbers_come_in_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(numbers, "BLOCK_CELLS", 15)
+    monkeypatch.setattr(cells, "BLOCK_CELLS", 15)
+    monkeypatch.setattr(cells, "SAMPLE_ROWS", 5)
     np.savetxt(tmp_path / "a.csv", NUMBERS, delimiter=",")
     assert [len(block) for block in iter_numbers(tmp_path / "a.csv")] == [5, 5, 2]
 
@@ -134,7 +140,7 @@ def test_numbers_come_in_blocks(tmp_path, monkeypatch):
         (pickle.dumps([1]), "is a pickle"),
         (b"PAR1 and no more", "cannot be read as Parquet"),
         (b"PK\x03\x04 and no more", "cannot be read as an Excel workbook"),
-        (bytes(range(256)), "is not a table"),
+        (bytes(range(256)), "is not text"),
     ],
 )
 @pytest.mark.parametrize("read", [load_dataset, read_numbers])
@@ -150,6 +156,6 @@ def test_text_needs_a_header(tmp_path):
 
 def test_a_table_over_the_limit_is_refused_unread(tmp_path):
     with file_of(tmp_path, "a,b\n1,2\n").open("ab") as file:
-        file.truncate(frame.MAX_BYTES + 1)
+        file.truncate(MAX_BYTES + 1)
     with pytest.raises(InputError, match="over 256 MiB"):
         load_dataset(tmp_path / "table.csv")

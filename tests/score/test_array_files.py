@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 
 from compogen import InputError
-from compogen.sources import rows as rows_module
+from compogen.formats import arrays as array_files
 from tests.score.helpers import N_ITEMS, encoded, features, grid, opened
 
 X = features()
@@ -42,7 +42,7 @@ WRITERS = {
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_way_of_saving_gives_the_same_rows(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(rows_module, "BLOCK_BYTES", 8 * 6 * 50)
+    monkeypatch.setattr(array_files, "BLOCK_BYTES", 4 * 6 * 50)
     WRITERS[name](tmp_path / name)
     modes = encoded(tmp_path / name, items=SOME_ITEMS)
     assert list(modes) == ["latent"]
@@ -75,7 +75,7 @@ def test_large_integers_lose_no_digit():
 def test_named_arrays_are_modes_and_layers_chooses(name, tmp_path):
     path, arrays = tmp_path / name, {"early": X, "late": -X[:, :2].copy(), "scale": np.ones(3)}
     np.savez(path, **arrays) if name.endswith("npz") else safetensors.numpy.save_file(arrays, path)
-    with pytest.raises(InputError, match=r"'scale'.* 3 rows.*128 items.*--layers"):
+    with pytest.raises(InputError, match=r"'scale'.* 3 rows.*128 items.*`layers`"):
         opened(path)
     with pytest.raises(InputError, match="did you mean 'late'"):
         opened(path, layers=("lat",))
@@ -128,8 +128,8 @@ BAD_FILES = {
         lambda path: pd.DataFrame(with_cell(np.nan)).add_prefix("z").to_csv(path),
         "row 102.*z4.*empty",
     ),
-    "number.npy": (lambda path: np.save(path, 3.0), "single number"),
-    "no-columns.npy": (lambda path: np.save(path, X[:, :0]), "no features"),
+    "number.npy": (lambda path: np.save(path, 3.0), "holds no arrays"),
+    "no-columns.npy": (lambda path: np.save(path, X[:, :0]), "holds no arrays"),
     "wide.npz": (lambda path: np.savez(path, np.zeros((N_ITEMS, 2**18 + 1), bool)), "limit is 262,144"),
     "text.npy": (lambda path: np.save(path, X.astype(str)), "holds text"),
     "complex.npy": (lambda path: np.save(path, X * 1j), "not real numbers"),
@@ -165,7 +165,7 @@ def test_a_bad_file_is_refused_by_name_and_cause(name, tmp_path):
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        ([[1, 2]] * 127 + [[1]], "row 127.*--tokens"),
+        ([[1, 2]] * 127 + [[1]], "row 127.*tokens=True"),
         (pd.DataFrame({"word": ["a"] * N_ITEMS}), "does not hold numbers"),
         (np.ma.masked_less(X, 0), "masked"),
         ({}, "no arrays"),
@@ -186,7 +186,7 @@ def test_an_option_that_would_be_ignored_is_refused():
 
 @pytest.mark.parametrize("save", [np.save, np.savez, np.savez_compressed])
 def test_a_file_is_never_held_whole(save, tmp_path, monkeypatch):
-    monkeypatch.setattr(rows_module, "BLOCK_BYTES", 2**20)
+    monkeypatch.setattr(array_files, "BLOCK_BYTES", 2**20)
     save(tmp_path / "large", np.ones((len(grid()), 2**16), np.float32))
     (path,) = tmp_path.iterdir()
     tracemalloc.start()

@@ -30,7 +30,7 @@ def test_the_end_token_may_be_first_last_or_absent():
 
 def test_tokens_after_the_end_are_cut_with_a_warning_unless_there_is_no_end():
     messages = [[3, 0, 2]] * N_ITEMS
-    with pytest.warns(CompogenWarning, match="128 messages that go on.*--end-token none"):
+    with pytest.warns(CompogenWarning, match="128 messages that go on.*end_token=None"):
         assert encoded(messages, tokens=True)["latent"][0].tolist() == [3, 0, 0]
     assert encoded(messages, tokens=True, end_token=None)["latent"][0].tolist() == [3, 0, 2]
 
@@ -47,7 +47,7 @@ def test_padding_never_passes_for_an_ordinary_token_zero(short, end_token):
     [
         ([1, 2.5], "2.5 in row 127, column 1.*whole numbers"),
         ([1, np.inf], "inf in row 127"),
-        ([1, -1], "--end-token"),
+        ([1, -1], "`end_token`"),
         ([1, 2**31], "highest id"),
         ([np.nan, 3], "follows an empty cell"),
         ([1] * 1025, "limit is 1,024"),

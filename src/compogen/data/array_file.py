@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from compogen.data import layouts
-from compogen.data.archives import ARRAY_SUFFIXES, StoredArray, read_archive
 from compogen.data.arrays import as_frame
 from compogen.data.catalogue import name_for
 from compogen.data.columns import as_text, check_table_size, dataset_from_frame
 from compogen.data.dataset import FactorDataset, full_grid
-from compogen.data.encoding import image_layout
+from compogen.data.pixel_encoding import image_layout
 from compogen.data.stored_images import open_images
-from compogen.data.tables import read_table
 from compogen.errors import CompogenWarning, InputError
+from compogen.formats.arrays import ARRAY_SUFFIXES, StoredArray, read_arrays
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,12 +29,14 @@ Arrays = dict[str, StoredArray]
 
 def load_array_file(path: Path, table: Path | None, categorical: Collection[str]) -> FactorDataset:
     """Everything that can be refused from the headers and the labels is, before any image is read."""
-    arrays = read_archive(path)
+    from compogen.formats.tables import read_table
+
+    arrays = read_arrays(path)
     pictures = image_array(path, arrays)
     if table is None:
         found = find_factors(path, arrays)
     else:
-        found = find_factors(table, read_archive(table)) if is_array_file(table) else read_table(table)
+        found = find_factors(table, read_arrays(table)) if is_array_file(table) else read_table(table)
     if pictures is None and table is not None:
         raise InputError(f"{path} has no array of images ({_listed(arrays)})")
     n_rows = len(found[1] if isinstance(found, tuple) else found)

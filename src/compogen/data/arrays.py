@@ -1,6 +1,5 @@
 """A data set from arrays in memory."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,9 +7,9 @@ import numpy as np
 
 from compogen.data.columns import dataset_from_frame
 from compogen.data.dataset import FactorDataset
-from compogen.data.encoding import ArrayImages
-from compogen.data.tables.layout import tidy_names
+from compogen.data.pixel_encoding import ArrayImages
 from compogen.errors import InputError
+from compogen.formats.spelling import distinct_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,12 +60,7 @@ def as_frame(factors: Any, names: Sequence[str] | None, where: str) -> "pd.DataF
             )
     if names is not None and len(names) != frame.shape[1]:
         raise InputError(f"{where}: there are {len(names)} names for {frame.shape[1]} columns")
-    titles = tidy_names(list(frame.columns) if names is None else names)
-    titles = [title or f"unnamed: {position}" for position, title in enumerate(titles)]
-    for title, count in Counter(titles).items():
-        if count > 1:
-            raise InputError(f"{where}: {count} columns are named {title!r}; give each its own name")
-    return frame.set_axis(titles, axis=1)
+    return frame.set_axis(distinct_names(frame.columns if names is None else names, where), axis=1)
 
 
 def _columns(factors: Mapping[Any, Any], where: str) -> dict[Any, Any]:

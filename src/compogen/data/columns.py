@@ -11,9 +11,8 @@ import numpy as np
 
 from compogen.data.dataset import MAX_FACTORS, MAX_ITEMS, Factor, FactorDataset, listed_names
 from compogen.data.pixels import Images
-from compogen.data.tables.layout import IDENTIFIER
-from compogen.data.tables.spelling import looks_numeric
 from compogen.errors import CompogenWarning, InputError
+from compogen.formats.spelling import IDENTIFIER, looks_numeric
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,8 +12,8 @@ from compogen.data.columns import IMAGE_SUFFIXES, dataset_from_frame
 from compogen.data.dataset import FactorDataset
 from compogen.data.file_names import FILE_COLUMNS, file_column, match_names
 from compogen.data.image_files import ImageFiles
-from compogen.data.tables import TABLE_SUFFIXES, read_table
-from compogen.errors import CompogenWarning, InputError
+from compogen.errors import CompogenWarning, InputError, option
+from compogen.formats.files import TABLE_SUFFIXES
 
 USUAL_TABLES = ("factors", "labels", "metadata")
 STRAY_PREFIXES = (".", "~$", "__MACOSX")
@@ -53,7 +53,7 @@ def find_table(folder: Path) -> Path:
     if len(likely) != 1:
         found = f"several tables ({', '.join(path.name for path in likely)})" if likely else "no table"
         raise InputError(
-            f"{folder} has {found}: name its table of factors with --factors (data.factors in a study)"
+            f"{folder} has {found}: name its table of factors with {option('factors')} (data.factors in a study)"
         )
     return likely[0]
 
@@ -62,6 +62,8 @@ def load_folder(
     folder: Path, files: dict[str, Stamp], table: Path, categorical: Collection[str]
 ) -> FactorDataset:
     """The items are the table's rows, in its order."""
+    from compogen.formats.tables import read_table
+
     frame = read_table(table, text=FILE_COLUMNS)
     column = file_column(frame) or next((title for title in ("name", "id") if title in frame), None)
     if column is None:

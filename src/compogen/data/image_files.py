@@ -4,17 +4,29 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from compogen.data import progress
 from compogen.data.cache import Stamp, cached_words, entry_for, forget, locked, stamp_of
 from compogen.data.pixels import MAX_PIXELS, Images, hash_each, resize, without_alpha
-from compogen.data.tables.cells import reading
 from compogen.errors import CompogenWarning, InputError
+from compogen.formats.files import reading
 
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
-FINDINGS = 6
+
+
+class Survey(NamedTuple):
+    """What all the files have to be decoded to learn. The cache holds these numbers, then the images' hashes."""
+
+    height: int
+    width: int
+    channels: int
+    gain: int
+    """255 for masks that were saved as 0 and 1, and otherwise 1."""
+    n_resized: int
+    n_transparent: int
 
 
 class ImageFiles(Images):
@@ -24,13 +36,15 @@ class ImageFiles(Images):
         self._folder, self._names, self._stamps = folder, names, stamps
         self._entry = entry_for(folder, [names, stamps])
         with locked(self._entry):
-            words = cached_words(self._entry, FINDINGS + len(names), self._survey)
-        height, width, channels, self._gain, n_resized, n_transparent = map(int, words[:FINDINGS])
-        self.shape = (height, width, channels)
-        self._hashes = words[FINDINGS:]
+            words = cached_words(self._entry, len(Survey._fields) + len(names), self._decode_all)
+        survey, self._hashes = Survey(*words[: -len(names)].tolist()), words[-len(names) :]
+        self.shape, self._gain = (survey.height, survey.width, survey.channels), survey.gain
         for count, caveat in (
-            (n_resized, f"are not of the commonest size, {width}×{height}, and are stretched"),
-            (n_transparent, "have transparent pixels, and are laid over black"),
+            (
+                survey.n_resized,
+                f"are not of the commonest size, {survey.width}×{survey.height}, and are stretched",
+            ),
+            (survey.n_transparent, "have transparent pixels, and are laid over black"),
         ):
             if count:
                 message = f"{folder}: {count:,} of {len(names):,} images {caveat}"
@@ -47,7 +61,7 @@ class ImageFiles(Images):
         return self._read_at(items, size, size)
 
     def verify(self) -> None:
-        if not np.array_equal(self._survey()[FINDINGS:], self._hashes):
+        if not np.array_equal(self._decode_all()[len(Survey._fields) :], self._hashes):
             forget(self._entry)
             raise InputError(f"{self._folder}: some image is not what it was when it was first read")
 
@@ -61,32 +75,33 @@ class ImageFiles(Images):
             images[row] = resize(pixels * np.uint8(self._gain), height, width)
         return images
 
-    def _survey(self) -> np.ndarray:
-        """The findings, and then each image's hash."""
+    def _decode_all(self) -> np.ndarray:
+        # Whether the images are grey, masks or colour is known only after the last, so each is hashed as all three.
+        as_grey, as_mask, as_colour = np.zeros((3, len(self._names)), "<u8")
         sizes: Counter[tuple[int, ...]] = Counter()
-        hashes = np.empty((3, len(self._names)), "<u8")
         all_rgb, any_colour, brightest, n_transparent = True, False, 0, 0
-        done, total = 0, sum(stamp.size for stamp in self._stamps)
+        bytes_read = np.cumsum([stamp.size for stamp in self._stamps]).tolist()
         for item, name in enumerate(self._names):
             pixels, is_rgb = decode(self._folder / name)
             n_transparent += bool(pixels.shape[2] in (2, 4) and pixels[..., -1].min() < 255)
             pixels = without_alpha(pixels)
-            has_colour = bool((pixels != pixels[..., :1]).any())
+            grey = pixels[..., :1]
             sizes[pixels.shape[:2]] += 1
-            all_rgb, any_colour = all_rgb and is_rgb, any_colour or has_colour
+            all_rgb &= is_rgb
+            any_colour |= bool((pixels != grey).any())
             brightest = max(brightest, int(pixels.max()))
-            # Which of these forms the data set takes is known only after the last file.
-            grey = pixels[..., :1] if not any_colour else pixels[:0]
-            hashes[:, item] = hash_each(
-                [grey, grey * np.uint8(255), np.broadcast_to(pixels, (*pixels.shape[:2], 3))]
-            )
-            done += self._stamps[item].size
-            progress.report(f"Reading {self._folder.name}", done, total)
+            (as_colour[item],) = hash_each([np.broadcast_to(pixels, (*pixels.shape[:2], 3))])
+            if not any_colour:
+                as_grey[item], as_mask[item] = hash_each([grey, grey * np.uint8(255)])
+            progress.report(f"Reading {self._folder.name}", bytes_read[item], bytes_read[-1])
+
+        if any_colour or all_rgb:
+            channels, gain, hashes = 3, 1, as_colour
+        else:
+            channels, gain, hashes = (1, 255, as_mask) if brightest == 1 else (1, 1, as_grey)
         (height, width), n_usual = sizes.most_common(1)[0]
-        channels = 3 if any_colour or all_rgb else 1
-        gain = 255 if channels == 1 and brightest == 1 else 1
-        findings = [height, width, channels, gain, len(self._names) - n_usual, n_transparent]
-        return np.concatenate([np.array(findings, "<u8"), hashes[2 if channels == 3 else int(gain > 1)]])
+        survey = Survey(height, width, channels, gain, len(self._names) - n_usual, n_transparent)
+        return np.concatenate([np.array(survey, "<u8"), hashes])
 
 
 def decode(path: Path) -> tuple[np.ndarray, bool]:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from compogen.data.archives import StoredArray
 from compogen.data.catalogue import PUBLISHED, Outline, numbered
 from compogen.data.dataset import Factor, FactorDataset
 from compogen.data.pixels import Images, ImageShape
 from compogen.errors import InputError
+from compogen.formats.arrays import StoredArray
 
 Recognised = tuple[Outline, np.ndarray]
 """A published set, and each item's indices in its grid."""

@@ -13,7 +13,6 @@ from compogen.data.dataset import FactorDataset, full_grid, listed_names
 from compogen.data.folder import find_table, list_images, load_folder
 from compogen.data.published import load_published
 from compogen.data.sprites import rendered_images
-from compogen.data.tables import read_table
 from compogen.errors import InputError, suggest
 
 
@@ -45,7 +44,7 @@ def load_dataset(
     if is_array_file(path):
         return load_array_file(path, table, classified)
     if table is not None:
-        raise InputError(f"{path} should be a folder of images, or an .npz, .npy or HDF5 file")
+        raise InputError(f"{path} should be a folder of images, or an array file")
     return _from_table(path, stamp_of(path), classified)
 
 
@@ -68,6 +67,8 @@ def _from_folder(
 
 @functools.lru_cache(maxsize=2)
 def _from_table(table: Path, _: Stamp, classified: tuple[str, ...]) -> FactorDataset:
+    from compogen.formats.tables import read_table
+
     return dataset_from_frame(
         name_for(table), read_table(table), None, where=str(table), categorical=classified
     )

@@ -3,10 +3,12 @@
 import hashlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
+
+from compogen.formats.arrays import chunks
 
 ImageShape = tuple[int, int, int]
 
@@ -41,11 +43,6 @@ class Images(ABC):
             for row, image in enumerate(self.read(items[rows]), rows.start):
                 resized[row] = resize(image, size, size)
         return resized
-
-
-def chunks(count: int, item_bytes: int, chunk_bytes: int = 2**24) -> Iterator[slice]:
-    step = max(1, chunk_bytes // max(1, item_bytes))
-    return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
 def hash_each(arrays: Iterable[np.ndarray]) -> np.ndarray:

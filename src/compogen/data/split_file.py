@@ -11,7 +11,6 @@ import numpy as np
 from compogen.data.columns import SIDES
 from compogen.data.dataset import FactorDataset
 from compogen.data.file_names import FILE_COLUMNS, file_column, match_names
-from compogen.data.tables import read_table
 from compogen.errors import InputError
 
 if TYPE_CHECKING:
@@ -82,6 +81,8 @@ def _disagrees(cells: "pd.Series", data: FactorDataset, column: int) -> np.ndarr
 
 
 def read_split_file(path: Path) -> SplitFile:
+    from compogen.formats.tables import read_table
+
     table = read_table(path, text=("split", *FILE_COLUMNS), expected="split")
     if "split" not in table:
         raise InputError(

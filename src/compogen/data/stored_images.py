@@ -3,8 +3,6 @@
 Plain uint8 is read where it lies. Anything else, compressed or not, is unpacked into the cache once.
 """
 
-import contextlib
-import itertools
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,12 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from compogen.data import progress
-from compogen.data.archives import StoredArray
 from compogen.data.cache import cached_words, entry_for, forget, locked, needing_room, stamp_of
-from compogen.data.encoding import ArrayImages, Encoding, image_layout
-from compogen.data.pixels import Images, ImageShape, chunks, hash_each
+from compogen.data.pixel_encoding import ArrayImages, PixelEncoding, image_layout
+from compogen.data.pixels import Images, ImageShape, hash_each
 from compogen.errors import InputError
+from compogen.formats.arrays import StoredArray, chunks, read_rows
 from compogen.formats.atomic import atomic_writer
+from compogen.formats.files import reading
 
 IN_MEMORY_BYTES = 2**25
 
@@ -30,15 +29,15 @@ def open_images(array: StoredArray) -> Images:
     entry = entry_for(array.path, [array.key, stamp_of(array.path)])
     copy = entry.with_suffix(".pixels")
 
-    def in_place(encoding: Encoding) -> bool:
+    def in_place(encoding: PixelEncoding) -> bool:
         is_plain = array.dtype == np.uint8 and math.prod(array.shape[1:]) == math.prod(shape)
         return is_plain and array.offset is not None and encoding.white == 255 and not channels_first
 
-    def as_bits(encoding: Encoding) -> bool:
+    def as_bits(encoding: PixelEncoding) -> bool:
         return encoding.white == 1 and array.dtype.kind != "f"
 
     def survey() -> np.ndarray:
-        encoding = Encoding.detect(array.shape, array.dtype, _counted(array, "Inspecting"), where)
+        encoding = PixelEncoding.detect(array.shape, array.dtype, _counted(array, "Inspecting"), where)
         decoded: Iterator[np.ndarray] = map(encoding.decode, _counted(array, "Reading"))
         if not in_place(encoding):
             decoded = _copying(
@@ -46,9 +45,9 @@ def open_images(array: StoredArray) -> Images:
             )
         return np.concatenate([np.array([encoding.white], "<u8"), *map(hash_each, decoded)])
 
-    def recall() -> tuple[Encoding, np.ndarray]:
+    def recall() -> tuple[PixelEncoding, np.ndarray]:
         words = cached_words(entry, 1 + array.shape[0], survey)
-        return Encoding(shape, channels_first, int(words[0])), words[1:]
+        return PixelEncoding(shape, channels_first, int(words[0])), words[1:]
 
     with locked(entry):
         encoding, hashes = recall()
@@ -84,19 +83,11 @@ def _row_bytes(shape: ImageShape, as_bits: bool) -> int:
 
 
 class StoredImages(Images):
-    """Rows are read rather than mapped, so that a file that is overwritten is an error and not a crash."""
-
     def __init__(
         self, path: Path, offset: int, shape: ImageShape, hashes: np.ndarray, entry: Path, *, as_bits: bool
     ) -> None:
-        self.shape = shape
-        self._path, self._offset, self._hashes, self._entry, self._as_bits = (
-            path,
-            offset,
-            hashes,
-            entry,
-            as_bits,
-        )
+        self.shape, self._hashes, self._entry = shape, hashes, entry
+        self._path, self._offset, self._as_bits = path, offset, as_bits
         self._stamp = stamp_of(path).content
 
     @property
@@ -104,14 +95,9 @@ class StoredImages(Images):
         return self._hashes
 
     def read(self, items: np.ndarray) -> np.ndarray:
-        rows = np.empty((len(items), _row_bytes(self.shape, self._as_bits)), np.uint8)
-        edges = [*np.flatnonzero(np.diff(items, prepend=-2) != 1), len(items)]
-        filled = 0
-        with contextlib.suppress(FileNotFoundError), self._path.open("rb") as file:
-            for start, stop in itertools.pairwise(edges):
-                file.seek(self._offset + int(items[start]) * rows.shape[1])
-                filled += file.readinto(rows[start:stop].data)
-        if filled != rows.nbytes or stamp_of(self._path).content != self._stamp:
+        with reading(self._path, "images"), self._path.open("rb") as file:
+            rows = read_rows(file, self._offset, np.dtype("u1"), _row_bytes(self.shape, self._as_bits), items)
+        if stamp_of(self._path).content != self._stamp:
             raise InputError(f"{self._path} has changed while it was in use: open the data again")
         if self._as_bits:
             rows = np.unpackbits(rows, axis=1, count=math.prod(self.shape)) * np.uint8(255)

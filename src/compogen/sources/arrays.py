@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from compogen.data import FactorDataset
-from compogen.errors import InputError
+from compogen.errors import InputError, option
+from compogen.formats.arrays import chunks
 from compogen.representation import Representation, Tokens
-from compogen.sources.messages import pad_ragged, read_messages
+from compogen.sources.messages import check_size, read_messages
 from compogen.sources.rows import MemoryRows, Rows, as_floats, check_numeric, is_tensor, to_numpy
 from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions, check_widths, choose_modes
 from compogen.spec.fields import digest_of
@@ -28,13 +29,13 @@ class StoredRepresentation(Representation):
         }
 
 
-def stored_source(modes: Mapping[str, Rows], reading: SourceOptions, *, name: str, origin: str) -> Source:
+def stored_source(modes: Mapping[str, Rows], options: SourceOptions, *, name: str, origin: str) -> Source:
     """Check every row, also those that no split will ask for, and take the content's digest on the way."""
     checked, tokens, digests = dict(modes), {}, {}
     for mode, rows in modes.items():
         where = origin if list(modes) == [DEFAULT_MODE] else f"{origin}, array {mode!r},"
-        if reading.tokens:
-            messages, tokens[mode] = read_messages(rows, reading.end_token, where)
+        if options.tokens:
+            messages, tokens[mode] = read_messages(rows, options.end_token, where)
             checked[mode] = MemoryRows(messages)
         digests[mode] = _scan(checked[mode], where)
     ends = {mode: kind.end for mode, kind in tokens.items()}
@@ -43,13 +44,13 @@ def stored_source(modes: Mapping[str, Rows], reading: SourceOptions, *, name: st
 
 def _scan(rows: Rows, origin: str) -> str:
     digest = hashlib.sha256(str(rows.width).encode())
-    for start, stored in rows.blocks():
-        block = np.ascontiguousarray(as_floats(stored))
+    for chunk in chunks(len(rows), 8 * rows.width):
+        block = np.ascontiguousarray(as_floats(rows.take(np.arange(chunk.start, chunk.stop))))
         if not np.isfinite(block).all():
             row, column = np.argwhere(~np.isfinite(block))[0]
             value = "NaN or an empty cell" if np.isnan(block[row, column]) else "an infinite value"
             raise InputError(
-                f"{origin} has {value} in row {start + row}, column {column} (counting from 0); "
+                f"{origin} has {value} in row {chunk.start + row}, column {column} (counting from 0); "
                 "features must be finite numbers"
             )
         digest.update(block.data)
@@ -60,7 +61,7 @@ def check_shape(shape: tuple[int, ...], n_items: int, origin: str, mode: str) ->
     if not shape:
         raise InputError(f"{origin} holds a single number, not one row per item")
     if shape[0] != n_items:
-        hint = "transpose it" if shape[1:] == (n_items,) else "check --data or --factors"
+        hint = "transpose it" if shape[1:] == (n_items,) else f"check {option('data')} or {option('factors')}"
         raise InputError(
             f"{origin} has {shape[0]:,} rows, but the data has {n_items:,} items; "
             f"it needs one row per item: {hint}"
@@ -68,18 +69,18 @@ def check_shape(shape: tuple[int, ...], n_items: int, origin: str, mode: str) ->
     check_widths({mode: math.prod(shape[1:])}, origin, way_out="pool or reduce them first")
 
 
-def memory_source(given: Any, data: FactorDataset, reading: SourceOptions, *, name: str | None) -> Source:
-    name = name or ("messages" if reading.tokens else "features")
-    return stored_source(memory_modes(given, reading, len(data)), reading, name=name, origin="the source")
+def memory_source(given: Any, data: FactorDataset, options: SourceOptions, *, name: str | None) -> Source:
+    name = name or ("messages" if options.tokens else "features")
+    return stored_source(memory_modes(given, options, len(data)), options, name=name, origin="the source")
 
 
-def memory_modes(value: Any, reading: SourceOptions, n_items: int) -> dict[str, Rows]:
+def memory_modes(value: Any, options: SourceOptions, n_items: int) -> dict[str, Rows]:
     """An array, a tensor, a DataFrame or a list of rows, or a mapping of those."""
     named = {str(key): value[key] for key in value} if isinstance(value, Mapping) else {DEFAULT_MODE: value}
     modes: dict[str, Rows] = {}
-    for mode in choose_modes(named, reading.layers, "the source"):
+    for mode in choose_modes(named, options.layers, "the source"):
         origin = f"the array {mode!r}" if isinstance(value, Mapping) else "the array"
-        modes[mode] = MemoryRows(_as_array(named[mode], reading.tokens, origin))
+        modes[mode] = MemoryRows(_as_array(named[mode], options.tokens, origin))
         check_shape(modes[mode].shape, n_items, origin, mode)
     return modes
 
@@ -114,8 +115,11 @@ def _stack(given: list[Any], ragged: bool, origin: str) -> np.ndarray:
     if other is None:
         return np.array(rows)
     if ragged and all(row.ndim <= 1 for row in rows):
-        return pad_ragged(rows, origin)
+        from compogen.formats.tables import pad_rows
+
+        check_size(len(rows), max(row.size for row in rows), origin)
+        return pad_rows(rows)
     raise InputError(
         f"row {other} of {origin} has shape {rows[other].shape}, and row 0 has {rows[0].shape}; "
-        "only messages (--tokens) may differ in length"
+        f"only messages ({option('tokens', True)}) may differ in length"
     )

@@ -1,11 +1,10 @@
 """Messages, ragged or padded, brought to one form: ids, each message padded with its end token."""
 
 import warnings
-from collections.abc import Sequence
 
 import numpy as np
 
-from compogen.errors import CompogenWarning, InputError
+from compogen.errors import CompogenWarning, InputError, option
 from compogen.representation import Tokens
 from compogen.sources.rows import Rows
 
@@ -22,16 +21,6 @@ def check_size(n_messages: int, length: int, origin: str) -> None:
             f"{origin} has {n_messages:,} messages of up to {length} tokens, "
             f"and the limit is {MAX_TOKENS:,} tokens in all: score fewer items"
         )
-
-
-def pad_ragged(rows: Sequence[np.ndarray], origin: str) -> np.ndarray:
-    """Rows of any lengths as one matrix, with NaN after each one's last token."""
-    length = max(row.size for row in rows)
-    check_size(len(rows), length, origin)
-    padded = np.full((len(rows), length), np.nan)
-    for target, row in zip(padded, rows, strict=True):
-        target[: row.size] = row
-    return padded
 
 
 def read_messages(rows: Rows, end_token: int | None, origin: str) -> tuple[np.ndarray, Tokens]:
@@ -51,16 +40,22 @@ def read_messages(rows: Rows, end_token: int | None, origin: str) -> tuple[np.nd
     _refuse_first(ended & ~after_end & ~absent, values, origin, "it follows an empty cell")
     not_whole = np.isinf(values) | (values != np.floor(values))
     _refuse_first(
-        not_whole & ~ended, values, origin, "token ids are whole numbers; for features, omit --tokens"
+        not_whole & ~ended,
+        values,
+        origin,
+        f"token ids are whole numbers; for features, omit {option('tokens')}",
     )
     _refuse_first(
-        (values < 0) & ~ended, values, origin, "ids start at 0; if it pads, name it with --end-token"
+        (values < 0) & ~ended,
+        values,
+        origin,
+        f"ids start at 0; if it pads, name it with {option('end_token')}",
     )
     _refuse_first((values > MAX_ID) & ~ended, values, origin, f"the highest id allowed is {MAX_ID:,}")
     if n_cut := int((after_end & ~is_end & ~absent & (values >= 0)).any(axis=1).sum()):
         warnings.warn(
             f"{origin} has {n_cut:,} messages that go on after the end token {end_token}, and they are cut "
-            f"there; if {end_token} is an ordinary token, pass --end-token none",
+            f"there; if {end_token} is an ordinary token, pass {option('end_token', None)}",
             CompogenWarning,
             stacklevel=2,
         )

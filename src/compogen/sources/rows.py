@@ -1,19 +1,19 @@
 """Matrices with one row per item, from which any rows can be taken without holding the rest."""
 
+import itertools
 import math
 import shutil
 import sys
 import tempfile
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
 
 from compogen.errors import InputError
-
-BLOCK_BYTES = 2**26
+from compogen.formats.arrays import read_rows
 
 
 class Rows(ABC):
@@ -30,16 +30,6 @@ class Rows(ABC):
     def take(self, items: np.ndarray) -> np.ndarray:
         """A new matrix of these rows, in this order."""
 
-    def blocks(self) -> Iterator[tuple[int, np.ndarray]]:
-        """All rows, a block at a time, each block with the index of its first row."""
-        size = block_rows(self.width)
-        for start in range(0, len(self), size):
-            yield start, self.take(np.arange(start, min(start + size, len(self))))
-
-
-def block_rows(width: int) -> int:
-    return max(1, BLOCK_BYTES // (8 * max(1, width)))
-
 
 class MemoryRows(Rows):
     """A NumPy array or a tensor. It is neither copied whole nor changed."""
@@ -53,10 +43,7 @@ class MemoryRows(Rows):
 
 
 class FileRows(Rows):
-    """Rows that lie one after another in an open file, which this object then owns.
-
-    They are read, not mapped: every page that a map touches counts towards the process's resident memory.
-    """
+    """Rows that lie one after another in an open file, which this object then owns."""
 
     def __init__(self, file: IO[bytes], offset: int, dtype: np.dtype, shape: tuple[int, ...]) -> None:
         super().__init__(shape)
@@ -64,18 +51,7 @@ class FileRows(Rows):
         weakref.finalize(self, file.close)
 
     def take(self, items: np.ndarray) -> np.ndarray:
-        rows = np.empty((len(items), self.width), self.dtype)
-        if not rows.size:
-            return rows
-        starts = [0, *(np.flatnonzero(np.diff(items) != 1) + 1).tolist()]
-        for start, stop in zip(starts, [*starts[1:], len(items)], strict=True):
-            self._read_into(rows[start:stop], int(items[start]) * self.width)
-        return rows
-
-    def _read_into(self, target: np.ndarray, first_number: int) -> None:
-        self._file.seek(self._offset + first_number * self.dtype.itemsize)
-        if self._file.readinto(target.view(np.uint8).data) != target.nbytes:  # type: ignore[attr-defined]
-            raise InputError(f"{self._file.name} became shorter while it was being read")
+        return read_rows(self._file, self._offset, self.dtype, self.width, items)
 
     def append(self, rows: np.ndarray) -> None:
         self._file.seek(self._offset + len(self) * self.width * self.dtype.itemsize)
@@ -83,49 +59,27 @@ class FileRows(Rows):
         self.shape = (len(self) + len(rows), *self.shape[1:])
 
 
-class Bfloat16Rows(FileRows):
-    """NumPy has no bfloat16, whose bits are the upper half of a float32's."""
-
-    def take(self, items: np.ndarray) -> np.ndarray:
-        return (super().take(items).astype(np.uint32) << 16).view(np.float32)
-
-
-class FortranRows(FileRows):
-    """An array stored column by column, as a transpose or a DataFrame's values are saved."""
-
-    def take(self, items: np.ndarray) -> np.ndarray:
-        # Every column is read from the first item to the last, so this suits `blocks` alone.
-        first = int(items.min())
-        columns = np.empty((self.width, int(items.max()) - first + 1), self.dtype)
-        for index, column in enumerate(columns):
-            self._read_into(column, index * len(self) + first)
-        rows = columns.reshape(*self.shape[:0:-1], -1).T
-        return rows[items - first].reshape(len(items), self.width)
-
-
 def temporary_rows(dtype: np.dtype, row_shape: tuple[int, ...]) -> FileRows:
     """No rows yet, in a file that vanishes with them."""
     return FileRows(tempfile.TemporaryFile(), 0, dtype, (0, *row_shape))
 
 
-def spool(blocks: Iterable[np.ndarray], dtype: np.dtype, row_shape: tuple[int, ...]) -> FileRows:
+def spool(blocks: Iterator[np.ndarray], n_bytes: int, origin: str) -> FileRows:
     """Copy rows that can only be read in order to a file where they can be read in any order."""
-    rows = temporary_rows(dtype, row_shape)
-    for block in blocks:
+    if n_bytes > (free := free_temporary_bytes()):
+        raise InputError(
+            f"{origin} unpacks to {n_bytes / 1e9:,.1f} GB, and {tempfile.gettempdir()} has {free / 1e9:,.1f} GB "
+            "free: set TMPDIR to a larger disk"
+        )
+    first = next(blocks)
+    rows = temporary_rows(first.dtype, first.shape[1:])
+    for block in itertools.chain([first], blocks):
         rows.append(block)
     return rows
 
 
 def free_temporary_bytes() -> int:
     return shutil.disk_usage(tempfile.gettempdir()).free
-
-
-def check_temporary_space(n_bytes: int, origin: str) -> None:
-    if n_bytes > (free := free_temporary_bytes()):
-        raise InputError(
-            f"{origin} unpacks to {n_bytes / 1e9:,.1f} GB, and {tempfile.gettempdir()} has {free / 1e9:,.1f} GB "
-            "free: set TMPDIR to a larger disk"
-        )
 
 
 def is_tensor(value: Any) -> bool:

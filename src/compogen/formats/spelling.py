@@ -1,6 +1,7 @@
-"""How numbers are spelled: with a decimal point or a decimal comma, perhaps with grouped thousands."""
+"""How names and numbers are spelled: with a decimal point or comma, perhaps with grouped thousands."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,6 +12,28 @@ DECIMAL_COMMA = re.compile(r"[-+]?(\d*|[1-9]\d{0,2}([. ]\d{3})+),\d+([eE][-+]?\d
 GROUPED_BY_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", re.ASCII)
 GROUPED_BY_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+", re.ASCII)
 TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " "})
+UNNAMED = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__")
+IDENTIFIER = re.compile(r"(.*[ _])?(id|idx|index|indices)|item|row|unnamed: \d+")
+
+
+def tidy_names(names: Iterable[object]) -> list[str]:
+    """Lower case and single spaces, unless only case tells two names apart.
+
+    >>> tidy_names([" Floor  Hue", "x", "X", "Unnamed: 0"])
+    ['floor hue', 'x', 'X', '']
+    """
+    spaced = [" ".join(str(name).split()) for name in names]
+    spellings = Counter(name.lower() for name in set(spaced))
+    lowered = [name.lower() if spellings[name.lower()] == 1 else name for name in spaced]
+    return ["" if UNNAMED.fullmatch(name) else name for name in lowered]
+
+
+def distinct_names(names: Iterable[object], where: str) -> list[str]:
+    titles = [title or f"unnamed: {position}" for position, title in enumerate(tidy_names(names))]
+    for title, count in Counter(titles).items():
+        if count > 1:
+            raise InputError(f"{where}: {count} columns are named {title!r}; give each its own name")
+    return titles
 
 
 def looks_numeric(cell: str) -> bool:
@@ -18,7 +41,7 @@ def looks_numeric(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in (PLAIN, DECIMAL_COMMA, GROUPED_BY_COMMAS))
 
 
-def decimal_mark(path: Path, cells: Iterable[str], delimiter: str | None) -> str:
+def decimal_mark(path: Path, cells: Iterable[str], delimiter: str) -> str:
     """The file's decimal mark, from the cells that can be read in only one way."""
     doubtful, has_points = None, False
     for cell in cells:
@@ -50,7 +73,3 @@ def to_number(cell: str, mark: str) -> float | None:
     elif GROUPED_BY_COMMAS.fullmatch(cell):
         return float(cell.replace(",", ""))
     return float(cell) if PLAIN.fullmatch(cell) else None
-
-
-def refuse_mixed_marks(where: str, cell: str) -> InputError:
-    return InputError(f"{where}: {cell!r} is ambiguous, since the file has both decimal points and commas")

@@ -1,0 +1,1 @@
+from compogen.formats.tables import read_table  # noqa: F401
