@@ -1,75 +1,67 @@
-"""Copy the `cpu` study's finished runs into results/cpu, and rebuild its results.csv.
+"""Publish a built-in study's finished runs in results/: its table, the headline runs, and an archive of the rest.
 
-From the repository's root: .venv/bin/python -m scripts.publish runs/cpu
+From the repository's root: .venv/bin/python -m scripts.publish cpu runs/cpu
 """
 
 import argparse
+import lzma
 import shutil
 from collections import Counter
 from pathlib import Path
 
 from compogen.spec.run import Run
-from compogen.store.folder import RunFolder, find_runs
+from compogen.store.archive import ARCHIVE
+from compogen.store.folder import RunFolder, run_paths
 from compogen.store.results import write_results
-from compogen.study.folders import existing_folders, is_finished
+from compogen.store.sharing import archive_runs, pare_down
+from compogen.study.folders import existing_folders
 from compogen.study.grid import load_study
+from compogen.study.missing import is_finished
 from compogen.study.plan import plan_study
 
-PUBLISHED = Path(__file__).parents[1] / "results" / "cpu"
-RECORDS = (
-    "run.json",
-    "split.json",
-    "split.npz",
-    "log.jsonl",
-    "evaluation/*/samples.npz",
-    "evaluation/*/*/*.json",
-)
-"""Checkpoints are too large to commit, and state.json names the host."""
+RESULTS = Path(__file__).parents[1] / "results"
+PUBLISHED = RESULTS / "cpu"
 
 
 def planned_runs(study: str, *only: str) -> list[Run]:
-    return [member.run for member in plan_study(load_study(study, only=only)).runs]
+    return [entry.run for entry in plan_study(load_study(study, only=only)).entries]
 
 
-def publish(study: str, source: Path, destination: Path) -> list[Run]:
-    """Returns the runs that are still unpublished. A published run is never replaced."""
-    folders, published = existing_folders(source), existing_folders(destination)
-    with_weights = {
-        run.id for run in planned_runs(study, "headline") if run.kind == "trained" and run.seed == 0
-    }
-    waiting = []
-    for run in planned_runs(study):
-        if run.id in published:
-            continue
-        folder = folders.get(run.id)
-        if folder and folder.run == run and is_finished(folder):
-            copy_run(folder, RunFolder.locate(destination, run), weights=run.id in with_weights)
-        else:
-            waiting.append(run)
-    if existing_folders(destination):
-        write_results(find_runs([destination]), destination / "results.csv")
-    return waiting
+def publish(study: str, source: Path, destination: Path, *, headline: str = "headline") -> list[Run]:
+    """Returns the runs that are still unpublished. The item `headline` keeps its weights, at seed 0."""
+    published = existing_folders(destination)
+    finished = {name: folder for name, folder in existing_folders(source).items() if is_finished(folder)}
+    planned = planned_runs(study)
+    published |= {run.id: finished[run.id] for run in planned if run.id in finished and finished[run.id].run == run}
+    for run in planned_runs(study, headline):
+        if run.trains and run.seed == 0 and run.id in finished.keys() & published.keys():
+            copy_with_weights(published[run.id], destination)
+    on_disk = {path.name for path in run_paths(destination)}
+    archive_runs([folder for name, folder in published.items() if name not in on_disk], destination / ARCHIVE)
+
+    table = destination / "results.csv"
+    write_results(list(existing_folders(destination).values()), table)
+    table.with_suffix(".csv.xz").write_bytes(lzma.compress(table.read_bytes()))
+    table.unlink()
+    return [run for run in planned if run.id not in published]
 
 
-def copy_run(folder: RunFolder, target: Path, *, weights: bool) -> None:
-    files = [file for pattern in RECORDS for file in folder.path.glob(pattern)]
-    if weights:
-        files.append(folder.weights_path(folder.run.last_step))
-    # run.json goes last, since it is what makes the copy count as published.
-    for file in reversed(files):
-        copy = target / file.relative_to(folder.path)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, copy)
+def copy_with_weights(folder: RunFolder, destination: Path) -> None:
+    """Checkpoints are too large to commit, and so are the weights of earlier steps."""
+    RunFolder(pare_down(folder)).unpack_into(destination)
+    copy, step = RunFolder.planned(destination, folder.run), folder.run.last_step
+    shutil.copyfile(folder.weights_path(step), copy.weights_path(step))
+    copy.write_samples(step, folder.read_samples(step) or {})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m scripts.publish", description=__doc__)
-    parser.add_argument("source", type=Path, help="the folder that `compogen run cpu` wrote")
-    waiting = publish("cpu", parser.parse_args().source, PUBLISHED)
+    parser.add_argument("study", help="its name")
+    parser.add_argument("source", type=Path, help="the folder that `compogen run` wrote")
+    arguments = parser.parse_args()
+    waiting = publish(arguments.study, arguments.source, RESULTS / arguments.study)
     print(f"{len(waiting)} runs and controls are not published yet")
-    arms = Counter(
-        (run.model.name, run.data.split, run.last_step) for run in waiting if run.kind == "trained"
-    )
+    arms = Counter((run.model.name, run.data.split, run.last_step) for run in waiting if run.trains)
     for (model, split, steps), count in arms.items():
         print(f"  {count} × {model}, {split}, {steps:,} steps")
 

@@ -18,7 +18,7 @@ def plan(name, *overrides, only=()):
 
 
 def trained(planned):
-    return [member.run for member in planned.runs if member.run.kind == "trained"]
+    return [member.run for member in planned.entries if member.run.kind == "trained"]
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +67,7 @@ def test_only_names_the_nearest_item():
 
 
 def test_every_study_has_its_controls_on_the_same_split():
-    planned = plan("smoke").runs
+    planned = plan("smoke").entries
     controls = {member.run.model.name for member in planned if member.run.kind == "control"}
     assert controls == {"chance", "pixels", "oracle", "el-untrained", "vae-untrained", "tcvae-untrained"}
     assert len({id(member.split) for member in planned}) == 1
@@ -101,9 +101,9 @@ def test_a_run_that_ends_before_its_annealing_is_warned_of():
 
 
 def test_a_step_that_was_not_kept_is_refused_and_nothing_changes(tmp_path):
-    folder = prepare_folders(plan("smoke", only=["vae"]).runs, tmp_path)[0]
+    folder = prepare_folders(plan("smoke", only=["vae"]).entries, tmp_path)[0]
     folder.write_weights(folder.run.last_step, Tensors({}))
     before = (folder.path / "run.json").read_bytes()
     with pytest.raises(InputError, match="did not keep the weights of step 20"):
-        prepare_folders(plan("smoke", "evaluate.steps=[20]", only=["vae"]).runs, tmp_path)
+        prepare_folders(plan("smoke", "evaluate.steps=[20]", only=["vae"]).entries, tmp_path)
     assert (folder.path / "run.json").read_bytes() == before

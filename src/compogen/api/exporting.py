@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from compogen.api.request import Names, PathLike, check_device, check_whole, layer_names
-from compogen.api.runs import OpenRun, open_run
+from compogen.api.runs import StoredModel, open_run
 from compogen.data import FactorDataset
-from compogen.errors import InputError
+from compogen.errors import InputError, option
 from compogen.evaluate.features import FeatureStream
 from compogen.evaluate.subsets import sample
 from compogen.formats.atomic import atomic_writer
@@ -48,23 +48,23 @@ def export(
         step: An earlier step, whose weights the run kept.
         bottleneck: The file of the run's outside bottleneck.
     """
-    check_whole("max-items", max_items, 1, 10**9)
+    check_whole("max_items", max_items, 1, 10**9)
     check_whole("step", step, 0, 10**9)
     check_device(device)
     folder = Path(out).expanduser()
     if folder.is_dir() and any(folder.iterdir()):
-        raise InputError(f"{folder} is not empty: choose another --out, so that no file is lost or mixed in")
-    opened = open_run(run, data=data, factors=factors, categorical=None, step=step)
+        raise InputError(f"{folder} is not empty: choose another {option('out')}, so that no file is lost or mixed in")
+    opened = open_run(run, data=data, factors=factors, categorical=None, step=step, code=bottleneck)
     split = _split_table(opened, max_items)
     items = split["item"].to_numpy()
-    stream = FeatureStream(opened.load(bottleneck, device), opened.folder.run.model.name, any_item=items[0])
+    stream = FeatureStream(opened.load(device), opened.folder.run.model.name, any_item=items[0])
     modes = choose_modes(stream.widths, layer_names(layers) or (DEFAULT_MODE,), str(opened.folder.path))
     make_folder(folder)
     _check_space(folder, 4 * len(items) * sum(stream.widths[mode] for mode in modes))
 
     arrays = {mode: folder / f"{mode}.npy" for mode in modes}
     _write_arrays(stream, items, arrays)
-    tables = {"factors.csv": _factor_table(opened.data, items), "split.csv": split}
+    tables = {"factors.csv": _factor_table(opened.entry.data, items), "split.csv": split}
     if DEFAULT_MODE in arrays and DEFAULT_MODE in stream.tokens:
         tables["messages.csv"] = pd.DataFrame(np.load(arrays[DEFAULT_MODE])).add_prefix("t")
     for name, table in tables.items():
@@ -72,9 +72,9 @@ def export(
     return [*arrays.values(), *(folder / name for name in tables)]
 
 
-def _split_table(opened: OpenRun, max_items: int | None) -> pd.DataFrame:
+def _split_table(opened: StoredModel, max_items: int | None) -> pd.DataFrame:
     """The items in the data's order. Beyond train, they are the sample that `score` would take."""
-    split, seed = opened.split, opened.folder.run.seed
+    split, seed = opened.entry.split, opened.folder.run.seed
     train = split.train[:max_items]
     sides = [pd.DataFrame({"item": train, "split": "train", "order": np.arange(len(train))})]
     for side in ("validation", "test"):
@@ -99,7 +99,7 @@ def _check_space(folder: Path, n_bytes: int) -> None:
     if n_bytes > (free := shutil.disk_usage(folder).free):
         raise InputError(
             f"the export needs {n_bytes / 1e9:,.1f} GB, and {folder} has {free / 1e9:,.1f} GB free: "
-            "lower --max-items, or choose fewer --layers"
+            f"lower {option('max_items')}, or choose fewer {option('layers')}"
         )
 
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from compogen.errors import CompogenWarning, InputError
+from compogen.errors import CompogenWarning, InputError, option
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder, find_runs, run_paths
 
@@ -17,8 +17,8 @@ def refuse_study_folder(out: Path) -> None:
     paths = run_paths(out) if out.is_dir() else []
     if inside_run or any(next(path.glob(mark), None) for path in paths for mark in _MARKS_OF_A_STUDY):
         raise InputError(
-            f"{out} belongs to a study, whose files a score would overwrite: choose another --out, and combine "
-            "the two with `compogen report`"
+            f"{out} belongs to a study, whose files a score would overwrite: choose another {option('out')}, "
+            "and combine the two with `compogen report`"
         )
 
 

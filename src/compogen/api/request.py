@@ -8,7 +8,7 @@ from typing import Any, get_args
 import numpy as np
 from pydantic import ValidationError
 
-from compogen.errors import InputError, suggest
+from compogen.errors import InputError, option, suggest
 from compogen.sources.source import SourceOptions
 from compogen.spec.evaluation import Evaluation, Metric, Readout, Subset
 from compogen.spec.training import Training
@@ -54,20 +54,26 @@ class Request:
         check_whole("repeats", self.repeats, 1, MAX_REPEATS)
         check_seed(self.seed, self.repeats)
         check_split(self.split)
-        check_whole("input-size", self.input_size, 1, MAX_INPUT_SIZE)
-        check_whole("end-token", self.end_token, -(2**31), 2**31 - 1)
+        check_whole("input_size", self.input_size, 1, MAX_INPUT_SIZE)
+        check_whole("end_token", self.end_token, -(2**31), 2**31 - 1)
         check_whole("step", self.step, 0, 10**9)
         check_device(self.device)
         if self.end_token != 0 and not self.tokens:
-            raise InputError("--end-token applies only to messages: add --tokens")
+            raise InputError(f"{option('end_token')} applies only to messages: add {option('tokens', True)}")
         if self.name is not None and not (isinstance(self.name, str) and self.name.strip()):
-            raise InputError("--name should be some text")
+            raise InputError(f"{option('name')} should be some text")
+
+    def refuse(self, *keywords: str, because: str) -> None:
+        """Stop at an option that would be ignored, since whoever gave it believes that it took effect."""
+        for keyword in keywords:
+            if getattr(self, keyword) is not None and getattr(self, keyword) is not False:
+                raise InputError(f"{option(keyword)} {because}")
 
     def seeds(self, default: int) -> range:
         first = default if self.seed is None else int(self.seed)
         return range(first, first + self.repeats)
 
-    def reading(self) -> SourceOptions:
+    def source_options(self) -> SourceOptions:
         return SourceOptions(
             tokens=bool(self.tokens),
             end_token=None if self.end_token is None else int(self.end_token),
@@ -79,29 +85,29 @@ class Request:
 
     def evaluation(self, defaults: Evaluation) -> Evaluation:
         changes: dict[str, Any] = {"steps": ()}
-        for option, choices in _CHOICES.items():
-            if (given := getattr(self, option)) is not None:
-                changes[option] = names = [str(name) for name in as_list(given) if name != "none"]
+        for keyword, choices in _CHOICES.items():
+            if (given := getattr(self, keyword)) is not None:
+                changes[keyword] = names = [str(name) for name in as_list(given) if name != "none"]
                 for name in names:
                     if name not in choices:
-                        raise InputError(f"--{option} has no {name!r}; {suggest(name, choices)}")
+                        raise InputError(f"{option(keyword)} has no {name!r}; {suggest(name, choices)}")
         if self.labels is not None:
             changes |= {"labels": [_count(part) for part in as_list(self.labels)], "tree_labels": None}
-        for option in ("max_items", "max_codes"):
-            if getattr(self, option) is not None:
-                changes[option] = getattr(self, option)
+        for keyword in ("max_items", "max_codes"):
+            if getattr(self, keyword) is not None:
+                changes[keyword] = getattr(self, keyword)
         try:
             evaluation = Evaluation.model_validate(defaults.model_dump() | changes)
         except ValidationError as error:
             first = error.errors()[0]
-            option = str(first["loc"][0]).replace("_", "-")
+            keyword = str(first["loc"][0])
             reason = "should not be empty" if first["type"] == "too_short" else first["msg"]
             reason = reason.removeprefix("Value error, ").removeprefix("Input ")
-            raise InputError(f"--{option} {reason}, not {first['input']!r}") from None
+            raise InputError(f"{option(keyword)} {reason}, not {first['input']!r}") from None
         if not evaluation.readouts and not evaluation.metrics:
             raise InputError("with no readouts and no metrics there is nothing to score")
         if evaluation.metrics and evaluation.subsets == ("labelled",):
-            raise InputError("metrics are measured on train or test items: add one of them to --subsets")
+            raise InputError(f"metrics are measured on train or test items: add one to {option('subsets')}")
         return evaluation
 
 
@@ -120,11 +126,11 @@ def layer_names(given: int | Names | None) -> tuple[str, ...] | None:
     return None if given is None else tuple(dict.fromkeys(map(str, as_list(given)))) or None
 
 
-def check_whole(option: str, value: Any, lowest: int, highest: int) -> None:
+def check_whole(keyword: str, value: Any, lowest: int, highest: int) -> None:
     if value is None:
         return
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not lowest <= value <= highest:
-        raise InputError(f"--{option} should be a whole number from {lowest:,} to {highest:,}, not {value!r}")
+        raise InputError(f"{option(keyword)} should be a whole number from {lowest:,} to {highest:,}, not {value!r}")
 
 
 def check_seed(seed: Any, repeats: int = 1) -> None:
@@ -133,14 +139,14 @@ def check_seed(seed: Any, repeats: int = 1) -> None:
 
 def check_split(split: Any) -> None:
     if not isinstance(split, str | os.PathLike | None):
-        raise InputError("--split should be a spec such as random:0.1, or a split file's path")
+        raise InputError(f"{option('split')} should be a spec such as random:0.1, or a split file's path")
 
 
 def check_device(device: str | None) -> None:
     try:
         Training(device=device or "auto")
     except ValidationError:
-        raise InputError(f"--device should be auto, cpu, mps, cuda or cuda:N, not {device!r}") from None
+        raise InputError(f"{option('device')} should be auto, cpu, mps, cuda or cuda:N, not {device!r}") from None
 
 
 def _count(part: Any) -> Any:

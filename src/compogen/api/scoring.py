@@ -11,7 +11,8 @@ from typing import Any
 import pandas as pd
 
 from compogen.api.folders import refuse_study_folder, with_earlier_scores
-from compogen.api.plan import Job, make_plan
+from compogen.api.entries import entries_for
+from compogen.study.pipeline import complete_here
 from compogen.api.request import Names, PathLike, Request
 from compogen.data import FactorDataset
 from compogen.evaluate import evaluate
@@ -19,7 +20,6 @@ from compogen.evaluate.subsets import inspected_subset
 from compogen.spec.evaluation import INSPECTION
 from compogen.store.folder import RunFolder
 from compogen.store.results import results_table
-from compogen.study.folders import make_folder, store_split
 
 _SPLIT_COUNTS = ("n_train", "n_validation", "n_test", "n_test_with_copy_in_train")
 
@@ -91,98 +91,31 @@ def score(
     >>> best.model.item(), round(best.value.item(), 6)
     ('features', 1.0)
     """
-    with scoring(Request(**locals())) as scored:
-        return scored.table
+    return table_of(score_entries(Request(**locals())))
 
 
-@dataclass(frozen=True)
-class Scored:
-    folders: list[RunFolder]
-    """The source's, one for each seed, and then the controls'."""
-    table: pd.DataFrame
+def score_entries(request: Request, progress: Callable[[str], None] = lambda activity: None) -> list[RunFolder]:
+    """The source's folders, one for each seed, and then the controls'. Without `out` they are in memory."""
+    out = None if request.out is None else Path(request.out).expanduser()
+    if out is not None:
+        refuse_study_folder(out)
+    progress("reading the input")
+    folders = complete_here(entries_for(request), out, progress)
+    if out is not None:
+        from compogen.report import write_report
+
+        progress("writing the report")
+        write_report(with_earlier_scores(folders, out), out, files=False)
+    return folders
 
 
-@contextlib.contextmanager
-def scoring(request: Request, progress: Callable[[str], None] = lambda activity: None) -> Iterator[Scored]:
-    """Do the work. Without `request.out`, the folders last only as long as this context."""
-    with contextlib.ExitStack() as cleanup:
-        if request.out is None:
-            out = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="compogen-")))
-        else:
-            out = Path(request.out).expanduser()
-            refuse_study_folder(out)
-        progress("reading the input")
-        plan = make_plan(request)
-        make_folder(out)
-        folders: list[RunFolder] = []
-        for job in plan.jobs:
-            with _folder_for(job, out) as folder:
-                _store_split(folder, job, plan.data, folders)
-                _carry_out(job, plan.data, folder, progress)
-            folders.append(folder)
-        if request.out is not None:
-            from compogen.report import write_report
-
-            progress("writing the report")
-            write_report(with_earlier_scores(folders, out), out, files=False)
-        table = results_table(folders)
-        table.attrs["splits"] = {folder.run.seed: _split_facts(folder) for folder in folders}
-        yield Scored(folders, table)
-
-
-@contextlib.contextmanager
-def _folder_for(job: Job, out: Path) -> Iterator[RunFolder]:
-    """A source that turns out to be unusable leaves no empty run behind for later reports to list."""
-    folder = RunFolder.create(out, job.run)
-    scores = folder.path / "evaluation"
-    if not job.reusable and scores.exists():
-        shutil.rmtree(scores)
-    try:
-        yield folder
-    except BaseException:
-        if not scores.exists():
-            shutil.rmtree(folder.path, ignore_errors=True)
-        raise
-
-
-def _store_split(folder: RunFolder, job: Job, data: FactorDataset, done: Sequence[RunFolder]) -> None:
-    """Describing a split reads every image, so it is done once for each seed."""
-    sibling = next((other for other in done if other.run.seed == job.run.seed), None)
-    if sibling and (sides := sibling.read_split()) and (summary := sibling.split_summary()):
-        folder.write_split(sides, summary)
-    else:
-        store_split(folder, data, job.split)
+def table_of(folders: Sequence[RunFolder]) -> pd.DataFrame:
+    table = results_table(folders)
+    table.attrs["splits"] = {folder.run.seed: _split_facts(folder) for folder in folders}
+    return table
 
 
 def _split_facts(folder: RunFolder) -> dict[str, Any]:
     summary = folder.split_summary() or {}
     lacking = {f["name"]: f["missing_in_train"] for f in summary["factors"] if f["missing_in_train"]}
     return {key: summary[key] for key in _SPLIT_COUNTS} | {"missing_in_train": lacking}
-
-
-def _carry_out(job: Job, data: FactorDataset, folder: RunFolder, progress: Callable[[str], None]) -> None:
-    if job.original is not None:
-        _inspect(job, job.original, folder, data)
-    label = f"{job.run.model.name}, seed {job.run.seed}"
-    progress(label)
-    evaluate(
-        folder,
-        job.step,
-        job.representation,
-        data,
-        job.split,
-        progress=lambda now: progress(f"{label}: {now}"),
-    )
-
-
-def _inspect(job: Job, original: RunFolder, folder: RunFolder, data: FactorDataset) -> None:
-    """What a study adds for an autoencoder: its learning curve, its samples, and whether it collapsed."""
-    from compogen.sources.trained import ModelRepresentation, inspect_model
-
-    assert isinstance(job.representation, ModelRepresentation)
-    if rows := original.log.rows():
-        folder.log.rewrite(rows)
-    subset = inspected_subset(job.run, job.split)
-    piece, samples = inspect_model(job.representation, data, job.split, seed=job.run.seed, subset=subset)
-    folder.write_samples(job.step, samples)
-    folder.write_piece(job.step, INSPECTION, piece)

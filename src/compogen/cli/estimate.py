@@ -18,12 +18,12 @@ HEADER = ("run", "data", "split", "seed", "steps", "settings", "state", "time", 
 
 
 def print_estimate(study: Study, plan: Plan, out: Path) -> None:
-    runs = [*(member.run for member in plan.runs), *plan.unfetched]
+    runs = [*(entry.run for entry in plan.entries), *plan.unfetched]
     capacity = local_capacity(study, runs)
     share = share_cores(runs, capacity.cores, capacity.at_once)
     with console.status("timing a few steps of each kind of run"):
         estimates = list(
-            estimate_runs(plan, out, lambda run: threads_for(run, share if run.kind == "trained" else 1))
+            estimate_runs(plan, out, lambda run: threads_for(run, share if run.trains else 1))
         )
     keys = [key for key in varying_settings(runs) if key.startswith(("models.", "train."))]
     print_table(f"{study.name}, in {out}", HEADER, [_row(estimate, keys) for estimate in estimates])

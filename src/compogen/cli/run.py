@@ -56,9 +56,9 @@ def run(
         return
 
     jobs = prepare_jobs(loaded, plan, out, on.value)
-    trained = sum(member.run.kind == "trained" for member in plan.runs)
+    trained = sum(entry.run.trains for entry in plan.entries)
     console.print(
-        f"{loaded.name}: {trained} runs and {len(plan.runs) - trained} controls in {out}; {len(jobs)} to do"
+        f"{loaded.name}: {trained} runs and {len(plan.entries) - trained} controls in {out}; {len(jobs)} to do"
     )
     with watching(jobs) as observer:
         ended = launch(loaded, plan, jobs, out, on.value, observer)

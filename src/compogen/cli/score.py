@@ -101,26 +101,25 @@ def score(
     options |= {"end_token": _token_id(end_token), "layers": ",".join(layers) if layers else None}
 
     from compogen.api.request import Request
-    from compogen.api.scoring import scoring
+    from compogen.api.scoring import score_entries, table_of
     from compogen.report import headlines
     from compogen.store.results import csv_text
 
     # Whatever a user's own code prints must not end up among the results.
-    with contextlib.ExitStack() as folders_last:
-        with _showing_progress() as progress, contextlib.redirect_stdout(sys.stderr):
-            scored = folders_last.enter_context(scoring(Request(**options), progress))
-        tables = headlines(scored.folders)
+    with _showing_progress() as progress, contextlib.redirect_stdout(sys.stderr):
+        folders = score_entries(Request(**options), progress)
+    table, tables = table_of(folders), headlines(folders)
     if csv:
         for note in tables[0].notes:
             console.print(note)
-        sys.stdout.write(csv_text(scored.table))
+        sys.stdout.write(csv_text(table))
     else:
         print_tables(tables)
     if out is not None:
         console.print(f"\nReport: {out / 'report.html'}\nEvery number: {out / 'results.csv'}")
     elif not csv:
         console.print("\nFor every number add --csv, and for a report --out DIR.")
-    failed = scored.table[scored.table.status == "failed"]
+    failed = table[table.status == "failed"]
     for model, cause in failed.groupby("model").note.first().items():
         print_error(f"a readout of {model} failed: {cause}")
     if len(failed):

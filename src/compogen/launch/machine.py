@@ -78,6 +78,6 @@ def share_cores(runs: Sequence[Run], cores: int, at_once: int | None = None) -> 
     Independent runs scale better than threads, so a run gets more than one only where cores would stand idle.
     The count is of all the study's runs, finished or not, so that a stop and a restart choose as the start did.
     """
-    trained = sum(run.kind == "trained" for run in runs)
+    trained = sum(run.trains for run in runs)
     side_by_side = max(1, min(trained, at_once or trained))
     return max(1, min(cores // side_by_side, _MOST_USEFUL_THREADS))

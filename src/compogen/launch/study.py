@@ -16,7 +16,8 @@ from compogen.launch.slurm.follow import run_on_slurm
 from compogen.launch.slurm.options import check_slurm
 from compogen.spec.run import Run
 from compogen.store.state import run_status
-from compogen.study.folders import is_finished, prepare_folders
+from compogen.study.folders import prepare_folders
+from compogen.study.missing import is_finished
 from compogen.study.grid import Study
 from compogen.study.plan import Plan
 from compogen.study.work import Job, Outcome
@@ -48,7 +49,7 @@ def local_capacity(study: Study, runs: Sequence[Run]) -> Capacity:
 
 def prepare_jobs(study: Study, plan: Plan, out: Path, engine: Engine) -> list[Job]:
     """Make the folders, and return a job for each run that is missing something or has failed."""
-    runs = [member.run for member in plan.runs]
+    runs = [entry.run for entry in plan.entries]
     if any(run.train.tensorboard for run in runs):
         import_extra("tensorboard", "tensorboard")
     match engine:
@@ -63,11 +64,11 @@ def prepare_jobs(study: Study, plan: Plan, out: Path, engine: Engine) -> list[Jo
             check_ray(study.launching.ray, runs)
             for_training = for_controls = study.launching.ray.cpus or 1
     jobs = []
-    for member, folder in zip(plan.runs, prepare_folders(plan.runs, out.resolve()), strict=True):
+    for entry, folder in zip(plan.entries, prepare_folders(plan.entries, out.resolve()), strict=True):
         if not is_finished(folder) or run_status(folder).state == "failed":
-            choice = for_training if member.run.kind == "trained" else for_controls
-            threads = folder.started.get("threads") or threads_for(member.run, choice)
-            jobs.append(Job(folder.path, threads, device_for(member.run), member.code_file))
+            choice = for_training if entry.run.trains else for_controls
+            threads = folder.started.get("threads") or threads_for(entry.run, choice)
+            jobs.append(Job(folder.path, threads, device_for(entry.run), entry.code_file))
     return jobs
 
 
@@ -81,7 +82,7 @@ def launch(
     with catching_stop_signals(hang_up=engine != "slurm") as stop:
         match engine:
             case "local":
-                capacity = local_capacity(study, [member.run for member in plan.runs])
+                capacity = local_capacity(study, [entry.run for entry in plan.entries])
                 outcomes = run_locally(jobs, capacity, retries=retries, stop=stop, observer=observer)
             case "slurm":
                 outcomes = run_on_slurm(

@@ -20,11 +20,14 @@ class Run(Frozen):
     seed: Seed
     train: Training = Training()
     evaluate: Evaluation = Evaluation()
+    origin: str | None = None
+    """The id of the run whose weights these are, where they are scored on a split that they did not train on."""
 
     def _identity_without_seed(self) -> dict[str, Any]:
+        split = self.data.split_digest or self.data.split
         return {
             "data": self.data.fingerprint,
-            "split": self.data.split_digest or self.data.split,
+            "split": digest_of([split, self.origin]) if self.origin else split,
             "model": self.model.identity(),
             "train": self.train.identity(),
         }
@@ -42,8 +45,12 @@ class Run(Frozen):
         return digest_of([self._identity_without_seed(), self.last_step, scoring])
 
     @property
+    def trains(self) -> bool:
+        return self.kind == "trained"
+
+    @property
     def last_step(self) -> int:
-        return self.train.steps if self.kind == "trained" else 0
+        return self.train.steps if self.trains else 0
 
     @property
     def evaluated_steps(self) -> tuple[int, ...]:
@@ -64,7 +71,8 @@ class Run(Frozen):
         settings |= {f"models.{key}": value for key, value in self.model.options_in_effect().items()}
         if self.model.digest is not None:
             settings["models.digest"] = self.model.digest
-        if self.kind == "trained":
+        if self.trains:
+            settings["models.origin"] = self.origin
             settings |= {f"train.{key}": value for key, value in self.train.recipe().items()}
         settings |= {
             "data.fingerprint": self.data.fingerprint,

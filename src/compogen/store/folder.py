@@ -1,18 +1,22 @@
 """One run's folder."""
 
+import contextlib
 import copy
+import io
+import json
 import importlib.metadata
 import platform
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from compogen.errors import CompogenWarning, InputError
 from compogen.formats.atomic import PARTIAL_SUFFIX, atomic_writer, read_json, write_json
@@ -20,6 +24,9 @@ from compogen.spec.evaluation import INSPECTION
 from compogen.spec.fields import digest_of
 from compogen.spec.run import Run
 from compogen.split import Split
+from compogen.store.archive import ARCHIVE, read_archive
+from compogen.store.files import DiskFiles, Files, MemoryFiles
+from compogen.store.ownership import Ownership
 from compogen.store.log import Log
 from compogen.store.pieces import Collapse, Matrix, Piece, Row
 from compogen.store.tensors import DamagedFile, Tensors, read_tensors, write_tensors
@@ -31,32 +38,73 @@ SUBFOLDERS = {"trained": "runs", "control": "controls", "outside": "scores"}
 class RunFolder:
     """Reads and writes a run's files. Opening one runs no code from it, and writes nothing."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._record = _read_record(path)
+    def __init__(self, where: Path | Files, run: Run | None = None) -> None:
+        """With `run`, the folder need not exist yet, and is seen as that spec would have it."""
+        self.files = where if isinstance(where, Files) else DiskFiles(where)
+        self.path = self.files.path
+        self.log = Log(self.files)
+        self._trusted: set[str] | None = None
+        self._record = self._read_record(or_new=run)
         try:
-            self.run = Run.model_validate(self._record["spec"])
+            self.run = run or Run.model_validate(self._record["spec"])
         except (KeyError, ValidationError) as error:
             raise InputError(
-                f"{path / 'run.json'} holds settings that this release of compogen does not know: upgrade it"
+                f"{self.path / 'run.json'} holds settings that this release of compogen does not know: upgrade it"
             ) from error
-        self.log = Log(path / "log.jsonl")
 
     @staticmethod
     def locate(out: Path, run: Run) -> Path:
         return out / SUBFOLDERS[run.kind] / run.id
 
     @classmethod
-    def create(cls, out: Path, run: Run) -> Self:
-        """Open the run's folder under `out`, making it if need be, and store `run` as its spec."""
-        path = cls.locate(out, run)
-        record = _read_record(path) if (path / "run.json").exists() else None
-        spec = run.model_dump(mode="json")
-        if record is None:
-            record = {"format": FORMAT_VERSION, "id": run.id, "versions": _versions(), "started": {}}
+    def planned(cls, out: Path | None, run: Run) -> Self:
+        """The run's folder under `out`, or else in memory. Nothing is written."""
+        return cls(MemoryFiles(Path(run.id)) if out is None else cls.locate(out, run), run)
+
+    @classmethod
+    def create(cls, out: Path | None, run: Run) -> Self:
+        folder = cls.planned(out, run)
+        folder.store_spec()
+        return folder
+
+    def store_spec(self) -> None:
+        spec, record = self.run.model_dump(mode="json"), self._read_record(or_new=self.run)
         if record.get("spec") != spec:
-            write_json(path / "run.json", record | {"spec": spec})
-        return cls(path)
+            self.write_json("run.json", record | {"spec": spec}, indent=1)
+
+    def unpack_into(self, out: Path) -> None:
+        """Put an archived run on disk, where it can be worked on."""
+        if isinstance(self.files, MemoryFiles):
+            disk = DiskFiles(self.locate(out, self.run))
+            for name in sorted(self.files.contents, key=lambda name: name == "run.json"):
+                disk.write(name, self.files.contents[name], durable=False)
+
+    @contextlib.contextmanager
+    def lease(self, waiting: Callable[[], None]) -> Iterator[None]:
+        """Own the folder, as soon as no other process does. One that is left empty is removed."""
+        if isinstance(self.files, MemoryFiles):
+            yield
+            return
+        ownership = Ownership(self.path)
+        try:
+            ownership.wait_and_take(waiting)
+            with ownership.fencing():
+                yield
+        finally:
+            ownership.release()
+            with contextlib.suppress(OSError):
+                self.path.rmdir()
+
+    def read_json(self, name: str) -> Any:
+        """The file's content, or None where it is missing or was cut short."""
+        try:
+            return from_json(self.files.read(name) or b"")
+        except ValueError:
+            return None
+
+    def write_json(self, name: str, value: Any, *, indent: int | None = None, durable: bool = True) -> None:
+        text = json.dumps(value, indent=indent, allow_nan=False) + "\n"
+        self.files.write(name, text.encode(), durable=durable)
 
     def planned_as(self, run: Run) -> Self:
         """The folder as it would be with this spec of the same run, which is not stored."""
@@ -76,9 +124,9 @@ class RunFolder:
     def record_start(self, **facts: Any) -> None:
         """Record the facts that are not yet on record. Those that are keep their value."""
         if facts.keys() - self.started.keys():
-            record = _read_record(self.path)
+            record = self._read_record()
             self._record = record | {"started": facts | record["started"]}
-            write_json(self.path / "run.json", self._record)
+            self.write_json("run.json", self._record, indent=1)
 
     def remove_partial_files(self) -> None:
         """Tidy up after a killed owner. Only the run's owner may call this."""
@@ -90,12 +138,12 @@ class RunFolder:
     # The split
 
     def write_split(self, split: Split, summary: Mapping[str, Any]) -> None:
-        write_json(self.path / "split.json", summary, indent=None)
+        self.write_json("split.json", summary)
         # The test side is most of the data, so one bit an item is far smaller than its indices.
         in_test = np.zeros(int(split.test.max(initial=-1)) + 1, dtype=bool)
         in_test[split.test] = True
-        _write_arrays(
-            self.path / "split.npz",
+        self._write_arrays(
+            "split.npz",
             {
                 "train": split.train.astype(np.uint32),
                 "validation": split.validation.astype(np.uint32),
@@ -104,7 +152,7 @@ class RunFolder:
         )
 
     def read_split(self) -> Split | None:
-        arrays = _read_arrays(self.path / "split.npz")
+        arrays = self._read_arrays("split.npz")
         if arrays is None:
             return None
         return Split(
@@ -117,12 +165,19 @@ class RunFolder:
 
     def split_summary(self) -> dict[str, Any] | None:
         """The factors, and what `data.describe_split` said of the split."""
-        return read_json(self.path / "split.json")
+        return self.read_json("split.json")
+
+    def has_split(self) -> bool:
+        return self.split_summary() is not None and self._read_arrays("split.npz") is not None
+
+    def copy_split_of(self, other: "RunFolder") -> None:
+        for name in ("split.json", "split.npz"):
+            self.files.write(name, other.files.read(name) or b"")
 
     # Checkpoints and weights
 
     def _steps_of(self, prefix: str) -> list[int]:
-        numbers = (path.stem.removeprefix(f"{prefix}-") for path in self.path.glob(f"{prefix}-*.safetensors"))
+        numbers = (name.removeprefix(f"{prefix}-").removesuffix(".safetensors") for name in self.files.names())
         return sorted(int(number) for number in numbers if number.isdecimal())
 
     def checkpoint_path(self, step: int) -> Path:
@@ -168,10 +223,10 @@ class RunFolder:
 
     # Evaluation
 
-    def _step_path(self, step: int) -> Path:
-        return self.path / "evaluation" / f"step-{step:09d}"
+    def piece_file(self, step: int, name: str) -> str:
+        return f"{self._scores_folder(step)}/{name}.json"
 
-    def _scores_path(self, step: int) -> Path:
+    def _scores_folder(self, step: int) -> str:
         """Scores on other samples or subsets go to another folder, so that they are never mixed."""
         evaluate = self.run.evaluate
         sampling = [
@@ -180,18 +235,25 @@ class RunFolder:
             evaluate.metric_samples,
             evaluate.max_codes,
         ]
-        return self._step_path(step) / digest_of([*sampling, sorted(evaluate.subsets)])
+        return f"{_step_folder(step)}/{digest_of([*sampling, sorted(evaluate.subsets)])}"
 
     def write_piece(self, step: int, name: str, piece: Piece) -> None:
         content = {
             "rows": [row._asdict() for row in piece.rows],
             "matrices": [matrix._asdict() for matrix in piece.matrices],
         }
-        write_json(self._scores_path(step) / f"{name}.json", content, indent=None)
+        self.write_json(self.piece_file(step, name), content)
+        if self._trusted is not None:
+            self._trusted.add(self.piece_file(step, name))
+
+    def distrust_pieces(self) -> None:
+        """From now on this object sees only the pieces that it writes. The others stay until they are replaced."""
+        self._trusted = set()
 
     def read_piece(self, step: int, name: str) -> Piece | None:
         """The piece, or None where it is missing or was cut short."""
-        content = read_json(self._scores_path(step) / f"{name}.json")
+        file = self.piece_file(step, name)
+        content = self.read_json(file) if self._trusted is None or file in self._trusted else None
         try:
             return Piece([Row(**row) for row in content["rows"]], [Matrix(**m) for m in content["matrices"]])
         except (KeyError, TypeError):
@@ -203,17 +265,15 @@ class RunFolder:
 
     def collapse(self) -> Collapse | None:
         """Where the trained model is flagged as collapsed at its last step."""
-        piece = self.read_piece(self.run.last_step, INSPECTION) if self.run.kind == "trained" else None
+        piece = self.read_piece(self.run.last_step, INSPECTION)
         return piece.collapse if piece else None
 
     def count_pieces(self) -> tuple[int, int]:
         """How many of the run's pieces of evaluation have a file, and how many it needs."""
         wanted = {f"{name}.json" for name in self.run.piece_names}
         steps = self.run.evaluated_steps
-        folders = [folder for folder in map(self._scores_path, steps) if folder.is_dir()]
-        return sum(file.name in wanted for folder in folders for file in folder.iterdir()), len(wanted) * len(
-            steps
-        )
+        present = sum(name in wanted for step in steps for name in self.files.names(self._scores_folder(step)))
+        return present, len(wanted) * len(steps)
 
     def missing_pieces(self, step: int) -> list[str]:
         """The pieces that are absent, were cut short, or hold a failure."""
@@ -222,31 +282,63 @@ class RunFolder:
 
     def scored_steps(self) -> list[int]:
         """The steps, up to the run's last, that have some piece of evaluation."""
-        steps = (int(path.name.removeprefix("step-")) for path in self.path.glob("evaluation/step-[0-9]*"))
-        return sorted(
-            step for step in steps if step <= self.run.last_step and self._scores_path(step).is_dir()
-        )
+        numbers = (name.removeprefix("step-") for name in self.files.names("evaluation"))
+        steps = sorted(int(number) for number in numbers if number.isdecimal())
+        return [step for step in steps if step <= self.run.last_step and self.files.names(self._scores_folder(step))]
 
     def write_samples(self, step: int, samples: Mapping[str, np.ndarray]) -> None:
-        _write_arrays(self._step_path(step) / "samples.npz", samples)
+        self._write_arrays(f"{_step_folder(step)}/samples.npz", samples)
 
     def read_samples(self, step: int) -> dict[str, np.ndarray] | None:
         """The report's images and messages."""
-        return _read_arrays(self._step_path(step) / "samples.npz")
+        return self._read_arrays(f"{_step_folder(step)}/samples.npz")
+
+    def _write_arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
+        content = io.BytesIO()
+        np.savez_compressed(content, **arrays)
+        self.files.write(name, content.getvalue())
+
+    def _read_arrays(self, name: str) -> dict[str, np.ndarray] | None:
+        try:
+            with np.load(io.BytesIO(self.files.read(name) or b""), allow_pickle=False) as archive:
+                return dict(archive)
+        except (EOFError, ValueError, NotImplementedError, zipfile.BadZipFile, zlib.error):
+            return None
+
+    def _read_record(self, or_new: Run | None = None) -> dict[str, Any]:
+        if or_new and self.files.read("run.json") is None:
+            return {"format": FORMAT_VERSION, "id": or_new.id, "versions": _versions(), "started": {}}
+        record = self.read_json("run.json")
+        if not isinstance(record, dict) or not isinstance(record.get("format"), int):
+            raise InputError(f"{self.path} is not a run folder: its run.json is missing or damaged")
+        if record["format"] > FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} has format version {record['format']}, and this release of compogen reads up to "
+                f"version {FORMAT_VERSION}: upgrade compogen"
+            )
+        return record
 
 
-def find_runs(directories: Iterable[Path]) -> list[RunFolder]:
-    """Open every run in these folders, each of which is a study's, a score's or a single run's."""
-    paths: dict[Path, Path] = {}
-    for directory in directories:
-        if not directory.is_dir():
-            raise InputError(f"{directory} is not a folder")
-        found = run_paths(directory)
+def find_runs(places: Iterable[Path]) -> list[RunFolder]:
+    """Open every run in these places, each a study's folder, a score's, a single run's, or an archive."""
+    folders: dict[Path, RunFolder] = {}
+    for place in places:
+        if not place.exists():
+            raise InputError(f"{place} is not a folder")
+        found = runs_in(place) if place.is_dir() else list(map(RunFolder, read_archive(place)))
         if not found:
-            raise InputError(f"{directory} holds no runs; `compogen run --out {directory}` makes some")
-        for path in found:
-            paths.setdefault(path.resolve(), path)
-    return [RunFolder(path) for path in paths.values()]
+            raise InputError(f"{place} holds no runs; `compogen run --out {place}` makes some")
+        for folder in found:
+            folders.setdefault(folder.path.resolve(), folder)
+    return list(folders.values())
+
+
+def runs_in(directory: Path) -> list[RunFolder]:
+    """A run on disk takes the place of its copy in the folder's archive."""
+    archived = read_archive(directory / ARCHIVE) if (directory / ARCHIVE).is_file() else []
+    files = {each.path.name: each for each in (*archived, *map(DiskFiles, run_paths(directory)))}
+    order = list(SUBFOLDERS)
+    return sorted(map(RunFolder, files.values()), key=lambda folder: (order.index(folder.run.kind), folder.run.id))
 
 
 def run_paths(directory: Path) -> list[Path]:
@@ -257,16 +349,8 @@ def run_paths(directory: Path) -> list[Path]:
     return [record.parent for pattern in patterns for record in sorted(directory.glob(pattern))]
 
 
-def _read_record(path: Path) -> dict[str, Any]:
-    record = read_json(path / "run.json")
-    if not isinstance(record, dict) or not isinstance(record.get("format"), int):
-        raise InputError(f"{path} is not a run folder: its run.json is missing or damaged")
-    if record["format"] > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {record['format']}, and this release of compogen reads up to "
-            f"version {FORMAT_VERSION}: upgrade compogen"
-        )
-    return record
+def _step_folder(step: int) -> str:
+    return f"evaluation/step-{step:09d}"
 
 
 @cache
@@ -275,16 +359,3 @@ def _versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {
         name: importlib.metadata.version(name) for name in libraries
     }
-
-
-def _write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    with atomic_writer(path) as file:
-        np.savez_compressed(file, **arrays)
-
-
-def _read_arrays(path: Path) -> dict[str, np.ndarray] | None:
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            return dict(archive)
-    except (FileNotFoundError, EOFError, ValueError, NotImplementedError, zipfile.BadZipFile, zlib.error):
-        return None

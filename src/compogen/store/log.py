@@ -5,23 +5,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from compogen.formats.atomic import write_bytes
+from compogen.store.files import Files
+
+NAME = "log.jsonl"
 
 
 @dataclass(frozen=True)
 class Log:
-    """Each row has `step`, `seconds`, `threads`, `loss`, and whatever diagnostics the bottleneck names."""
+    """Each row has `step`, `seconds`, `threads`, `loss`, and whatever diagnostics the model names."""
 
-    path: Path
+    files: Files
+
+    @property
+    def path(self) -> Path:
+        return self.files.path / NAME
 
     def rows(self) -> list[dict[str, Any]]:
         """Each step's row. A line that a crash cut short is passed over, and so is a replaced owner's late one."""
-        try:
-            lines = self.path.read_bytes().splitlines()
-        except FileNotFoundError:
-            return []
         rows: dict[int, dict[str, Any]] = {}
-        for line in lines:
+        for line in (self.files.read(NAME) or b"").splitlines():
             try:
                 row = json.loads(line)
             except ValueError:
@@ -38,7 +40,7 @@ class Log:
             file.write(_line(row))
 
     def rewrite(self, rows: list[dict[str, Any]]) -> None:
-        write_bytes(self.path, b"".join(map(_line, rows)))
+        self.files.write(NAME, b"".join(map(_line, rows)))
 
 
 def _line(row: dict[str, Any]) -> bytes:

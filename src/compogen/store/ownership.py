@@ -7,11 +7,17 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from compogen.formats.atomic import fenced
+
 LEASE_SECONDS = 60.0
 """How long an owner on another host may stay silent before it counts as dead. Part of the format."""
 
 _MARKER = "owner.lock"
 _HEARTBEAT_SECONDS = 5.0
+
+
+class LostOwnership(BaseException):
+    """This process was silent for so long that another took the folder over. It must write nothing more."""
 
 
 class Ownership:
@@ -44,13 +50,19 @@ class Ownership:
                 return True
         return False
 
-    def wait_and_take(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
-        """Become the owner when the turn comes. False if the wait was given up."""
+    def wait_and_take(self, waiting: Callable[[], None] = lambda: None) -> None:
+        """Become the owner when the turn comes."""
         while not self.take():
-            if should_stop():
-                return False
+            waiting()
             time.sleep(0.2)
-        return True
+
+    def confirm(self) -> None:
+        if self.is_lost():
+            raise LostOwnership
+
+    def fencing(self) -> contextlib.AbstractContextManager[None]:
+        """Inside this, no file takes its name once the folder has another owner."""
+        return fenced(self.confirm)
 
     def release(self) -> None:
         # A marker that cannot be removed expires by itself.

@@ -44,7 +44,7 @@ class Status:
 def write_status(folder: RunFolder, status: Status) -> None:
     # A full disk must surface where work is at stake, and must not hide the error that is being recorded.
     with contextlib.suppress(OSError):
-        write_json(folder.path / "state.json", dataclasses.asdict(status), durable=False)
+        folder.write_json("state.json", dataclasses.asdict(status), indent=1, durable=False)
 
 
 def log_error(folder: RunFolder, text: str) -> None:
@@ -76,7 +76,7 @@ def saved_step(folder: RunFolder) -> int:
 
 
 def _recorded_status(folder: RunFolder) -> Status:
-    recorded = read_json(folder.path / "state.json")
+    recorded = folder.read_json("state.json")
     if not isinstance(recorded, dict) or "state" not in recorded:
         return Status("pending")
     known = {

@@ -26,7 +26,7 @@ def controls_for(run: Run, names: Iterable[str], has_images: bool = True) -> lis
     models = []
     for name in names:
         if name == "untrained":
-            if run.kind == "trained":
+            if run.trains:
                 models.append(run.model.untrained())
         elif name != run.model.name and (name != "pixels" or has_images):
             models.append(ModelSpec(name=name))

@@ -16,7 +16,8 @@ from compogen.spec.model import TRAINING_ONLY_OPTIONS
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 from compogen.store.state import saved_step
-from compogen.study.folders import check_against, existing_folders, is_finished
+from compogen.study.folders import check_against, existing_folders
+from compogen.study.missing import is_finished
 from compogen.study.plan import Plan
 from compogen.threads import limited_threads
 
@@ -42,17 +43,17 @@ class Estimate:
 def estimate_runs(plan: Plan, out: Path, threads_for: Callable[[Run], int]) -> Iterator[Estimate]:
     """An estimate for each of the plan's runs. Nothing is written."""
     existing = existing_folders(out)
-    check_against(plan.runs, existing)
+    check_against(plan.entries, existing)
     timer = _Timer()
-    for member in plan.runs:
-        run, threads = member.run, threads_for(member.run)
+    for entry in plan.entries:
+        run, threads = entry.run, threads_for(entry.run)
         folder = existing[run.id].planned_as(run) if run.id in existing else None
         if folder and is_finished(folder):
             yield Estimate(run, "done", threads)
             continue
-        sides = (member.split.train, member.split.validation, member.split.test)
+        sides = (entry.split.train, entry.split.validation, entry.split.test)
         scored = sum(min(len(side), run.evaluate.max_items or len(side)) for side in sides)
-        cost = timer.cost(run, member.data, member.code_file, threads, scored, folder)
+        cost = timer.cost(run, entry.data, entry.code_file, threads, scored, folder)
         yield Estimate(run, "started" if folder and saved_step(folder) else "to do", threads, *cost)
     for run in plan.unfetched:
         published, threads = outline(run.data.name), threads_for(run)
@@ -103,7 +104,7 @@ class _Timer:
             canonical_json([*network, train.batch, train.optimiser, train.precision]),
             canonical_json(network),
         ]
-        wanted = keys[run.kind != "trained"]
+        wanted = keys[not run.trains]
         if wanted not in self._networks:
             timed = time_step(run, data, threads=threads, code_file=file)
             self._networks |= dict.fromkeys(keys, timed)

@@ -1,7 +1,7 @@
 """From a study's arms to its runs: tied to the data, with their controls, each once, and checked."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,20 +12,13 @@ from compogen.spec.data import Data
 from compogen.spec.evaluation import Evaluation
 from compogen.spec.run import Run
 from compogen.study.controls import as_control, controls_for
+from compogen.study.entries import Entry, entry_for
 from compogen.study.grid import Arm, Study
-
-
-@dataclass(frozen=True)
-class PlannedRun:
-    run: Run
-    data: FactorDataset
-    split: Split
-    code_file: Path | None = None
 
 
 @dataclass
 class Plan:
-    runs: list[PlannedRun] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
     """Trained runs first, in the study's order, and then the controls, which fill idle cores at the end."""
     unfetched: list[Run] = field(default_factory=list)
     """The runs on published data that is not here yet. They can be counted and timed, but have no true id."""
@@ -33,7 +26,7 @@ class Plan:
 
 def plan_study(study: Study, *, allow_missing_data: bool = False) -> Plan:
     opener = _Opener()
-    planned: list[PlannedRun] = []
+    planned: list[Entry] = []
     unfetched: dict[str, Run] = {}
     for arm in study.arms:
         try:
@@ -46,13 +39,19 @@ def plan_study(study: Study, *, allow_missing_data: bool = False) -> Plan:
         for seed in dict.fromkeys(arm.sections.seeds):
             split = opener.split(arm, seed)
             run = _run_of(arm, _describe_data(arm, data, split), seed)
-            planned.append(PlannedRun(run, data, split, arm.code_file))
-            for control in controls_for(run, study.controls, data.has_images):
-                file = arm.code_file if control.model.architecture else None
-                planned.append(PlannedRun(control, data, split, file))
-    runs = sorted(_each_once(planned), key=lambda member: member.run.kind != "trained")
-    _check(runs)
-    return Plan(runs, sorted(unfetched.values(), key=lambda run: run.kind != "trained"))
+            entry = entry_for(run, data, split, arm.code_file)
+            planned += [entry, *entry.controls(study.controls)]
+    entries = sorted(_each_once(planned), key=lambda entry: not entry.run.trains)
+    check_entries(entries)
+    return Plan(entries, sorted(unfetched.values(), key=lambda run: not run.trains))
+
+
+def check_entries(entries: Sequence[Entry]) -> None:
+    """Each check is made once, however many entries share what it looks at."""
+    for entry in {(id(entry.split), entry.run.evaluate): entry for entry in entries}.values():
+        check_evaluation(entry.run, entry.data, entry.split)
+    for entry in {(entry.run.group, len(entry.split.train)): entry for entry in entries}.values():
+        entry.check()
 
 
 class _Opener:
@@ -121,13 +120,13 @@ def _absolute(path: str) -> str:
     return str(Path(path).expanduser().absolute())
 
 
-def _each_once(planned: Iterable[PlannedRun]) -> list[PlannedRun]:
+def _each_once(planned: Iterable[Entry]) -> list[Entry]:
     """Entries that come to the same weights make one run, which is evaluated as all of them ask."""
-    by_id: dict[str, PlannedRun] = {}
-    for member in planned:
-        earlier = by_id.setdefault(member.run.id, member)
-        if earlier.run != member.run:
-            by_id[member.run.id] = replace(earlier, run=_combine(earlier.run, member.run))
+    by_id: dict[str, Entry] = {}
+    for entry in planned:
+        earlier = by_id.setdefault(entry.run.id, entry)
+        if earlier.run != entry.run:
+            by_id[entry.run.id] = replace(earlier, run=_combine(earlier.run, entry.run))
     return list(by_id.values())
 
 
@@ -154,29 +153,3 @@ def _combine(first: Run, second: Run) -> Run:
     }
     longer = max(first, second, key=lambda run: run.last_step)
     return longer.replace(evaluate=Evaluation.model_validate(combined))
-
-
-def _check(runs: Iterable[PlannedRun]) -> None:
-    checked: set[object] = set()
-
-    def is_new(*key: object) -> bool:
-        known = key in checked
-        checked.add(key)
-        return not known
-
-    for member in runs:
-        run, data = member.run, member.data
-        if is_new(id(member.split), run.evaluate):
-            check_evaluation(run, data, member.split)
-        if not data.has_images and (run.model.architecture or run.model.name == "pixels"):
-            raise InputError(f"{run.model.name} needs images, and {data.name} has none")
-        if run.kind != "trained":
-            continue
-        if run.train.batch > len(member.split.train):
-            raise InputError(
-                f"train.batch is {run.train.batch}, but {run.data.split} leaves {len(member.split.train)} train items"
-            )
-        if member.code_file and is_new(run.group):
-            from compogen.models.outside import check_bottleneck
-
-            check_bottleneck(run, member.code_file, data.image_shape[-1])

@@ -1,4 +1,4 @@
-"""One attempt at one run, the same on every engine: own it, train it, evaluate it, say how it went."""
+"""One attempt at one entry by a worker, the same on every engine: own it, complete it, say how it went."""
 
 import dataclasses
 import errno
@@ -24,9 +24,11 @@ from compogen.spec.data import Data
 from compogen.spec.evaluation import INSPECTION
 from compogen.split import Split
 from compogen.store.folder import RunFolder
-from compogen.store.ownership import Ownership
+from compogen.store.ownership import LostOwnership, Ownership
 from compogen.store.state import ERROR_LOG, Status, log_error, saved_step, write_status
-from compogen.study.folders import is_finished, is_scored, needs_training
+from compogen.study.entries import Oversight, open_data, reopen
+from compogen.study.missing import is_finished, needs_training
+from compogen.study.pipeline import complete
 from compogen.threads import limited_threads
 
 _SECONDS_BETWEEN_REPORTS = 1.0
@@ -69,20 +71,12 @@ def work_on(job: Job, should_stop: Callable[[], bool]) -> Outcome:
         if not ownership.take():
             return Outcome("busy")
         return _Attempt(job, ownership, should_stop).carry_out()
-    except _LostOwnership:
+    except LostOwnership:
         return Outcome("busy")
     except (InputError, OSError) as error:
         return _classify(error)
     finally:
         ownership.release()
-
-
-def open_data(spec: Data) -> FactorDataset:
-    """The data that a run was planned on, unless it has changed."""
-    data = load_dataset(spec.source or spec.name, factors=spec.factors, categorical=spec.categorical)
-    if data.fingerprint != spec.fingerprint:
-        raise RunFailure(f"the data {spec.source} has changed since this run was planned")
-    return data
 
 
 class _Attempt:
@@ -99,19 +93,19 @@ class _Attempt:
             warnings.simplefilter("always", CompogenWarning)
             warnings.showwarning = self._collect_warning
             try:
-                with fenced(self._confirm_ownership):
-                    self._train_and_evaluate()
+                with self.ownership.fencing():
+                    self._complete()
                 outcome = Outcome("done")
             except Stopped:
                 outcome = Outcome("stopped")
             except Exception as error:
                 outcome = _classify(error)
-                self._confirm_ownership()
+                self.ownership.confirm()
                 log_error(self.folder, traceback.format_exc())
         self._report_end(outcome)
         return dataclasses.replace(outcome, warnings=self.status.warnings)
 
-    def _train_and_evaluate(self) -> None:
+    def _complete(self) -> None:
         folder = self.folder
         if self.asked_to_stop():
             raise Stopped
@@ -119,82 +113,19 @@ class _Attempt:
             return
         folder.remove_partial_files()
         self._report(state="training" if needs_training(folder) else "evaluating")
-        split = folder.read_split()
-        if split is None:
-            raise RunFailure(f"{folder.path / 'split.npz'} is missing or damaged")
         folder.record_start(threads=self.job.threads)
         with limited_threads(folder.started["threads"]):
-            data = open_data(folder.run.data)
-            if folder.run.kind == "trained" and (needs_training(folder) or folder.checkpoint_steps()):
-                self._train(data, split)
-            for step in folder.run.evaluated_steps:
-                if not is_scored(folder, step):
-                    self._evaluate(step, data, split)
-
-    def _train(self, data: FactorDataset, split: Split) -> None:
-        from compogen.train import train
-
-        # Once the images are read, and before a checkpoint can come of them.
-        confirm_once = functools.cache(self._confirm_data)
-
-        def should_stop() -> bool:
-            confirm_once()
-            return self._should_stop()
-
-        train(
-            self.folder,
-            data,
-            split.train,
-            threads=self.job.threads,
-            device=self.job.device,
-            code_file=self.job.code_file,
-            should_stop=should_stop,
-            progress=lambda now: self._report(
-                step=now.step, loss=now.loss, rate=now.rate, seconds_left=now.seconds_left
-            ),
-        )
-
-    def _evaluate(self, step: int, data: FactorDataset, split: Split) -> None:
-        folder = self.folder
-        self._report(state="evaluating", step=folder.run.last_step, rate=None, seconds_left=None)
-        if folder.run.model.architecture is None:
-            representation = control(folder.run.model.name, data)
-        else:
-            representation = self._load_and_inspect(step, data, split)
-        evaluate(
-            folder,
-            step,
-            representation,
-            data,
-            split,
-            should_stop=self._should_stop,
-            progress=lambda activity: self._report(activity=activity),
-            before_saving=self._confirm_data,
-        )
-        for piece in folder.pieces(step):
-            if piece.failure:
-                raise RunFailure(f"a readout failed: {piece.failure}")
-
-    def _load_and_inspect(self, step: int, data: FactorDataset, split: Split) -> Representation:
-        from compogen.sources.trained import inspect_model, load_model
-
-        folder, run = self.folder, self.folder.run
-        model = load_model(folder, data, step, code_file=self.job.code_file, device=self.job.device)
-        if folder.read_piece(step, INSPECTION) is None or folder.read_samples(step) is None:
-            subset = inspected_subset(run, split)
-            piece, samples = inspect_model(model, data, split, seed=run.seed, subset=subset)
-            self._confirm_data()
-            folder.write_samples(step, samples)
-            folder.write_piece(step, INSPECTION, piece)
-        return model
+            entry = reopen(folder, open_data(folder.run.data), self.job.code_file)
+            oversight = Oversight(self._should_stop, self._report, self._confirm_data)
+            complete(entry, folder, oversight, threads=self.job.threads, device=self.job.device)
+        for step in folder.run.evaluated_steps:
+            for piece in folder.pieces(step):
+                if piece.failure:
+                    raise RunFailure(f"a readout failed: {piece.failure}")
 
     def _should_stop(self) -> bool:
         self._report()
         return self.asked_to_stop()
-
-    def _confirm_ownership(self) -> None:
-        if self.ownership.is_lost():
-            raise _LostOwnership
 
     def _confirm_data(self) -> None:
         """Before a result is stored: the data is still what it was."""
@@ -214,7 +145,7 @@ class _Attempt:
         if "state" in changes or time.monotonic() - self.reported_at >= _SECONDS_BETWEEN_REPORTS:
             # The time is noted first, so that a pause anywhere after it leads to another check.
             self.reported_at = time.monotonic()
-            self._confirm_ownership()
+            self.ownership.confirm()
             write_status(self.folder, self.status)
 
     def _report_end(self, outcome: Outcome) -> None:
@@ -228,10 +159,6 @@ class _Attempt:
             activity="",
             pid=None,
         )
-
-
-class _LostOwnership(BaseException):
-    """This process was silent for so long that another took the run over. It must write nothing more."""
 
 
 def _classify(error: Exception) -> Outcome:

@@ -10,7 +10,8 @@ from compogen.launch.ray.cluster import Cluster
 from compogen.spec.data import Data
 from compogen.store.folder import RunFolder
 from compogen.study.schema import RaySettings
-from compogen.study.work import Job, open_data
+from compogen.study.work import Job
+from compogen.study.entries import open_data
 from compogen.threads import environment
 
 
@@ -69,7 +70,7 @@ def _look_around(
         with environment(variables):
             for spec in data:
                 open_data(spec)
-    except (InputError, RunFailure, OSError) as error:
+    except (InputError, OSError) as error:
         return f"cannot open the data: {error}"
     for file, digest in files.items():
         from compogen.models.loading import read_source

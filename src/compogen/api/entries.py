@@ -1,0 +1,163 @@
+"""A call of `score` as a study's entries. All input is checked here, before any work."""
+
+import warnings
+
+from compogen.api.datasets import load_dataset
+from compogen.api.request import DEFAULT_SPLIT, Request
+from compogen.api.runs import StoredModel, is_run_folder, open_run
+from compogen.data import FactorDataset, Split, make_split
+from compogen.errors import CompogenWarning, InputError, option
+from compogen.sources.cache import CachedRepresentation
+from compogen.sources.outside import open_source
+from compogen.spec.data import Data
+from compogen.spec.evaluation import Evaluation
+from compogen.spec.model import BUILT_IN_OPTIONS, PLAIN_CONTROLS, UNTRAINED, ModelSpec
+from compogen.spec.run import Run
+from compogen.study.entries import Control, Entry, OutsideModel
+from compogen.study.plan import check_entries
+
+DEFAULT_DATA = "dsprites"
+CONTROLS = ("chance", "pixels")
+MESSAGE_METRICS = ("topsim", "posdis", "bosdis", "messages")
+FEWEST_LABELS = 10
+_SOURCE_OPTIONS = ("tokens", "layers", "pooling", "input_size")
+
+
+def entries_for(request: Request) -> list[Entry]:
+    """The source's own, one for each seed, and then the controls'."""
+    is_control = isinstance(request.source, str) and request.source in PLAIN_CONTROLS
+    if not is_control and is_run_folder(request.source):
+        entries = _stored_model(request)
+    else:
+        request.refuse("step", "bottleneck", because="applies only to a run folder")
+        entries = _control(request) if is_control else _outside_model(request)
+    return entries + [
+        control for entry in entries if entry.run.evaluate.readouts for control in entry.controls(CONTROLS)
+    ]
+
+
+def _control(request: Request) -> list[Entry]:
+    request.refuse(*_SOURCE_OPTIONS, "device", "name", because=f"does not apply to {request.source}")
+    return list(_on_named_data(request, request.source))
+
+
+def _outside_model(request: Request) -> list[Entry]:
+    templates = _on_named_data(request, "chance")
+    data = templates[0].data
+    source = open_source(request.source, data, request.source_options())
+    given = source.representation
+    if source.computed:
+        given = CachedRepresentation(given, len(data), reread=len(templates) > 1)
+    name = _unreserved(request.name or source.name)
+    model = ModelSpec(name=name, options=source.options, digest=source.digest)
+    return [
+        OutsideModel(
+            each.run.replace(kind="outside", model=model), data, each.split, given=given, reusable=source.reusable
+        )
+        for each in templates
+    ]
+
+
+def _stored_model(request: Request) -> list[Entry]:
+    request.refuse(*_SOURCE_OPTIONS, "name", because="does not apply to a run folder")
+    stored = open_run(
+        request.source,
+        data=request.data,
+        factors=request.factors,
+        categorical=request.categorical,
+        step=request.step,
+        code=request.bottleneck,
+    )
+    run, data = stored.entry.run, stored.entry.data
+    splits = {seed: stored.split_for(request.split, seed) for seed in request.seeds(run.seed)}
+    templates = _plain_controls(request, "chance", data, splits, request.evaluation(run.evaluate))
+    given, log = stored.load(request.device), stored.folder.log.rows()
+    return [
+        OutsideModel(
+            _rescored(stored, each.run, as_trained=list(splits) == [run.seed] and stored.is_own(each.split)),
+            data,
+            each.split,
+            given=given,
+            step=stored.step,
+            reusable=False,
+            log=log,
+        )
+        for each in templates
+    ]
+
+
+def _rescored(stored: StoredModel, template: Run, *, as_trained: bool) -> Run:
+    original = stored.entry.run
+    if as_trained:
+        data = original.data.model_copy(update={"categorical": template.data.categorical})
+        run = original.replace(data=data, evaluate=template.evaluate)
+    else:
+        run = original.replace(data=template.data, evaluate=template.evaluate, seed=template.seed, origin=original.id)
+    if stored.step == run.last_step:
+        return run
+    if run.train.decay_share:
+        return run.replace(evaluate=run.evaluate.model_copy(update={"steps": (stored.step,)}))
+    # With no decay, these are the weights with which a shorter run would have ended.
+    return run.replace(train=run.train.model_copy(update={"steps": stored.step}))
+
+
+def _on_named_data(request: Request, control: str) -> list[Control]:
+    evaluation = request.evaluation(Evaluation(metrics=MESSAGE_METRICS if request.tokens else ()))
+    named = request.data is not None or request.factors is not None
+    data = load_dataset(
+        request.data if named else DEFAULT_DATA, factors=request.factors, categorical=request.categorical
+    )
+    splits = {seed: make_split(data, request.split or DEFAULT_SPLIT, seed) for seed in request.seeds(0)}
+    return _plain_controls(request, control, data, splits, evaluation)
+
+
+def _plain_controls(
+    request: Request, name: str, data: FactorDataset, splits: dict[int, Split], evaluation: Evaluation
+) -> list[Control]:
+    """One for each seed. Any other entry of the call differs from these in its model alone."""
+    first = next(iter(splits.values()))
+    if len(splits) > 1 and first.digest is not None:
+        raise InputError(
+            f"{option('repeats')} draws new splits and labelled sets, but {first.spec} fixes both, so every "
+            f"repeat would be the same: use a spec such as random:0.1, or leave out {option('repeats')}"
+        )
+    if request.labels is None and evaluation.readouts:
+        evaluation = _with_fewer_labels(evaluation, min(splits.values(), key=lambda split: len(split.train)))
+    entries = []
+    for seed, split in splits.items():
+        described = Data(
+            name=data.name,
+            fingerprint=data.fingerprint,
+            split=split.spec,
+            split_digest=split.digest,
+            categorical=data.overridden or None,
+        )
+        run = Run(kind="control", data=described, model=ModelSpec(name=name), seed=seed, evaluate=evaluation)
+        entries.append(Control(run, data, split))
+    check_entries(entries)
+    return entries
+
+
+def _with_fewer_labels(evaluation: Evaluation, smallest: Split) -> Evaluation:
+    available = len(smallest.train)
+    if max(evaluation.labels) <= available:
+        return evaluation
+    if available < FEWEST_LABELS:
+        raise InputError(
+            f"split {smallest.spec} has {available} train items, and a readout needs at least {FEWEST_LABELS} "
+            f"labels: use a larger train share, as in {option('split', 'random:0.7')}, or more items"
+        )
+    labels = tuple(sorted({min(count, available) for count in evaluation.labels}))
+    warnings.warn(
+        f"split {smallest.spec} has only {available:,} train items, so the label counts are cut down to "
+        f"{', '.join(map(str, labels))}; a split with a larger train share gives more",
+        CompogenWarning,
+        stacklevel=2,
+    )
+    return evaluation.model_copy(update={"labels": labels})
+
+
+def _unreserved(name: str) -> str:
+    """A file called pixels.npy must not pass for the control of that name, nor vae.npy for the built-in model."""
+    reserved = name in (*PLAIN_CONTROLS, *BUILT_IN_OPTIONS) or name.endswith(UNTRAINED)
+    return f"{name} (outside)" if reserved else name

@@ -1,0 +1,159 @@
+"""What a study is made of. A trained run, a control and an outside model differ in how they get a Representation."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from compogen.data import FactorDataset, Split, load_dataset
+from compogen.errors import InputError
+from compogen.representation import Representation
+from compogen.sources.controls import control
+from compogen.spec.data import Data
+from compogen.spec.run import Run
+from compogen.store.folder import RunFolder
+from compogen.study.controls import controls_for
+from compogen.study.missing import is_scored, needs_training
+
+
+@dataclass(frozen=True)
+class Oversight:
+    """How the work on an entry is followed and called off. Each of these may raise, to end it."""
+
+    should_stop: Callable[[], bool] = lambda: False
+    report: Callable[..., None] = lambda **status: None
+    """Takes the fields of `Status` that have changed."""
+    before_saving: Callable[[], None] = lambda: None
+
+
+@dataclass(frozen=True)
+class Entry(ABC):
+    """One run, with the data and the split that its spec names."""
+
+    run: Run
+    data: FactorDataset
+    split: Split
+    code_file: Path | None = None
+    """The file of a method from outside compogen."""
+
+    @abstractmethod
+    def representation(self, folder: RunFolder, step: int, device: str | None) -> Representation: ...
+
+    def check(self) -> None:
+        """Refuse, before any work, what could not be carried out."""
+        if not self.data.has_images and (self.run.model.architecture or self.run.model.name == "pixels"):
+            raise InputError(f"{self.run.model.name} needs images, and {self.data.name} has none")
+
+    def train(self, folder: RunFolder, threads: int, device: str | None, oversight: Oversight) -> None:  # noqa: B027
+        """Bring the folder's weights and log up to date. Most kinds have neither."""
+
+    def steps_to_score(self, folder: RunFolder) -> list[int]:
+        return [step for step in self.run.evaluated_steps if not is_scored(folder, step)]
+
+    def controls(self, names: Iterable[str]) -> list["Control"]:
+        runs = controls_for(self.run, names, self.data.has_images)
+        return [
+            Control(run, self.data, self.split, self.code_file if run.model.architecture else None)
+            for run in runs
+        ]
+
+    def _network(self, folder: RunFolder, step: int, device: str | None) -> Representation:
+        from compogen.sources.trained import load_model
+
+        return load_model(folder, self.data, step, code_file=self.code_file, device=device)
+
+
+class TrainedRun(Entry):
+    def representation(self, folder: RunFolder, step: int, device: str | None) -> Representation:
+        return self._network(folder, step, device)
+
+    def check(self) -> None:
+        super().check()
+        run, n_train = self.run, len(self.split.train)
+        if run.train.batch > n_train:
+            raise InputError(f"train.batch is {run.train.batch}, but {run.data.split} leaves {n_train} train items")
+        if self.code_file:
+            from compogen.models.outside import check_bottleneck
+
+            check_bottleneck(run, self.code_file, self.data.image_shape[-1])
+
+    def train(self, folder: RunFolder, threads: int, device: str | None, oversight: Oversight) -> None:
+        if not needs_training(folder) and not folder.checkpoint_steps():
+            return
+        from compogen.train import train
+
+        confirmed = False
+
+        def should_stop() -> bool:
+            # First asked once the images are read, and before a checkpoint can come of them.
+            nonlocal confirmed
+            if not confirmed:
+                oversight.before_saving()
+                confirmed = True
+            return oversight.should_stop()
+
+        train(
+            folder,
+            self.data,
+            self.split.train,
+            threads=threads,
+            device=device,
+            code_file=self.code_file,
+            should_stop=should_stop,
+            progress=lambda now: oversight.report(
+                step=now.step, loss=now.loss, rate=now.rate, seconds_left=now.seconds_left
+            ),
+        )
+
+
+class Control(Entry):
+    """A representation that learned nothing: a plain one, or a network with its first weights."""
+
+    def representation(self, folder: RunFolder, step: int, device: str | None) -> Representation:
+        if self.run.model.architecture:
+            return self._network(folder, step, device)
+        return control(self.run.model.name, self.data)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutsideModel(Entry):
+    """What was made elsewhere: a user's features or encoder, or the model in another folder."""
+
+    given: Representation
+    step: int = 0
+    reusable: bool = True
+    """Whether an equal id promises equal features, so that stored scores may stand."""
+    log: Sequence[dict[str, Any]] = field(default_factory=list)
+
+    def representation(self, folder: RunFolder, step: int, device: str | None) -> Representation:
+        return self.given
+
+    def train(self, folder: RunFolder, threads: int, device: str | None, oversight: Oversight) -> None:
+        if self.log:
+            folder.log.rewrite(list(self.log))
+
+    def steps_to_score(self, folder: RunFolder) -> list[int]:
+        if not self.reusable:
+            folder.distrust_pieces()
+        return [] if is_scored(folder, self.step) else [self.step]
+
+
+def entry_for(run: Run, data: FactorDataset, split: Split, code_file: Path | None = None) -> Entry:
+    """The entry of a run that its spec describes in full."""
+    return (TrainedRun if run.trains else Control)(run, data, split, code_file)
+
+
+def reopen(folder: RunFolder, data: FactorDataset, code_file: Path | None = None) -> Entry:
+    split = folder.read_split()
+    if split is None:
+        raise InputError(f"{folder.path / 'split.npz'} is missing or damaged: run its study again")
+    return entry_for(folder.run, data, split, code_file)
+
+
+def open_data(spec: Data) -> FactorDataset:
+    """The data that a run was planned on, unless it has changed."""
+    data = load_dataset(spec.source or spec.name, factors=spec.factors, categorical=spec.categorical)
+    if data.fingerprint != spec.fingerprint:
+        raise InputError(f"the data {spec.source} has changed since this run was planned")
+    return data
