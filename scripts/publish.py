@@ -32,7 +32,9 @@ def publish(study: str, source: Path, destination: Path, *, headline: str = "hea
     published = existing_folders(destination)
     finished = {name: folder for name, folder in existing_folders(source).items() if is_finished(folder)}
     planned = planned_runs(study)
-    published |= {run.id: finished[run.id] for run in planned if run.id in finished and finished[run.id].run == run}
+    published |= {
+        run.id: finished[run.id] for run in planned if run.id in finished and finished[run.id].run == run
+    }
     for run in planned_runs(study, headline):
         if run.trains and run.seed == 0 and run.id in finished.keys() & published.keys():
             copy_with_weights(published[run.id], destination)

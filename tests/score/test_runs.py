@@ -11,10 +11,11 @@ import pytest
 
 import compogen
 from compogen import InputError
+from compogen.formats.csv import write_csv
 from compogen.launch.study import prepare_jobs
 from compogen.report import headlines
 from compogen.store.folder import RunFolder, find_runs
-from compogen.store.results import results_table, write_csv
+from compogen.store.results import results_table
 from compogen.study.grid import load_study
 from compogen.study.plan import plan_study
 from compogen.study.work import work_on
@@ -87,7 +88,7 @@ def test_weights_alone_are_enough(study, command):
 
 def test_an_earlier_step_is_scored_if_it_was_kept(study):
     assert_as_in_the_study(compogen.score(folder_of(study, "vae"), step=2), study, "vae", step=2)
-    with pytest.raises(InputError, match="--step takes 2, 4"):
+    with pytest.raises(InputError, match="`step` takes 2, 4"):
         compogen.score(folder_of(study, "vae"), step=3)
 
 
@@ -120,7 +121,7 @@ def test_other_data_is_refused_and_moved_data_is_taken(study):
 
 def test_an_outside_bottleneck_runs_only_when_its_file_is_named(study):
     run = folder_of(study, "FSQ")
-    with pytest.raises(InputError, match="--bottleneck"):
+    with pytest.raises(InputError, match="`bottleneck`"):
         compogen.score(run)
     assert_as_in_the_study(compogen.score(run, bottleneck=f"{FSQ}:FSQ"), study, "FSQ")
 

@@ -127,7 +127,7 @@ def test_the_log_passes_over_a_line_that_was_cut(folder):
     assert folder.log.rows() == [{"step": 50, "loss": 1.5}]
 
 
-def test_runs_are_found_once_from_the_study_its_shelf_or_themselves(folder):
+def test_runs_are_found_once_from_the_study_its_subfolder_or_themselves(folder):
     assert [found.path for found in find_runs([folder.path.parents[1], folder.path.parent, folder.path])] == [
         folder.path
     ]

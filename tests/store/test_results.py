@@ -1,9 +1,10 @@
 import csv
 import io
 
+from compogen.formats.csv import csv_text
 from compogen.store.folder import RunFolder
 from compogen.store.pieces import Piece, Row
-from compogen.store.results import csv_text, results_table
+from compogen.store.results import results_table
 from compogen.store.state import Status, write_status
 from tests.helpers import a_run
 

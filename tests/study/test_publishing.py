@@ -1,11 +1,15 @@
 """A published folder is a study's folder, pared down: it reports, scores, and lets the study go on."""
 
+import lzma
 import shutil
+import tarfile
 
 import pandas as pd
 import pytest
 
+from compogen import InputError
 from compogen.store.folder import find_runs
+from compogen.store.sharing import archive_runs
 from compogen.study.folders import existing_folders
 from scripts.publish import publish
 from tests.helpers import compogen
@@ -28,7 +32,8 @@ def run(root, out, *options):
 
 
 def test_it_has_every_number_and_only_the_last_weights_of_seed_zero(root):
-    assert (root / "published/results.csv").read_bytes() == (root / "out/results.csv").read_bytes()
+    table = lzma.decompress((root / "published/results.csv.xz").read_bytes())
+    assert table == (root / "out/results.csv").read_bytes()
     trained = [folder for folder in find_runs([root / "published"]) if folder.run.kind == "trained"]
     assert {folder.run.seed: folder.weight_steps() for folder in trained} == {0: [150], 1: []}
     assert not [*(root / "published").rglob("checkpoint-*"), *(root / "published").rglob("state.json")]
@@ -47,7 +52,7 @@ def test_the_study_goes_on_from_it_and_trains_only_what_it_lacks(root, tmp_path)
     out = shutil.copytree(root / "published", tmp_path / "out")
     assert run(root, out, "--set", "seeds=[0, 1, 2]").returncode == 0
     assert [folder.run.seed for folder in find_runs([out]) if folder.checkpoint_steps()] == [2]
-    before, after = (pd.read_csv(folder / "results.csv") for folder in (root / "published", out))
+    before, after = (pd.read_csv(file) for file in (root / "published/results.csv.xz", out / "results.csv"))
     pd.testing.assert_frame_equal(after[after.seed < 2].reset_index(drop=True), before)
 
 
@@ -60,3 +65,16 @@ def test_scores_of_other_weights_are_never_added_to_it(root, tmp_path, seed, cau
     assert refused.returncode == 2
     assert cause in " ".join(refused.stderr.split())
     assert not list(out.rglob("linear-30.json"))
+
+
+def test_an_archive_reports_as_its_folder_does(root, tmp_path):
+    archive = tmp_path / "shared.tar.xz"
+    archive_runs(find_runs([root / "out"]), archive)
+    assert compogen("report", archive, "--out", tmp_path / "report").returncode == 0
+    assert (tmp_path / "report/results.csv").read_bytes() == (root / "out/results.csv").read_bytes()
+    with tarfile.open(archive) as packed:
+        assert not [name for name in packed.getnames() if name.endswith(("samples.npz", "safetensors"))]
+
+    archive.write_bytes(archive.read_bytes()[:-200])
+    with pytest.raises(InputError, match=r"shared\.tar\.xz .* is damaged"):
+        find_runs([archive])

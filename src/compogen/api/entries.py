@@ -8,10 +8,11 @@ from compogen.api.runs import StoredModel, is_run_folder, open_run
 from compogen.data import FactorDataset, Split, make_split
 from compogen.errors import CompogenWarning, InputError, option
 from compogen.sources.cache import CachedRepresentation
+from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.sources.outside import open_source
 from compogen.spec.data import Data
 from compogen.spec.evaluation import Evaluation
-from compogen.spec.model import BUILT_IN_OPTIONS, PLAIN_CONTROLS, UNTRAINED, ModelSpec
+from compogen.spec.model import BUILT_IN_OPTIONS, UNTRAINED, ModelSpec
 from compogen.spec.run import Run
 from compogen.study.entries import Control, Entry, OutsideModel
 from compogen.study.plan import check_entries
@@ -52,7 +53,11 @@ def _outside_model(request: Request) -> list[Entry]:
     model = ModelSpec(name=name, options=source.options, digest=source.digest)
     return [
         OutsideModel(
-            each.run.replace(kind="outside", model=model), data, each.split, given=given, reusable=source.reusable
+            each.run.replace(kind="outside", model=model),
+            data,
+            each.split,
+            given=given,
+            reusable=source.reusable,
         )
         for each in templates
     ]
@@ -92,7 +97,9 @@ def _rescored(stored: StoredModel, template: Run, *, as_trained: bool) -> Run:
         data = original.data.model_copy(update={"categorical": template.data.categorical})
         run = original.replace(data=data, evaluate=template.evaluate)
     else:
-        run = original.replace(data=template.data, evaluate=template.evaluate, seed=template.seed, origin=original.id)
+        run = original.replace(
+            data=template.data, evaluate=template.evaluate, seed=template.seed, origin=original.id
+        )
     if stored.step == run.last_step:
         return run
     if run.train.decay_share:

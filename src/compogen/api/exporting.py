@@ -16,8 +16,8 @@ from compogen.errors import InputError, option
 from compogen.evaluate.features import FeatureStream
 from compogen.evaluate.subsets import sample
 from compogen.formats.atomic import atomic_writer
+from compogen.formats.csv import write_csv
 from compogen.sources.source import DEFAULT_MODE, choose_modes
-from compogen.store.results import write_csv
 from compogen.study.folders import make_folder
 
 
@@ -53,7 +53,9 @@ def export(
     check_device(device)
     folder = Path(out).expanduser()
     if folder.is_dir() and any(folder.iterdir()):
-        raise InputError(f"{folder} is not empty: choose another {option('out')}, so that no file is lost or mixed in")
+        raise InputError(
+            f"{folder} is not empty: choose another {option('out')}, so that no file is lost or mixed in"
+        )
     opened = open_run(run, data=data, factors=factors, categorical=None, step=step, code=bottleneck)
     split = _split_table(opened, max_items)
     items = split["item"].to_numpy()

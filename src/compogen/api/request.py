@@ -130,7 +130,9 @@ def check_whole(keyword: str, value: Any, lowest: int, highest: int) -> None:
     if value is None:
         return
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not lowest <= value <= highest:
-        raise InputError(f"{option(keyword)} should be a whole number from {lowest:,} to {highest:,}, not {value!r}")
+        raise InputError(
+            f"{option(keyword)} should be a whole number from {lowest:,} to {highest:,}, not {value!r}"
+        )
 
 
 def check_seed(seed: Any, repeats: int = 1) -> None:
@@ -146,7 +148,9 @@ def check_device(device: str | None) -> None:
     try:
         Training(device=device or "auto")
     except ValidationError:
-        raise InputError(f"{option('device')} should be auto, cpu, mps, cuda or cuda:N, not {device!r}") from None
+        raise InputError(
+            f"{option('device')} should be auto, cpu, mps, cuda or cuda:N, not {device!r}"
+        ) from None
 
 
 def _count(part: Any) -> Any:

@@ -75,7 +75,7 @@ def _only_model_in(directory: Path) -> RunFolder:
     folder, *others = [folder for folder in folders if folder.run.trains] or folders
     if others:
         raise InputError(f"{directory} holds {len(others) + 1} runs: name one, such as {folder.path}")
-    if folder.run.model.architecture is None:
+    if not folder.run.model.has_network:
         raise InputError(f"{folder.path} holds scores and no model; `compogen report {directory}` shows them")
     return folder
 

@@ -1,25 +1,17 @@
 """`score`."""
 
-import contextlib
-import shutil
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from compogen.api.folders import refuse_study_folder, with_earlier_scores
 from compogen.api.entries import entries_for
-from compogen.study.pipeline import complete_here
+from compogen.api.folders import refuse_study_folder, with_earlier_scores
 from compogen.api.request import Names, PathLike, Request
-from compogen.data import FactorDataset
-from compogen.evaluate import evaluate
-from compogen.evaluate.subsets import inspected_subset
-from compogen.spec.evaluation import INSPECTION
 from compogen.store.folder import RunFolder
 from compogen.store.results import results_table
+from compogen.study.pipeline import complete_here
 
 _SPLIT_COUNTS = ("n_train", "n_validation", "n_test", "n_test_with_copy_in_train")
 
@@ -94,7 +86,9 @@ def score(
     return table_of(score_entries(Request(**locals())))
 
 
-def score_entries(request: Request, progress: Callable[[str], None] = lambda activity: None) -> list[RunFolder]:
+def score_entries(
+    request: Request, progress: Callable[[str], None] = lambda activity: None
+) -> list[RunFolder]:
     """The source's folders, one for each seed, and then the controls'. Without `out` they are in memory."""
     out = None if request.out is None else Path(request.out).expanduser()
     if out is not None:

@@ -22,9 +22,7 @@ def print_estimate(study: Study, plan: Plan, out: Path) -> None:
     capacity = local_capacity(study, runs)
     share = share_cores(runs, capacity.cores, capacity.at_once)
     with console.status("timing a few steps of each kind of run"):
-        estimates = list(
-            estimate_runs(plan, out, lambda run: threads_for(run, share if run.trains else 1))
-        )
+        estimates = list(estimate_runs(plan, out, lambda run: threads_for(run, share if run.trains else 1)))
     keys = [key for key in varying_settings(runs) if key.startswith(("models.", "train."))]
     print_table(f"{study.name}, in {out}", HEADER, [_row(estimate, keys) for estimate in estimates])
 

@@ -14,15 +14,21 @@ if TYPE_CHECKING:
 
 def report(
     directories: Annotated[
-        list[Path], typer.Argument(metavar="DIR...", help="Folders made by `run` or `score --out`, or archives of them.")
+        list[Path],
+        typer.Argument(metavar="DIR...", help="Folders made by `run` or `score --out`, or archives of them."),
     ],
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Where to write.  [default: DIR, or runs/comparison for several or an archive]"),
+        typer.Option(
+            metavar="DIR",
+            help="Where to write.  [default: DIR, or runs/comparison for several or an archive]",
+        ),
     ] = None,
     archive: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.tar.xz", help="Write the runs' records to one small file to share, and no report."),
+        typer.Option(
+            metavar="FILE.tar.xz", help="Write the runs' records to one small file to share, and no report."
+        ),
     ] = None,
 ) -> None:
     """Write results.csv, report.html, and figures and tables for a paper, from whatever has finished."""
@@ -34,7 +40,9 @@ def report(
         print(archive)
         return
     # A comparison goes to a folder of its own, so that each folder's results.csv holds its own runs alone.
-    out = out or (directories[0] if len(directories) == 1 and directories[0].is_dir() else Path("runs", "comparison"))
+    out = out or (
+        directories[0] if len(directories) == 1 and directories[0].is_dir() else Path("runs", "comparison")
+    )
     write_and_print(find_runs(directories), out)
 
 

@@ -102,8 +102,8 @@ def score(
 
     from compogen.api.request import Request
     from compogen.api.scoring import score_entries, table_of
+    from compogen.formats.csv import csv_text
     from compogen.report import headlines
-    from compogen.store.results import csv_text
 
     # Whatever a user's own code prints must not end up among the results.
     with _showing_progress() as progress, contextlib.redirect_stdout(sys.stderr):

@@ -65,7 +65,7 @@ def find_gpus() -> list[str]:
 
 def device_for(run: Run) -> str:
     """What the run asks for. A control with no network has no use for a GPU."""
-    return run.train.device if run.model.architecture else "cpu"
+    return run.train.device if run.model.has_network else "cpu"
 
 
 def threads_for(run: Run, launchers_choice: int) -> int:

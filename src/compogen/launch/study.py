@@ -17,8 +17,8 @@ from compogen.launch.slurm.options import check_slurm
 from compogen.spec.run import Run
 from compogen.store.state import run_status
 from compogen.study.folders import prepare_folders
-from compogen.study.missing import is_finished
 from compogen.study.grid import Study
+from compogen.study.missing import is_finished
 from compogen.study.plan import Plan
 from compogen.study.work import Job, Outcome
 

@@ -59,7 +59,7 @@ class Run(Frozen):
     @property
     def piece_names(self) -> list[str]:
         """The pieces of evaluation that each evaluated step has when the run is done."""
-        inspection = [INSPECTION] if self.model.architecture is not None else []
+        inspection = [INSPECTION] if self.model.has_network else []
         return [*inspection, *(fit.name for fit in self.evaluate.fits()), *self.evaluate.metrics]
 
     def settings(self) -> dict[str, Any]:

@@ -31,7 +31,9 @@ def read_archive(path: Path) -> list[MemoryFiles]:
         with tarfile.open(path) as archive:
             for member in archive:
                 if (room := room - member.size - tarfile.BLOCKSIZE) < 0:
-                    raise InputError(f"{path} unpacks to over {MAX_BYTES >> 30} GB: unpack it, and name the folder")
+                    raise InputError(
+                        f"{path} unpacks to over {MAX_BYTES >> 30} GB: unpack it, and name the folder"
+                    )
                 if member.isfile() and (found := _RECORD.fullmatch(member.name)):
                     runs[found[1]][found[2]] = archive.extractfile(member).read()  # type: ignore[union-attr]
     except (tarfile.TarError, EOFError, lzma.LZMAError, zlib.error) as error:

@@ -2,9 +2,9 @@
 
 import contextlib
 import copy
+import importlib.metadata
 import io
 import json
-import importlib.metadata
 import platform
 import warnings
 import zipfile
@@ -19,15 +19,15 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from compogen.errors import CompogenWarning, InputError
-from compogen.formats.atomic import PARTIAL_SUFFIX, atomic_writer, read_json, write_json
+from compogen.formats.atomic import PARTIAL_SUFFIX
 from compogen.spec.evaluation import INSPECTION
 from compogen.spec.fields import digest_of
 from compogen.spec.run import Run
 from compogen.split import Split
 from compogen.store.archive import ARCHIVE, read_archive
 from compogen.store.files import DiskFiles, Files, MemoryFiles
-from compogen.store.ownership import Ownership
 from compogen.store.log import Log
+from compogen.store.ownership import Ownership
 from compogen.store.pieces import Collapse, Matrix, Piece, Row
 from compogen.store.tensors import DamagedFile, Tensors, read_tensors, write_tensors
 
@@ -177,7 +177,9 @@ class RunFolder:
     # Checkpoints and weights
 
     def _steps_of(self, prefix: str) -> list[int]:
-        numbers = (name.removeprefix(f"{prefix}-").removesuffix(".safetensors") for name in self.files.names())
+        numbers = (
+            name.removeprefix(f"{prefix}-").removesuffix(".safetensors") for name in self.files.names()
+        )
         return sorted(int(number) for number in numbers if number.isdecimal())
 
     def checkpoint_path(self, step: int) -> Path:
@@ -253,7 +255,7 @@ class RunFolder:
     def read_piece(self, step: int, name: str) -> Piece | None:
         """The piece, or None where it is missing or was cut short."""
         file = self.piece_file(step, name)
-        content = self.read_json(file) if self._trusted is None or file in self._trusted else None
+        content: Any = self.read_json(file) if self._trusted is None or file in self._trusted else None
         try:
             return Piece([Row(**row) for row in content["rows"]], [Matrix(**m) for m in content["matrices"]])
         except (KeyError, TypeError):
@@ -272,7 +274,9 @@ class RunFolder:
         """How many of the run's pieces of evaluation have a file, and how many it needs."""
         wanted = {f"{name}.json" for name in self.run.piece_names}
         steps = self.run.evaluated_steps
-        present = sum(name in wanted for step in steps for name in self.files.names(self._scores_folder(step)))
+        present = sum(
+            name in wanted for step in steps for name in self.files.names(self._scores_folder(step))
+        )
         return present, len(wanted) * len(steps)
 
     def missing_pieces(self, step: int) -> list[str]:
@@ -284,7 +288,11 @@ class RunFolder:
         """The steps, up to the run's last, that have some piece of evaluation."""
         numbers = (name.removeprefix("step-") for name in self.files.names("evaluation"))
         steps = sorted(int(number) for number in numbers if number.isdecimal())
-        return [step for step in steps if step <= self.run.last_step and self.files.names(self._scores_folder(step))]
+        return [
+            step
+            for step in steps
+            if step <= self.run.last_step and self.files.names(self._scores_folder(step))
+        ]
 
     def write_samples(self, step: int, samples: Mapping[str, np.ndarray]) -> None:
         self._write_arrays(f"{_step_folder(step)}/samples.npz", samples)
@@ -338,7 +346,9 @@ def runs_in(directory: Path) -> list[RunFolder]:
     archived = read_archive(directory / ARCHIVE) if (directory / ARCHIVE).is_file() else []
     files = {each.path.name: each for each in (*archived, *map(DiskFiles, run_paths(directory)))}
     order = list(SUBFOLDERS)
-    return sorted(map(RunFolder, files.values()), key=lambda folder: (order.index(folder.run.kind), folder.run.id))
+    return sorted(
+        map(RunFolder, files.values()), key=lambda folder: (order.index(folder.run.kind), folder.run.id)
+    )
 
 
 def run_paths(directory: Path) -> list[Path]:

@@ -50,11 +50,13 @@ class Ownership:
                 return True
         return False
 
-    def wait_and_take(self, waiting: Callable[[], None] = lambda: None) -> None:
-        """Become the owner when the turn comes."""
+    def wait_and_take(self, gives_up: Callable[[], object] = lambda: False) -> bool:
+        """Become the owner when the turn comes. `gives_up` is asked for as long as there is a wait."""
         while not self.take():
-            waiting()
+            if gives_up():
+                return False
             time.sleep(0.2)
+        return True
 
     def confirm(self) -> None:
         if self.is_lost():

@@ -1,16 +1,15 @@
 """The results table: one number a row, rebuilt from the runs' pieces of evaluation."""
 
-import csv
-import io
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from compogen.formats.atomic import atomic_writer, write_bytes
+from compogen.formats.atomic import atomic_writer
+from compogen.formats.csv import csv_lines, csv_text, rows_of  # noqa: F401
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 from compogen.store.pieces import Row
@@ -19,7 +18,6 @@ from compogen.store.state import run_status
 RUN_COLUMNS = ("run", "model", "dataset", "split", "seed")
 COLUMNS = (*RUN_COLUMNS, "step", *Row._fields)
 _ALWAYS_SHOWN = ("evaluate.max_items", "evaluate.metric_samples")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def results_table(folders: Sequence[RunFolder]) -> pd.DataFrame:
@@ -105,40 +103,10 @@ def _rows(folder: RunFolder) -> Iterator[tuple[Any, ...]]:
         yield (folder.run.last_step, *Row(None, None, None, None, None, "run", None, "failed", status.cause))
 
 
-def csv_text(table: pd.DataFrame) -> str:
-    """The table as CSV, in which a spreadsheet takes no name for a formula."""
-    guarded = {}
-    for name, column in table.items():
-        if not pd.api.types.is_numeric_dtype(column):
-            risky = [
-                cell for cell in column.unique() if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)
-            ]
-            if risky:
-                guarded[str(name)] = column.replace({cell: f"'{cell}" for cell in risky})
-    return table.assign(**guarded).to_csv(index=False, lineterminator="\n")
-
-
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    write_bytes(path, csv_text(table).encode())
-
-
 def write_results(folders: Sequence[RunFolder], path: Path) -> None:
-    """Write `csv_text(results_table(folders))` one run at a time, since a large study has millions of rows."""
-    described = csv_text(_described([folder.run for folder in folders]))
-    header, *runs = csv.reader(io.StringIO(described, newline=""))
-    own = len(RUN_COLUMNS)
+    """Write `results_table(folders)` one run at a time, since a large study has millions of rows."""
+    described, own = _described([folder.run for folder in folders]), len(RUN_COLUMNS)
     with atomic_writer(path) as file:
-        file.write(_csv_lines([[*COLUMNS, *header[own:]]]))
-        for rows, cells in zip(_rows_of_each(folders), runs, strict=True):
-            start, end = cells[:own], cells[own:]
-            file.write(_csv_lines((*start, *_guarded(row), *end) for row in rows))
-
-
-def _guarded(row: tuple[Any, ...]) -> list[Any]:
-    return [f"'{cell}" if type(cell) is str and cell.startswith(_FORMULA_STARTS) else cell for cell in row]
-
-
-def _csv_lines(rows: Iterable[Sequence[Any]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
+        file.write(csv_lines([[*COLUMNS, *described.columns[own:]]]).encode())
+        for rows, cells in zip(_rows_of_each(folders), rows_of(described), strict=True):
+            file.write(csv_lines((*cells[:own], *row, *cells[own:]) for row in rows).encode())

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from compogen.formats.atomic import read_json, write_json
 from compogen.store.folder import RunFolder
 from compogen.store.ownership import has_heartbeat, is_known_dead
 

@@ -9,7 +9,7 @@ from typing import Any
 from compogen.data import FactorDataset, Split, load_dataset
 from compogen.errors import InputError
 from compogen.representation import Representation
-from compogen.sources.controls import control
+from compogen.sources.controls import PLAIN_CONTROLS, control
 from compogen.spec.data import Data
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
@@ -42,7 +42,8 @@ class Entry(ABC):
 
     def check(self) -> None:
         """Refuse, before any work, what could not be carried out."""
-        if not self.data.has_images and (self.run.model.architecture or self.run.model.name == "pixels"):
+        plain = PLAIN_CONTROLS.get(self.run.model.name)
+        if not self.data.has_images and (self.run.model.has_network or (plain and plain.needs_images)):
             raise InputError(f"{self.run.model.name} needs images, and {self.data.name} has none")
 
     def train(self, folder: RunFolder, threads: int, device: str | None, oversight: Oversight) -> None:  # noqa: B027
@@ -54,7 +55,7 @@ class Entry(ABC):
     def controls(self, names: Iterable[str]) -> list["Control"]:
         runs = controls_for(self.run, names, self.data.has_images)
         return [
-            Control(run, self.data, self.split, self.code_file if run.model.architecture else None)
+            Control(run, self.data, self.split, self.code_file if run.model.has_network else None)
             for run in runs
         ]
 
@@ -72,7 +73,9 @@ class TrainedRun(Entry):
         super().check()
         run, n_train = self.run, len(self.split.train)
         if run.train.batch > n_train:
-            raise InputError(f"train.batch is {run.train.batch}, but {run.data.split} leaves {n_train} train items")
+            raise InputError(
+                f"train.batch is {run.train.batch}, but {run.data.split} leaves {n_train} train items"
+            )
         if self.code_file:
             from compogen.models.outside import check_bottleneck
 
@@ -111,7 +114,7 @@ class Control(Entry):
     """A representation that learned nothing: a plain one, or a network with its first weights."""
 
     def representation(self, folder: RunFolder, step: int, device: str | None) -> Representation:
-        if self.run.model.architecture:
+        if self.run.model.has_network:
             return self._network(folder, step, device)
         return control(self.run.model.name, self.data)
 

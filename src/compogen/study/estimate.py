@@ -10,6 +10,7 @@ import numpy as np
 
 from compogen import readouts
 from compogen.data import FactorDataset, load_dataset, outline
+from compogen.sources.controls import control
 from compogen.spec.evaluation import Readout
 from compogen.spec.fields import canonical_json
 from compogen.spec.model import TRAINING_ONLY_OPTIONS
@@ -82,7 +83,7 @@ class _Timer:
         evaluations = sum(not folder or bool(folder.missing_pieces(step)) for step in run.evaluated_steps)
         seconds = evaluations * self._readout_seconds(run, data, threads, n_scored)
         disk_bytes = evaluations * _RESULT_BYTES
-        if run.model.architecture is None or (run.model.digest and code_file is None):
+        if not run.model.has_network or (run.model.digest and code_file is None):
             return seconds, disk_bytes
 
         network = self._network(run, data, code_file, threads)
@@ -126,7 +127,9 @@ class _Timer:
 def _feature_width(run: Run, data: FactorDataset) -> int:
     if run.model.architecture is not None:
         return 2 * run.model.architecture.features
-    return 64 * 64 * data.image_shape[-1] if run.model.name == "pixels" else len(data.sizes)
+    if run.model.has_network:
+        return _TRIAL_SHAPE[1]
+    return control(run.model.name, data).features(np.array([0])).shape[1]
 
 
 def _time_readout(readout: Readout, data: FactorDataset) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from compogen.errors import InputError, option
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder, runs_in
 from compogen.study.entries import Entry
-from compogen.study.missing import check_steps_were_kept
+from compogen.study.missing import check_steps_were_kept, is_finished  # noqa: F401
 
 
 def prepare_folders(entries: Sequence[Entry], out: Path) -> list[RunFolder]:
@@ -84,7 +84,9 @@ def make_folder(out: Path) -> None:
             pass
     except OSError as error:
         cause = "it is a file" if out.is_file() else error.strerror
-        raise InputError(f"cannot write to the folder {out}: {cause}; choose another {option('out')}") from error
+        raise InputError(
+            f"cannot write to the folder {out}: {cause}; choose another {option('out')}"
+        ) from error
 
 
 def _split_key(run: Run) -> tuple[Any, ...]:

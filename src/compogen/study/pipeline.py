@@ -37,7 +37,9 @@ def complete(
         )
 
 
-def complete_here(entries: Sequence[Entry], out: Path | None, progress: Callable[[str], None]) -> list[RunFolder]:
+def complete_here(
+    entries: Sequence[Entry], out: Path | None, progress: Callable[[str], None]
+) -> list[RunFolder]:
     """Carry entries out in this process, which alone can reach a user's objects. Without `out`, in memory."""
     if out is not None:
         make_folder(out)
@@ -55,7 +57,10 @@ def _complete_in_turn(
 
     while True:
         folder = RunFolder.planned(out, entry.run)
-        with contextlib.suppress(LostOwnership), folder.lease(lambda: report("another command is scoring it")):
+        with (
+            contextlib.suppress(LostOwnership),
+            folder.lease(lambda: report("another command is scoring it")),
+        ):
             complete(entry, folder, Oversight(report=report))
             # Last, so that no report lists an entry that was interrupted, or whose source proved unusable.
             registrar.register(entry, folder)
@@ -69,7 +74,9 @@ def _inspect(
 
     assert isinstance(representation, ModelRepresentation)
     subset = inspected_subset(entry.run, entry.split)
-    piece, samples = inspect_model(representation, entry.data, entry.split, seed=entry.run.seed, subset=subset)
+    piece, samples = inspect_model(
+        representation, entry.data, entry.split, seed=entry.run.seed, subset=subset
+    )
     oversight.before_saving()
     folder.write_samples(step, samples)
     folder.write_piece(step, INSPECTION, piece)

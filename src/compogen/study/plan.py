@@ -23,6 +23,10 @@ class Plan:
     unfetched: list[Run] = field(default_factory=list)
     """The runs on published data that is not here yet. They can be counted and timed, but have no true id."""
 
+    @property
+    def runs(self) -> list[Entry]:
+        return self.entries
+
 
 def plan_study(study: Study, *, allow_missing_data: bool = False) -> Plan:
     opener = _Opener()
@@ -103,7 +107,7 @@ def _runs_without_data(arm: Arm, controls: Iterable[str]) -> Iterator[Run]:
 def _run_of(arm: Arm, data: Data, seed: int) -> Run:
     train, evaluate = arm.sections.train, arm.sections.evaluate
     run = Run(data=data, model=arm.model, seed=seed, train=train, evaluate=evaluate)
-    if arm.model.architecture is None:
+    if not arm.model.has_network:
         return as_control(run)
     if late := [step for step in evaluate.steps if step > train.steps]:
         message = f"evaluate.steps has {late[0]}, past train.steps = {train.steps}; it is not evaluated"

@@ -11,7 +11,7 @@ from compogen.errors import InputError, suggest
 from compogen.spec.evaluation import Evaluation
 from compogen.spec.fields import Count, Frozen, Integer, Number, Positive, Seed
 from compogen.spec.training import Training
-from compogen.study.controls import DEFAULT_CONTROLS, Control
+from compogen.study.controls import CONTROLS, DEFAULT_CONTROLS
 
 Schema = TypeVar("Schema", bound=BaseModel)
 Seeds = Annotated[tuple[Seed, ...], Field(min_length=1)]
@@ -74,7 +74,7 @@ class Launching(Frozen):
 class StudyFile(Launching):
     extends: None = None
     seeds: Seeds = (0, 1, 2)
-    controls: tuple[Control, ...] = DEFAULT_CONTROLS
+    controls: tuple[Literal[CONTROLS], ...] = DEFAULT_CONTROLS  # type: ignore[valid-type]
     data: dict[str, Any] = Field(default_factory=dict)
     train: dict[str, Any] = Field(default_factory=dict)
     evaluate: dict[str, Any] = Field(default_factory=dict)

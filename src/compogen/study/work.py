@@ -2,7 +2,6 @@
 
 import dataclasses
 import errno
-import functools
 import os
 import socket
 import time
@@ -13,16 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from compogen.data import FactorDataset, load_dataset
 from compogen.errors import CompogenWarning, InputError, RunFailure, Stopped
-from compogen.evaluate import evaluate
-from compogen.evaluate.subsets import inspected_subset
-from compogen.formats.atomic import fenced
-from compogen.representation import Representation
-from compogen.sources.controls import control
-from compogen.spec.data import Data
-from compogen.spec.evaluation import INSPECTION
-from compogen.split import Split
 from compogen.store.folder import RunFolder
 from compogen.store.ownership import LostOwnership, Ownership
 from compogen.store.state import ERROR_LOG, Status, log_error, saved_step, write_status

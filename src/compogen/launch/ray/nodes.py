@@ -5,13 +5,13 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from compogen.errors import InputError, RunFailure
+from compogen.errors import InputError
 from compogen.launch.ray.cluster import Cluster
 from compogen.spec.data import Data
 from compogen.store.folder import RunFolder
+from compogen.study.entries import open_data
 from compogen.study.schema import RaySettings
 from compogen.study.work import Job
-from compogen.study.entries import open_data
 from compogen.threads import environment
 
 
@@ -73,7 +73,7 @@ def _look_around(
     except (InputError, OSError) as error:
         return f"cannot open the data: {error}"
     for file, digest in files.items():
-        from compogen.models.loading import read_source
+        from compogen.formats.python_file import read_source
 
         if not file.is_file() or read_source(file)[1] != digest:
             return f"does not see the bottleneck file {file} as this machine does"
