@@ -21,7 +21,7 @@ def report(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="Where to write.  [default: DIR, or runs/comparison for several or an archive]",
+            help="Where to write.  [default: DIR if it is one folder, else runs/comparison]",
         ),
     ] = None,
     archive: Annotated[

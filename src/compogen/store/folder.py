@@ -333,7 +333,7 @@ def find_runs(places: Iterable[Path]) -> list[RunFolder]:
     for place in places:
         if not place.exists():
             raise InputError(f"{place} is not a folder")
-        found = runs_in(place) if place.is_dir() else list(map(RunFolder, read_archive(place)))
+        found = runs_in(place) if place.is_dir() else _in_order(read_archive(place))
         if not found:
             raise InputError(f"{place} holds no runs; `compogen run --out {place}` makes some")
         for folder in found:
@@ -345,10 +345,12 @@ def runs_in(directory: Path) -> list[RunFolder]:
     """A run on disk takes the place of its copy in the folder's archive."""
     archived = read_archive(directory / ARCHIVE) if (directory / ARCHIVE).is_file() else []
     files = {each.path.name: each for each in (*archived, *map(DiskFiles, run_paths(directory)))}
-    order = list(SUBFOLDERS)
-    return sorted(
-        map(RunFolder, files.values()), key=lambda folder: (order.index(folder.run.kind), folder.run.id)
-    )
+    return _in_order(files.values())
+
+
+def _in_order(files: Iterable[Files]) -> list[RunFolder]:
+    kinds = list(SUBFOLDERS)
+    return sorted(map(RunFolder, files), key=lambda folder: (kinds.index(folder.run.kind), folder.run.id))
 
 
 def run_paths(directory: Path) -> list[Path]:
