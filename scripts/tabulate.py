@@ -6,17 +6,16 @@ From the repository's root: .venv/bin/python -m scripts.tabulate
 import re
 from pathlib import Path
 
-from compogen.paper.cast import Cast, casts
+from compogen.paper.task import PaperTask, paper_tasks
 from compogen.report.draw import render
 from compogen.report.export import untitled_markdown
 from compogen.report.runs import collect
 from compogen.report.table import Table
-from compogen.study.folders import existing_folders
+from compogen.store.folder import find_runs
 from scripts.publish import PUBLISHED
 from scripts.result_tables import (
     claims,
     controls,
-    cost,
     figure,
     headline,
     labels,
@@ -25,24 +24,22 @@ from scripts.result_tables import (
     splits,
     table_4,
 )
-from scripts.search_table import search_table
 
 ROOT = Path(__file__).parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
 BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def published_casts(folder: Path = PUBLISHED) -> list[Cast]:
-    return casts(collect(existing_folders(folder).values()))
+def published_tasks(folder: Path = PUBLISHED) -> list[PaperTask]:
+    return paper_tasks(collect(find_runs([folder])))
 
 
-def tables(found: list[Cast]) -> dict[str, Table | None]:
-    made: dict[str, Table | None] = {make.__name__: make(found) for make in (seen_and_unseen, splits, cost)}
-    made["search"] = search_table()
-    for cast in found:
-        if cast.has_paper_split and cast.task.models:
+def tables(found: list[PaperTask]) -> dict[str, Table | None]:
+    made: dict[str, Table | None] = {make.__name__: make(found) for make in (seen_and_unseen, splits)}
+    for task in found:
+        if task.has_paper_split and task.models:
             made |= {
-                make.__name__: make(cast) for make in (headline, controls, table_4, labels, claims, shorter)
+                make.__name__: make(task) for make in (headline, controls, table_4, labels, claims, shorter)
             }
     return made
 
@@ -57,7 +54,7 @@ def _text(table: Table | None) -> str:
 
 
 def main() -> None:
-    found = published_casts()
+    found = published_tasks()
     made = tables(found)
     for page in PAGES:
         page.write_text(filled(page.read_text(encoding="utf-8"), made), encoding="utf-8")

@@ -75,14 +75,6 @@ def test_two_folders_give_one_table_and_its_files_without_torch(tmp_path):
     assert files["figures/modes-dsprites-random-0-1.png"].startswith(b"\x89PNG")
 
 
-def test_an_exported_table_carries_the_caveats(tmp_path):
-    write_report(store(tmp_path, [trained(steps=60)], light=True), tmp_path, files=False)
-    for name in ("headline", "differences", "reconstruction", "table4", "claims", "claim1"):
-        assert (
-            "short runs, not the paper's" in (tmp_path / f"tables/{name}-dsprites-random-0-1.tex").read_text()
-        )
-
-
 def test_runs_with_no_results_yet_still_give_a_page(tmp_path):
     folders = [store_failed(tmp_path, trained()), RunFolder.create(tmp_path, trained("el"))]
     page = write_report(folders, tmp_path).page.read_text()

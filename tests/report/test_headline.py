@@ -45,10 +45,9 @@ def test_cells_give_the_mean_the_sample_sd_and_n(tmp_path):
     assert "paper" not in notes
 
 
-def test_short_runs_and_sampled_items_are_said_to_be_so(tmp_path):
+def test_sampled_items_are_said_to_be_so(tmp_path):
     run = trained(steps=2500, evaluate=LITTLE.model_copy(update={"max_items": 3000}))
     _, notes = printed(store(tmp_path, [run], light=True))
-    assert "short runs, not the paper's: 2,500 steps, where the paper took 500,000" in notes
     assert "a seeded sample of 3,000 of the 165,888 test items" in notes
 
 

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from compogen.paper import additions_for
 from compogen.report import write_report
 from compogen.spec.evaluation import Evaluation
 from tests.report.browser import chromium, visit
@@ -27,7 +28,8 @@ def study(tmp_path_factory):
     runs = [trained(name, steps=80, **each) for each in shared for name in ("vae", "el")]
     runs += [control("chance", **each) for each in shared]
     folders = store(out, runs, lambda run, row: 0.2 + 0.3 * run.seed)
-    return write_report([*folders, store_failed(out, trained("tcvae", steps=80))], out)
+    folders.append(store_failed(out, trained("tcvae", steps=80)))
+    return write_report(folders, out, additions=additions_for(folders))
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,11 @@ from collections import Counter
 
 import pytest
 
-from compogen.study.folders import existing_folders, is_finished
+from compogen.store.folder import find_runs
+from compogen.store.state import run_status
 from scripts.publish import PUBLISHED, planned_runs
-from scripts.result_tables import cost, figure, seen_and_unseen
-from scripts.search_table import SEARCH
-from scripts.tabulate import BLOCK, PAGES, filled, published_casts, tables
+from scripts.result_tables import figure, seen_and_unseen
+from scripts.tabulate import BLOCK, PAGES, filled, published_tasks, tables
 from tests.report.helpers import store
 
 LEVELS = {"headline": 0.9, "splits": 0.6, "greedy": 0.4, "beta": 0.2}
@@ -28,7 +28,7 @@ def made_up(tmp_path_factory):
 
     out = tmp_path_factory.mktemp("cpu")
     store(out, planned_runs("cpu"), value)
-    return published_casts(out)
+    return published_tasks(out)
 
 
 def test_each_table_shows_its_own_arm(made_up):
@@ -45,7 +45,7 @@ def test_each_table_shows_its_own_arm(made_up):
     }
     assert Counter(row[0] for row in texts(made["shorter"])) == {"splits": 3, "greedy": 2, "beta": 6}
     assert [row[0][0] for row in texts(made["claims"]) if row[1] == "not run"] == ["3", "5", "6"]
-    assert [len(figure(cast).marks()) for cast in made_up] == [12, 0]
+    assert [len(figure(task).marks()) for task in made_up] == [12, 0]
     named = {block[2] for page in PAGES for block in BLOCK.finditer(page.read_text(encoding="utf-8"))}
     assert named == made.keys()
 
@@ -57,7 +57,7 @@ def test_train_and_test_scores_keep_their_own_columns(tmp_path):
 
     runs = [run for run in planned_runs("cpu", "splits", "el") if run.kind == "trained" and run.seed == 0]
     store(tmp_path, runs, value)
-    assert texts(seen_and_unseen(published_casts(tmp_path))) == [
+    assert texts(seen_and_unseen(published_tasks(tmp_path))) == [
         [split, "EL", *scores, "1"]
         for split in ("random:0.1", "composition:0.5,train=0.1")
         for scores in (
@@ -67,20 +67,8 @@ def test_train_and_test_scores_keep_their_own_columns(tmp_path):
     ]
 
 
-def test_the_cost_never_averages_over_different_cpus(tmp_path):
-    runs = [run for run in planned_runs("cpu", "headline", "el") if run.kind == "trained"]
-    machines = [("fast", 100), ("slow", 180), ("fast", 110)]
-    for folder, (cpu, minutes) in zip(store(tmp_path, runs), machines, strict=True):
-        folder.record_start(cpu=cpu)
-        folder.log.rewrite([{"step": folder.run.last_step, "seconds": 60 * minutes}])
-    assert [row[2:] for row in texts(cost(published_casts(tmp_path)))] == [
-        ["fast", "96,000", "2", "105", "3.5"],
-        ["slow", "96,000", "1", "180", "3.0"],
-    ]
-
-
 def test_the_pages_are_up_to_date():
-    made = tables(published_casts())
+    made = tables(published_tasks())
     for page in PAGES:
         text = page.read_text(encoding="utf-8")
         assert filled(text, made) == text, "run python -m scripts.tabulate"
@@ -88,12 +76,12 @@ def test_the_pages_are_up_to_date():
 
 def test_every_published_run_is_a_finished_run_of_the_study():
     planned = {run.id: run for run in planned_runs("cpu")}
-    published = existing_folders(PUBLISHED)
-    assert [name for name, folder in published.items() if folder.run != planned.get(name)] == []
-    assert all(map(is_finished, published.values()))
+    published = find_runs([PUBLISHED])
+    assert [folder.run.id for folder in published if folder.run != planned.get(folder.run.id)] == []
+    assert {run_status(folder).state for folder in published} == {"done"}
 
 
 def test_the_search_scores_no_test_item_and_uses_no_published_seed():
-    trials = planned_runs(str(SEARCH / "search.toml"))
+    trials = planned_runs(str(PUBLISHED.parent / "search" / "search.toml"))
     assert {run.evaluate.subsets for run in trials} == {("validation",)}
     assert not {run.seed for run in trials} & {run.seed for run in planned_runs("cpu")}

@@ -5,11 +5,21 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import product
 
-from compogen.paper.cast import FAMILY_NAMES, HEADLINE_MODELS, VAES, Cast, beta, message_size, name_of
 from compogen.paper.figures import DISENTANGLEMENT, correlation
+from compogen.paper.task import (
+    FAMILY_NAMES,
+    HEADLINE_MODELS,
+    PAPER_MODES,
+    PAPER_READOUTS,
+    VAES,
+    PaperTask,
+    beta,
+    message_size,
+    name_of,
+)
 from compogen.paper.verdicts import Comparison, Finding
-from compogen.report.labels import METRIC_NAMES, PAPER_MODES, READOUT_NAMES, SCORE_NAMES, value_text
-from compogen.report.runs import READOUTS, Arm
+from compogen.report.labels import METRIC_NAMES, READOUT_NAMES, SCORE_NAMES, value_text
+from compogen.report.runs import Arm
 from compogen.report.stats import Sample, average
 
 # The paper puts a number on `CLOSE` alone. The others are our reading of its words.
@@ -24,42 +34,72 @@ SIMILAR_BANDWIDTHS = (((8, 512), (10, 128)), ((10, 256), (12, 128)), ((10, 512),
 _TABLE_4_MODELS = ("vae", "el")
 
 
-def _leads(cast: Cast, families: Iterable[str]) -> list[tuple[str, Arm | None]]:
-    return [(name_of(cast.lead(family), family), cast.lead(family)) for family in families]
+@dataclass(frozen=True)
+class Claim:
+    number: int
+    statement: str
+    method: str
+    test: Callable[[PaperTask], Finding]
 
 
-def _latent_is_worst(cast: Cast) -> Finding:
-    leads = _leads(cast, HEADLINE_MODELS)
+CLAIMS: list[Claim] = []
+
+
+def _claim(statement: str, method: str) -> Callable[[Callable[[PaperTask], Finding]], None]:
+    """Claims are numbered in the order in which they stand here."""
+    return lambda test: CLAIMS.append(Claim(len(CLAIMS) + 1, statement, method, test))
+
+
+def _leads(task: PaperTask, families: Iterable[str]) -> list[tuple[str, Arm | None]]:
+    return [(name_of(task.headline(family), family), task.headline(family)) for family in families]
+
+
+@_claim(
+    "The latent generalises worse than pre and post.",
+    "For the 0-VAE, the 0-TCVAE and EL: pre and post, each less latent. Linear readout.",
+)
+def _latent_is_worst(task: PaperTask) -> Finding:
+    leads = _leads(task, HEADLINE_MODELS)
     comparisons = [
         Comparison(
             f"{name}, {SCORE_NAMES[score]}: {mode} − latent",
-            cast.score(arm, score, mode) - cast.score(arm, score, "latent"),
+            task.score(arm, score, mode) - task.score(arm, score, "latent"),
             above=0,
         )
-        for (name, arm), mode, score in product(leads, ("pre", "post"), cast.task.scores)
+        for (name, arm), mode, score in product(leads, ("pre", "post"), task.scores)
     ]
-    return Finding(comparisons, cast.notes((arm for _, arm in leads), labels=[cast.labels()], stand_ins=True))
+    return Finding(comparisons, task.notes(dict(leads).values(), labels=[task.n_labels()], stand_ins=True))
 
 
-def _beta_hurts(cast: Cast) -> Finding:
+@_claim(
+    "A larger β lowers the VAEs' scores.",
+    "For each VAE: the smallest β less the largest, averaged over pre, latent and post. Linear readout.",
+)
+def _beta_hurts(task: PaperTask) -> Finding:
     comparisons, used = [], []
-    for family, score in product(VAES, cast.task.scores):
-        sweep, text, effect = cast.sweep(family), "smallest β − largest β", Sample()
+    for family, score in product(VAES, task.scores):
+        sweep, text, effect = task.sweep(family), "smallest β − largest β", Sample()
         if len(sweep) > 1:
             low, high = sweep[0], sweep[-1]
             text = f"β = {value_text(beta(low))} − β = {value_text(beta(high))}"
             effect = average(
-                [cast.score(low, score, mode) - cast.score(high, score, mode) for mode in PAPER_MODES]
+                [task.score(low, score, mode) - task.score(high, score, mode) for mode in PAPER_MODES]
             )
             used += [low, high]
         comparisons.append(
             Comparison(f"{FAMILY_NAMES[family]}, {SCORE_NAMES[score]}: {text}", effect, above=0)
         )
-    return Finding(comparisons, cast.notes(used, labels=[cast.labels()]) + cast.left_out(VAES))
+    return Finding(comparisons, task.notes(used, labels=[task.n_labels()]) + task.left_out(VAES))
 
 
-def _metrics_do_not_predict(cast: Cast) -> Finding:
-    ranked = partial(correlation, cast, fewest=FEWEST_FOR_A_VERDICT)
+@_claim(
+    "Disentanglement metrics and TopSim do not predict generalisation well.",
+    "Rank correlations within each seed, across β or the sizes of message: each disentanglement metric with the "
+    "score of the latent that it measures, and TopSim with that of post, where the paper finds it strongest. "
+    f"Each must be below {STRONG_CORRELATION}, over at least {FEWEST_FOR_A_VERDICT} settings. Linear readout.",
+)
+def _metrics_do_not_predict(task: PaperTask) -> Finding:
+    ranked = partial(correlation, task, fewest=FEWEST_FOR_A_VERDICT)
     cases = [(family, metric, "latent") for family in VAES for metric in DISENTANGLEMENT] + [
         ("el", "topsim", "post")
     ]
@@ -70,7 +110,7 @@ def _metrics_do_not_predict(cast: Cast) -> Finding:
             below=STRONG_CORRELATION,
             unit="correlation",
         )
-        for (family, metric, mode), score in product(cases, cast.task.scores)
+        for (family, metric, mode), score in product(cases, task.scores)
     ]
     comparisons += [
         Comparison(
@@ -80,24 +120,29 @@ def _metrics_do_not_predict(cast: Cast) -> Finding:
             unit="correlation",
             decisive=False,
         )
-        for score in cast.task.scores
+        for score in task.scores
     ]
-    used = [arm for family in HEADLINE_MODELS for arm in cast.sweep(family)]
-    return Finding(comparisons, cast.notes(used, labels=[cast.labels()]) + cast.left_out(HEADLINE_MODELS))
+    used = [arm for family in HEADLINE_MODELS for arm in task.sweep(family)]
+    return Finding(comparisons, task.notes(used, labels=[task.n_labels()]) + task.left_out(HEADLINE_MODELS))
 
 
-def _el_post_is_best(cast: Cast) -> Finding:
-    el, leads, n_labels = cast.lead("el"), _leads(cast, HEADLINE_MODELS), cast.shared_labels
-    counts = cast.task.label_counts("linear")
+@_claim(
+    "EL's post with a linear readout is best, most of all with few labels.",
+    "EL's post with a linear readout, less the best other mode and readout of the 0-VAE, of the 0-TCVAE and of EL "
+    "itself; and its lead over the best VAE's linear readout with the fewest labels, less that with the most.",
+)
+def _el_post_is_best(task: PaperTask) -> Finding:
+    el, leads, n_labels = task.headline("el"), _leads(task, HEADLINE_MODELS), task.shared_labels
+    counts = task.label_counts("linear")
 
     def lead_over(
         rivals: Iterable[tuple[str, Arm | None]], readouts: Iterable[str], score: str, n: int
     ) -> tuple[str, Sample]:
         """EL's smallest lead over any of these models' modes and readouts."""
-        own = cast.score(el, score, "post", n_labels=n)
+        own = task.score(el, score, "post", n_labels=n)
         leads_ = {
             f"{name} {mode}, {READOUT_NAMES[readout]}": own
-            - cast.score(arm, score, mode, readout, n_labels=n)
+            - task.score(arm, score, mode, readout, n_labels=n)
             for (name, arm), mode, readout in product(rivals, PAPER_MODES, readouts)
             if (arm, mode, readout) != (el, "post", "linear")
         }
@@ -108,14 +153,14 @@ def _el_post_is_best(cast: Cast) -> Finding:
         )
 
     comparisons = []
-    for (name, arm), score in product(leads, cast.task.scores):
-        rival, lead = lead_over([(name, arm)], READOUTS, score, n_labels)
+    for (name, arm), score in product(leads, task.scores):
+        rival, lead = lead_over([(name, arm)], PAPER_READOUTS, score, n_labels)
         if not any(other and other.modes for _, other in leads[:-1]):
             lead = Sample()  # EL cannot be best among itself alone.
         comparisons.append(
             Comparison(f"{SCORE_NAMES[score]}: EL post, linear − {rival or name}", lead, above=0)
         )
-    for score in cast.task.scores:
+    for score in task.scores:
         text, effect = "with the fewest labels − with the most", Sample()
         if len(counts) > 1:
             few, many = (lead_over(leads[:-1], ["linear"], score, n)[1] for n in (counts[0], counts[-1]))
@@ -123,77 +168,101 @@ def _el_post_is_best(cast: Cast) -> Finding:
         comparisons.append(
             Comparison(f"{SCORE_NAMES[score]}: EL's lead over the best VAE, {text}", effect, above=0)
         )
-    return Finding(comparisons, cast.notes((arm for _, arm in leads), labels=[n_labels], stand_ins=True))
+    return Finding(comparisons, task.notes(dict(leads).values(), labels=[n_labels], stand_ins=True))
 
 
-def _el_loses_less(cast: Cast) -> Finding:
-    pairs = {family: cast.at_both_shares(family) or (None, None) for family in HEADLINE_MODELS}
+@_claim(
+    "EL loses less than the VAEs when the train share falls.",
+    "What each VAE's pre and post lose at the smaller share, less what EL's post loses. Linear readout.",
+)
+def _el_loses_less(task: PaperTask) -> Finding:
+    pairs = {family: task.at_both_shares(family) or (None, None) for family in HEADLINE_MODELS}
 
     def loss(family: str, score: str, mode: str) -> Sample:
         small, large = pairs[family]
-        return cast.score(large, score, mode) - cast.score(small, score, mode)
+        return task.score(large, score, mode) - task.score(small, score, mode)
 
     comparisons = [
         Comparison(
-            f"{SCORE_NAMES[score]} lost from {cast.shares[1]} to {cast.shares[0]}: "
+            f"{SCORE_NAMES[score]} lost from {task.shares[1]} to {task.shares[0]}: "
             f"{name_of(pairs[family][0], family)} {mode} − EL post",
             loss(family, score, mode) - loss("el", score, "post"),
             above=0,
         )
-        for family, mode, score in product(VAES, ("pre", "post"), cast.task.scores)
+        for family, mode, score in product(VAES, ("pre", "post"), task.scores)
     ]
     used = [arm for pair in pairs.values() for arm in pair]
-    return Finding(comparisons, cast.notes(used, labels=[cast.labels()], stand_ins=True))
+    return Finding(comparisons, task.notes(used, labels=[task.n_labels()], stand_ins=True))
 
 
-def _short_messages_win(cast: Cast) -> Finding:
-    arms = {message_size(arm): arm for arm in cast.sweep("el")}
+@_claim(
+    "At similar bandwidth, shorter messages over a larger vocabulary do better.",
+    "Three pairs of length × vocabulary, the shorter less the longer. EL's post, linear readout.",
+)
+def _short_messages_win(task: PaperTask) -> Finding:
+    arms = {message_size(arm): arm for arm in task.sweep("el")}
     comparisons = [
         Comparison(
             "{}: {} × {} − {} × {}".format(SCORE_NAMES[score], *short, *long),
-            cast.score(arms.get(short), score, "post") - cast.score(arms.get(long), score, "post"),
+            task.score(arms.get(short), score, "post") - task.score(arms.get(long), score, "post"),
             above=0,
         )
-        for (short, long), score in product(SIMILAR_BANDWIDTHS, cast.task.scores)
+        for (short, long), score in product(SIMILAR_BANDWIDTHS, task.scores)
     ]
     used = [arms.get(size) for pair in SIMILAR_BANDWIDTHS for size in pair]
-    return Finding(comparisons, cast.notes(used, labels=[cast.labels()]) + cast.left_out(["el"]))
+    return Finding(comparisons, task.notes(used, labels=[task.n_labels()]) + task.left_out(["el"]))
 
 
-def _greedy_hurts(cast: Cast) -> Finding:
-    sampled, greedy = map(cast.ablations().get, ("el-fix", "el-fix-det"))
+@_claim(
+    "Greedy sampling in training hurts EL a lot.",
+    f"EL-fix less EL-fix-det, which differ in the sampling alone. A lot is over {100 * A_LOT:g} points. The post "
+    "mode, linear readout.",
+)
+def _greedy_hurts(task: PaperTask) -> Finding:
+    sampled, greedy = map(task.ablations().get, ("el-fix", "el-fix-det"))
     comparisons = [
         Comparison(
             f"{SCORE_NAMES[score]}: EL-fix − EL-fix-det",
-            cast.score(sampled, score, "post") - cast.score(greedy, score, "post"),
+            task.score(sampled, score, "post") - task.score(greedy, score, "post"),
             above=A_LOT,
         )
-        for score in cast.task.scores
+        for score in task.scores
     ]
-    return Finding(comparisons, cast.notes([sampled, greedy], labels=[cast.labels()], stand_ins=True))
+    return Finding(comparisons, task.notes([sampled, greedy], labels=[task.n_labels()], stand_ins=True))
 
 
-def _train_and_test_are_close(cast: Cast) -> Finding:
-    leads, n = _leads(cast, _TABLE_4_MODELS), cast.shared_labels
+@_claim(
+    "Scores on train items and on test items are close.",
+    f"Train less test, for every model, mode and readout of Table 4. Close is within {100 * CLOSE:g} points.",
+)
+def _train_and_test_are_close(task: PaperTask) -> Finding:
+    leads, n = _leads(task, _TABLE_4_MODELS), task.shared_labels
     comparisons = [
         Comparison(
             f"{name} {mode}, {READOUT_NAMES[readout]}, {SCORE_NAMES[score]}: train − test",
-            cast.score(arm, score, mode, readout, subset="train", n_labels=n)
-            - cast.score(arm, score, mode, readout, n_labels=n),
+            task.score(arm, score, mode, readout, subset="train", n_labels=n)
+            - task.score(arm, score, mode, readout, n_labels=n),
             above=-CLOSE,
             below=CLOSE,
         )
-        for (name, arm), mode, readout, score in product(leads, PAPER_MODES, READOUTS, cast.task.scores)
+        for (name, arm), mode, readout, score in product(leads, PAPER_MODES, PAPER_READOUTS, task.scores)
     ]
-    return Finding(comparisons, cast.notes((arm for _, arm in leads), labels=[n], stand_ins=True))
+    return Finding(comparisons, task.notes(dict(leads).values(), labels=[n], stand_ins=True))
 
 
-def _trees_overfit(cast: Cast) -> Finding:
-    leads, scores = _leads(cast, _TABLE_4_MODELS), cast.task.scores
+@_claim(
+    "Trees fit the latent and fail to generalise; linear readouts underfit it.",
+    f"For the 0-VAE and EL: on the latent, trees score over {100 * WIDE_GAP:g} points more on labelled "
+    "items than on test items, and than a linear readout does on labelled items. On pre and post they lower "
+    "accuracy. They raise the R² of the 0-VAE's post, so that pre no longer leads it by a point. They lift EL's "
+    "latent, which still trails.",
+)
+def _trees_overfit(task: PaperTask) -> Finding:
+    leads, scores = _leads(task, _TABLE_4_MODELS), task.scores
     (vae_name, vae), (_, el) = leads
 
     def of(arm: Arm | None, score: str, mode: str, readout: str, subset: str = "test") -> Sample:
-        return cast.score(arm, score, mode, readout, subset=subset, n_labels=cast.shared_labels)
+        return task.score(arm, score, mode, readout, subset=subset, n_labels=task.shared_labels)
 
     comparisons = []
     for (name, arm), score in product(leads, scores):
@@ -223,79 +292,4 @@ def _trees_overfit(cast: Cast) -> Finding:
                     f"EL, trees, {name}: {mode} − latent", of(el, score, mode, "gbt") - latent, above=0
                 )
             )
-    return Finding(
-        comparisons, cast.notes((arm for _, arm in leads), labels=[cast.shared_labels], stand_ins=True)
-    )
-
-
-@dataclass(frozen=True)
-class Claim:
-    number: int
-    statement: str
-    method: str
-    test: Callable[[Cast], Finding]
-
-
-CLAIMS = (
-    Claim(
-        1,
-        "The latent generalises worse than pre and post.",
-        "For the 0-VAE, the 0-TCVAE and EL: pre and post, each less latent. Linear readout.",
-        _latent_is_worst,
-    ),
-    Claim(
-        2,
-        "A larger β lowers the VAEs' scores.",
-        "For each VAE: the smallest β less the largest, averaged over pre, latent and post. Linear readout.",
-        _beta_hurts,
-    ),
-    Claim(
-        3,
-        "Disentanglement metrics and TopSim do not predict generalisation well.",
-        "Rank correlations within each seed, across β or the sizes of message: each disentanglement metric with the "
-        "score of the latent that it measures, and TopSim with that of post, where the paper finds it strongest. "
-        f"Each must be below {STRONG_CORRELATION}, over at least {FEWEST_FOR_A_VERDICT} settings. Linear readout.",
-        _metrics_do_not_predict,
-    ),
-    Claim(
-        4,
-        "EL's post with a linear readout is best, most of all with few labels.",
-        "EL's post with a linear readout, less the best other mode and readout of the 0-VAE, of the 0-TCVAE and of EL "
-        "itself; and its lead over the best VAE's linear readout with the fewest labels, less that with the most.",
-        _el_post_is_best,
-    ),
-    Claim(
-        5,
-        "EL loses less than the VAEs when the train share falls.",
-        "What each VAE's pre and post lose at the smaller share, less what EL's post loses. Linear readout.",
-        _el_loses_less,
-    ),
-    Claim(
-        6,
-        "At similar bandwidth, shorter messages over a larger vocabulary do better.",
-        "Three pairs of length × vocabulary, the shorter less the longer. EL's post, linear readout.",
-        _short_messages_win,
-    ),
-    Claim(
-        7,
-        "Greedy sampling in training hurts EL a lot.",
-        f"EL-fix less EL-fix-det, which differ in the sampling alone. A lot is over {100 * A_LOT:g} points. The post "
-        "mode, linear readout.",
-        _greedy_hurts,
-    ),
-    Claim(
-        8,
-        "Scores on train items and on test items are close.",
-        f"Train less test, for every model, mode and readout of Table 4. Close is within {100 * CLOSE:g} points.",
-        _train_and_test_are_close,
-    ),
-    Claim(
-        9,
-        "Trees fit the latent and fail to generalise; linear readouts underfit it.",
-        f"For the 0-VAE and EL: on the latent, trees score over {100 * WIDE_GAP:g} points more on labelled "
-        "items than on test items, and than a linear readout does on labelled items. On pre and post they lower "
-        "accuracy. They raise the R² of the 0-VAE's post, so that pre no longer leads it by a point. They lift EL's "
-        "latent, which still trails.",
-        _trees_overfit,
-    ),
-)
+    return Finding(comparisons, task.notes(dict(leads).values(), labels=[task.shared_labels], stand_ins=True))

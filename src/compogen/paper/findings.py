@@ -1,11 +1,14 @@
 """The claims' verdicts, as tables."""
 
 from collections.abc import Sequence
+from itertools import starmap
 
-from compogen.paper.cast import FAMILY_NAMES, Cast
 from compogen.paper.claims import CLAIMS, Claim
+from compogen.paper.recipe import recipe_notes
+from compogen.paper.task import FAMILY_NAMES, PaperTask
 from compogen.paper.verdicts import Comparison, Finding
-from compogen.report.caveats import length_notes, trouble_notes
+from compogen.report.caveats import trouble_notes
+from compogen.report.sections import Details, Section
 from compogen.report.table import ABSENT, COLLAPSED, Cell, Table, by_seed, interval_text, number
 
 RULE = (
@@ -17,21 +20,31 @@ RULE = (
 Findings = dict[Claim, Finding]
 
 
-def judge(casts: Sequence[Cast]) -> dict[Cast, Findings]:
-    """Every claim on every cast that has some of the paper's models."""
-    relevant = (cast for cast in casts if any(map(cast.arms, FAMILY_NAMES)))
-    return {cast: {claim: claim.test(cast) for claim in CLAIMS} for cast in relevant}
+def judge(tasks: Sequence[PaperTask]) -> dict[PaperTask, Findings]:
+    """Every claim on every task that has some of the paper's models."""
+    relevant = (task for task in tasks if any(map(task.family, FAMILY_NAMES)))
+    return {task: {claim: claim.test(task) for claim in CLAIMS} for task in relevant}
 
 
-def verdict_table(cast: Cast, findings: Findings) -> Table:
-    notes = [*length_notes(cast.task.models), *trouble_notes(cast.task.models), *cast.data_notes()]
-    if not cast.has_paper_split:
+def claims_section(tasks: Sequence[PaperTask]) -> Section:
+    judged = judge(tasks)
+
+    def in_full(claim: Claim) -> Details:
+        tables = (comparison_table(task, claim, findings[claim]) for task, findings in judged.items())
+        return Details(f"Claim {claim.number} in full: {claim.statement}", claim.method, *tables)
+
+    return Section("claims", "Claims", RULE, *starmap(verdict_table, judged.items()), *map(in_full, CLAIMS))
+
+
+def verdict_table(task: PaperTask, findings: Findings) -> Table:
+    notes = [*recipe_notes(task.models), *trouble_notes(task.models), *task.data_notes()]
+    if not task.has_paper_split:
         notes.append(
             "The paper makes its claims for the split random:0.1. These verdicts say whether they carry over."
         )
     return Table(
-        f"claims-{cast.task.slug}",
-        f"The paper's claims ({cast.task.title})",
+        f"claims-{task.slug}",
+        f"The paper's claims ({task.title})",
         ["claim", "verdict", "weakest comparison", "effect", "95% interval", "seeds", "supported"],
         [_verdict_row(claim, finding) for claim, finding in findings.items()],
         notes,
@@ -54,13 +67,13 @@ def _verdict_row(claim: Claim, finding: Finding) -> list[Cell]:
     return [*start, described, *_effect_cells(weakest), Cell(str(weakest.effect.n)), tally]
 
 
-def comparison_table(cast: Cast, claim: Claim, finding: Finding) -> Table | None:
+def comparison_table(task: PaperTask, claim: Claim, finding: Finding) -> Table | None:
     if finding.verdict == "not run":
         return None
     units = "Differences of scores are in points, on test items unless they say otherwise."
     return Table(
-        f"claim{claim.number}-{cast.task.slug}",
-        f"Claim {claim.number} on {cast.task.title}: {finding.verdict}",
+        f"claim{claim.number}-{task.slug}",
+        f"Claim {claim.number} on {task.title}: {finding.verdict}",
         ["comparison", "needs", "effect", "95% interval", "each seed", "seeds", "verdict"],
         list(map(_comparison_row, finding.comparisons)),
         [f"Comparisons: {finding.tally_text}. {units}", *finding.notes],

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from itertools import product
 
-from compogen.paper.cast import Cast, name_of, stand_in
-from compogen.report.caveats import departures
-from compogen.report.labels import PAPER_MODES, READOUT_NAMES, SCORE_NAMES
-from compogen.report.runs import PAPER_LABELS, READOUTS, SCORES, Arm
-from compogen.report.stats import Sample
-from compogen.report.table import ABSENT, Cell, Table, spread_cell
+from compogen.paper.recipe import departures
+from compogen.paper.task import PAPER_LABELS, PAPER_MODES, PAPER_READOUTS, PaperTask, name_of, stand_in
+from compogen.report.labels import READOUT_NAMES, SCORE_NAMES
+from compogen.report.rows import spread_cells
+from compogen.report.runs import SCORES, Arm
+from compogen.report.sections import Details, Section
+from compogen.report.table import ABSENT, Cell, Table
 
 _DSPRITES_SIZES = [3, 6, 10, 32, 32]
 SUBSET_NAMES = {"labelled": "S-train", "train": "US-train", "test": "Test"}
@@ -39,22 +40,21 @@ _MISPRINT = (
 )
 
 
-def _mismatch(cast: Cast) -> str | None:
-    """Why the supplement's numbers do not belong beside this cast's, if they do not."""
-    task = cast.task
+def _mismatch(task: PaperTask) -> str | None:
+    """Why the supplement's numbers do not belong beside this task's, if they do not."""
     sizes = [factor["size"] for factor in (task.summary or {}).get("factors", [])]
     classified = [name for name, score in task.factors.items() if score == "accuracy"]
     if task.dataset != "dsprites" or sizes != _DSPRITES_SIZES:
         return "its data is dSprites"
     if classified != ["shape"]:
         return "it classifies shape alone"
-    if not cast.has_paper_split:
+    if not task.has_paper_split:
         return "its split is random:0.1"
-    return None if cast.shared_labels == PAPER_LABELS else f"it uses {PAPER_LABELS} labels"
+    return None if task.shared_labels == PAPER_LABELS else f"it uses {PAPER_LABELS} labels"
 
 
 def _model_mismatch(arm: Arm) -> str | None:
-    differences = "; ".join(filter(None, [stand_in(arm), departures([arm.run])]))
+    differences = "; ".join(filter(None, [stand_in(arm), departures([arm])]))
     return f"ours differ in: {differences}" if differences else None
 
 
@@ -64,21 +64,22 @@ def _beside_note(mismatch: str | None) -> str:
     return "The paper's numbers are for the same settings, with seeds of its own."
 
 
-def _seeds(samples: Sequence[Sample]) -> int:
-    return max(len(sample.evaluated) for sample in samples)
+def tables_section(tasks: Sequence[PaperTask]) -> Section:
+    fourth = list(filter(None, map(table_4, tasks)))
+    printed = Details("The paper's own Table 4", table_4_as_printed()) if fourth else None
+    return Section("tables", "Tables", *map(table_3, tasks), *fourth, printed)
 
 
-def table_3(cast: Cast) -> Table | None:
-    scores, n_labels, mismatch = cast.task.scores, cast.shared_labels, _mismatch(cast)
-    oracles = {name: arm for name in ("oracle", "oracle-squared") for arm in cast.arms(name) if arm.modes}
+def table_3(task: PaperTask) -> Table | None:
+    scores, n_labels, mismatch = task.scores, task.shared_labels, _mismatch(task)
+    oracles = {name: arm for name in ("oracle", "oracle-squared") for arm in task.family(name) if arm.modes}
     rows = []
-    for name, arm in oracles.items():
-        for readout in READOUTS:
-            samples = [cast.score(arm, score, "latent", readout, n_labels=n_labels) for score in scores]
-            if seeds := _seeds(samples):
-                ours = [spread_cell(sample, seeds=seeds) for sample in samples]
-                printed = [] if mismatch else [Cell(text, style="paper") for text in TABLE_3[name, readout]]
-                rows.append([Cell(name), Cell(READOUT_NAMES[readout]), *ours, *printed, Cell(str(seeds))])
+    for (name, arm), readout in product(oracles.items(), PAPER_READOUTS):
+        samples = [task.score(arm, score, "latent", readout, n_labels=n_labels) for score in scores]
+        if any(sample.evaluated for sample in samples):
+            *ours, seeds = spread_cells(samples)
+            printed = [] if mismatch else [Cell(text, style="paper") for text in TABLE_3[name, readout]]
+            rows.append([Cell(name), Cell(READOUT_NAMES[readout]), *ours, *printed, seeds])
     if not rows:
         return None
     notes = [
@@ -92,8 +93,8 @@ def table_3(cast: Cast) -> Table | None:
         )
     names = [SCORE_NAMES[score] for score in scores]
     return Table(
-        f"table3-{cast.task.slug}",
-        f"Table 3: readouts on oracles ({cast.task.title})",
+        f"table3-{task.slug}",
+        f"Table 3: readouts on oracles ({task.title})",
         [
             "representation",
             "readout",
@@ -102,26 +103,25 @@ def table_3(cast: Cast) -> Table | None:
             "seeds",
         ],
         rows,
-        notes + cast.notes(oracles.values(), labels=[n_labels]),
+        notes + task.notes(oracles.values(), labels=[n_labels]),
         2,
     )
 
 
-def table_4(cast: Cast) -> Table | None:
-    scores, n_labels = cast.task.scores, cast.shared_labels
-    leads = {family: arm for family in ("vae", "el") if (arm := cast.lead(family)) and arm.modes}
-    mismatches = {family: _mismatch(cast) or _model_mismatch(arm) for family, arm in leads.items()}
+def table_4(task: PaperTask) -> Table | None:
+    scores, n_labels = task.scores, task.shared_labels
+    leads = {family: arm for family in ("vae", "el") if (arm := task.headline(family)) and arm.modes}
+    mismatches = {family: _mismatch(task) or _model_mismatch(arm) for family, arm in leads.items()}
     beside = not all(mismatches.values())
     rows = []
-    for (family, arm), mode, readout in product(leads.items(), PAPER_MODES, READOUTS):
+    for (family, arm), mode, readout in product(leads.items(), PAPER_MODES, PAPER_READOUTS):
         samples = [
-            cast.score(arm, score, mode, readout, subset=subset, n_labels=n_labels)
+            task.score(arm, score, mode, readout, subset=subset, n_labels=n_labels)
             for subset, score in product(SUBSET_NAMES, scores)
         ]
-        if seeds := _seeds(samples):
+        if any(sample.evaluated for sample in samples):
             names = [Cell(name_of(arm, family)), Cell(mode), Cell(READOUT_NAMES[readout])]
-            ours = [spread_cell(sample, seeds=seeds) for sample in samples]
-            rows.append([*names, *[Cell("ours")] * beside, *ours, Cell(str(seeds))])
+            rows.append([*names, *[Cell("ours")] * beside, *spread_cells(samples)])
             if not mismatches[family]:
                 source, printed = Cell("paper", style="paper"), _printed_cells(family, mode, readout)
                 rows.append([*names, source, *printed, Cell(ABSENT, style="paper")])
@@ -135,11 +135,11 @@ def table_4(cast: Cast) -> Table | None:
         notes.append(_MISPRINT)
     words = ["model", "mode", "readout", *["source"] * beside]
     return Table(
-        f"table4-{cast.task.slug}",
-        f"Table 4: scores on three subsets ({cast.task.title})",
+        f"table4-{task.slug}",
+        f"Table 4: scores on three subsets ({task.title})",
         [*words, *_subset_columns(scores), "seeds"],
         rows,
-        list(dict.fromkeys(notes)) + cast.notes(leads.values(), labels=[n_labels], stand_ins=True),
+        list(dict.fromkeys(notes)) + task.notes(leads.values(), labels=[n_labels], stand_ins=True),
         len(words),
     )
 
@@ -148,12 +148,10 @@ def table_4_as_printed() -> Table:
     """For reference, where the settings differ and the two sets of numbers must not share a table."""
     rows = [
         [
-            Cell(name_of(None, family)),
-            Cell(mode),
-            Cell(READOUT_NAMES[readout]),
+            *map(Cell, [name_of(None, family), mode, READOUT_NAMES[readout]]),
             *_printed_cells(family, mode, readout),
         ]
-        for (family, mode), readout in product(_TABLE_4_COLUMNS, READOUTS)
+        for (family, mode), readout in product(_TABLE_4_COLUMNS, PAPER_READOUTS)
     ]
     return Table(
         None,
@@ -166,11 +164,8 @@ def table_4_as_printed() -> Table:
 
 
 def _printed_cells(family: str, mode: str, readout: str) -> list[Cell]:
-    return [
-        Cell(text, style="paper")
-        for subset in SUBSET_NAMES
-        for text in TABLE_4[family, mode, subset, readout]
-    ]
+    texts = (text for subset in SUBSET_NAMES for text in TABLE_4[family, mode, subset, readout])
+    return [Cell(text, style="paper") for text in texts]
 
 
 def _subset_columns(scores: Sequence[str]) -> list[str]:

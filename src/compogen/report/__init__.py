@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from compogen.report.runs import collect
+from compogen.report.sections import NO_ADDITIONS, Additions
 from compogen.report.terminal import TextTable, printed_tables
 from compogen.store.folder import RunFolder
 
-__all__ = ["Report", "headlines", "write_report"]
+__all__ = ["Additions", "Report", "headlines", "write_report"]
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,14 @@ class Report:
     headlines: list[TextTable]
 
 
-def headlines(folders: Sequence[RunFolder]) -> list[TextTable]:
+def headlines(folders: Sequence[RunFolder], additions: Additions = NO_ADDITIONS) -> list[TextTable]:
     """The tables for a terminal: for each data set and split, the scores and then any metrics."""
-    return printed_tables(collect(folders))
+    return printed_tables(collect(folders, additions.caveats))
 
 
-def write_report(folders: Sequence[RunFolder], out: Path, *, files: bool = True) -> Report:
+def write_report(
+    folders: Sequence[RunFolder], out: Path, *, files: bool = True, additions: Additions = NO_ADDITIONS
+) -> Report:
     """Write results.csv, report.html and tables/ in `out`; with `files`, figures/ too, which takes longer."""
     # Printing a table should not wait for matplotlib and Jinja.
     from compogen.report.contents import compile_contents
@@ -32,6 +35,6 @@ def write_report(folders: Sequence[RunFolder], out: Path, *, files: bool = True)
 
     with open_destination(out) as destination:
         write_results(folders, out / "results.csv")
-        tasks = collect(folders)
-        page = publish(compile_contents(tasks), destination, figure_files=files)
+        tasks = collect(folders, additions.caveats)
+        page = publish(compile_contents(tasks, additions), destination, figure_files=files)
     return Report(page, printed_tables(tasks))

@@ -1,7 +1,7 @@
 """What a figure shows, apart from how it is drawn. `draw` turns it into files."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from compogen.report.stats import Sample
@@ -29,7 +29,7 @@ def style(index: int, *, dash: str = "-", hollow: bool = False) -> Style:
 
 
 def mode_styles(modes: Iterable[str]) -> dict[str, Style]:
-    """The paper's modes look the same in every figure."""
+    """An autoencoder's modes look the same in every figure."""
     order = list(dict.fromkeys(["pre", "latent", "post", "latent_onehot", *modes]))
     return {mode: style(index) for index, mode in enumerate(order)}
 
@@ -51,7 +51,7 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Cloud:
+class Scatter:
     """One point for each run."""
 
     label: str
@@ -79,7 +79,7 @@ class Curve:
         return []
 
 
-Mark = Series | Cloud | Curve
+Mark = Series | Scatter | Curve
 
 
 @dataclass(frozen=True)
@@ -92,13 +92,27 @@ class Panel:
     """The positions' labels, where they are not plain numbers."""
 
 
+Panels = Sequence[Sequence[Panel]]
+
+
+def named_at_the_edges(panels: Panels) -> Panels:
+    """Axes are named along the bottom, and columns along the top unless their titles differ."""
+
+    def named(row: int, column: int) -> Panel:
+        panel = panels[row][column]
+        title = "" if row and panel.title == panels[0][column].title else panel.title
+        return replace(panel, title=title, x_label=panel.x_label if row == len(panels) - 1 else "")
+
+    return [[named(row, column) for column in range(len(panels[row]))] for row in range(len(panels))]
+
+
 @dataclass(frozen=True)
 class Chart:
     name: str
     """The stem of its files."""
     title: str
     caption: str
-    panels: Sequence[Sequence[Panel]]
+    panels: Panels
     """Rows of panels. Unless `values` is `free`, a row shares its scale."""
     footer: str
     """Drawn in a corner, so that the figure says what it is of wherever it goes."""

@@ -5,7 +5,15 @@ from collections.abc import Sequence
 
 from compogen.report.caveats import caveats, trouble, undefined_notes
 from compogen.report.labels import READOUT_NAMES, SCORE_NAMES, listing
-from compogen.report.rows import SPREAD, each_mode, name_cell, scores_note, spread_row
+from compogen.report.rows import (
+    SPREAD,
+    Columns,
+    name_cell,
+    samples_of,
+    scores_note,
+    spread_cells,
+    spread_table,
+)
 from compogen.report.runs import Arm, Task
 from compogen.report.split_map import split_notes
 from compogen.report.stats import Sample
@@ -20,17 +28,12 @@ def labels_text(task: Task) -> str:
     return listing(f"{count:,} labels ({READOUT_NAMES[readout]})" for readout, count in task.labels.items())
 
 
-def _columns(task: Task, scores: Sequence[str]) -> dict[str, tuple[str, str]]:
-    """Each column's readout and score, by its title."""
+def _columns(task: Task, scores: Sequence[str]) -> Columns:
     return {
-        f"{READOUT_NAMES[readout]} {SCORE_NAMES[score]}": (readout, score)
+        f"{READOUT_NAMES[readout]} {SCORE_NAMES[score]}": task.key(score, None, readout)
         for readout in task.labels
         for score in scores
     }
-
-
-def _samples(task: Task, arm: Arm, mode: str, scores: Sequence[str]) -> list[Sample]:
-    return [arm.sample(task.key(score, mode, readout)) for readout in task.labels for score in scores]
 
 
 def _unscored_cell(arm: Arm) -> Cell:
@@ -42,28 +45,24 @@ def headline_table(task: Task, arms: Sequence[Arm]) -> Table:
     name, columns = f"headline-{task.slug}", _columns(task, task.scores)
     if not columns:
         rows = [[name_cell(arm), _unscored_cell(arm), Cell(str(len(arm.trials)))] for arm in arms]
-        notes = [*caveats(task), *split_notes(task)]
+        notes = [*caveats(task, task.arms), *split_notes(task)]
         return Table(name, f"{task.title}: no readout scores", ["model", "state", "runs"], rows, notes, 2)
 
     rows, reasons, elsewhere = [], [], []
     for arm in arms:
         if not arm.modes:
-            rows.append(
-                [
-                    name_cell(arm),
-                    _unscored_cell(arm),
-                    *[Cell(ABSENT, style="absent")] * len(columns),
-                    Cell("0"),
-                ]
-            )
+            absent = [Cell(ABSENT, style="absent")] * len(columns)
+            rows.append([name_cell(arm), _unscored_cell(arm), *absent, Cell("0")])
         for mode in arm.modes:
-            samples = _samples(task, arm, mode, task.scores)
-            rows.append(spread_row(arm, mode, samples, dots=len(arms) <= MOST_DOTTED_ARMS))
+            samples = samples_of(arm, mode, columns)
+            rows.append(
+                [name_cell(arm), Cell(mode), *spread_cells(samples, dots=len(arms) <= MOST_DOTTED_ARMS)]
+            )
             if not all(sample.evaluated for sample in samples):
                 elsewhere.append(arm.label)
-            keys = [task.key(score, mode, readout) for readout, score in columns.values()]
+            keys = [key._replace(mode=mode) for key in columns.values()]
             reasons += [(SCORE_NAMES[key.metric], note) for key in keys for note in arm.reasons(key)]
-    notes = [scores_note(task), *caveats(task), *undefined_notes(reasons)]
+    notes = [scores_note(task), *caveats(task, task.arms), *undefined_notes(reasons)]
     if task.subset != "test":
         notes.insert(1, f"No test items were scored: these are the scores of {task.subset} items.")
     if elsewhere:
@@ -78,32 +77,25 @@ def variant_table(task: Task, arms: Sequence[Arm]) -> Table | None:
     """The scores that later work uses on harder splits. With one classified factor, the first is accuracy again."""
     classified = list(task.varying.values()).count("accuracy")
     scores = [*["exact_match"] * (classified > 1), *["r2_grid"] * ("r2" in task.scores)]
-    if not scores or not any(key.metric in scores for arm in arms for key in arm.keys):
-        return None
     meanings = {
         "exact_match": "Exact match: the share of items with every classified factor right.",
         "r2_grid": "Grid R²: the error against each factor's variance over all the data, not over these items.",
     }
-    return Table(
-        f"variants-{task.slug}",
-        f"{task.title}: {listing(SCORE_NAMES[score] for score in scores)}, {task.subset} items, {labels_text(task)}",
-        ["model", "mode", *_columns(task, scores), "seeds"],
-        [spread_row(arm, mode, _samples(task, arm, mode, scores)) for arm, mode in each_mode(arms)],
-        [" ".join([f"{SPREAD}, in per cent.", *map(meanings.__getitem__, scores)])],
-        2,
-        caveats(task),
-    )
+    title = f"{listing(SCORE_NAMES[score] for score in scores)}, {task.subset} items, {labels_text(task)}"
+    notes = f"{SPREAD}, in per cent.", *map(meanings.__getitem__, scores)
+    return spread_table(task, arms, "variants", title, _columns(task, scores), *notes)
 
 
 def is_comparison(task: Task) -> bool:
-    """Whether an outside model stands beside another, with seeds enough for an interval."""
+    """Whether a user's own model stands beside another, with seeds enough for an interval."""
     repeated = [arm for arm in task.models if len(arm.trials) > 1]
-    return len(repeated) > 1 and any(arm.run.kind == "outside" for arm in repeated)
+    return len(repeated) > 1 and any(arm.run.model.digest for arm in repeated)
 
 
 def difference_table(task: Task, arms: Sequence[Arm]) -> Table | None:
     """Every row of the headline less the leading model's, seed by seed."""
-    samples = {(arm, mode): _samples(task, arm, mode, task.scores) for arm, mode in each_mode(arms)}
+    columns = _columns(task, task.scores)
+    samples = {(arm, mode): samples_of(arm, mode, columns) for arm in arms for mode in arm.modes}
     first_readout = {
         entry: own[: len(task.scores)]
         for entry, own in samples.items()
@@ -124,18 +116,13 @@ def difference_table(task: Task, arms: Sequence[Arm]) -> Table | None:
         seeds = max(difference.n for difference in differences)
         cells = [_difference_cell(difference, seeds) for difference in differences]
         rows.append([name_cell(arm), Cell(mode), *cells, Cell(str(seeds))])
-    return Table(
-        f"differences-{task.slug}",
-        f"{task.title}: differences from {leader[0].label} ({leader[1]}), {task.subset} items, {labels_text(task)}",
-        ["model", "mode", *_columns(task, task.scores), "paired seeds"],
-        rows,
-        [
-            "Each row less that model, in points, within each seed that both have: the mean and, from two seeds, its "
-            "95% t interval. That model was picked for having the highest scores, which flatters its lead a little."
-        ],
-        2,
-        caveats(task),
+    title = f"{task.title}: differences from {leader[0].label} ({leader[1]}), {task.subset} items, {labels_text(task)}"
+    note = (
+        "Each row less that model, in points, within each seed that both have: the mean and, from two seeds, its "
+        "95% t interval. That model was picked for having the highest scores, which flatters its lead a little."
     )
+    header = ["model", "mode", *columns, "paired seeds"]
+    return Table(f"differences-{task.slug}", title, header, rows, [note], 2, caveats(task, task.arms))
 
 
 def _difference_cell(difference: Sample, seeds: int) -> Cell:

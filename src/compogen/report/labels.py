@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.spec.data import Data
-from compogen.spec.model import BUILT_IN_OPTIONS, PLAIN_CONTROLS
+from compogen.spec.model import BUILT_IN_OPTIONS
 from compogen.spec.run import Run
 
 SCORE_NAMES = {"accuracy": "accuracy", "r2": "R²", "exact_match": "exact match", "r2_grid": "grid R²"}
@@ -33,7 +34,8 @@ MESSAGE_METRICS = {
     "distinct_messages": "distinct messages",
 }
 METRIC_NAMES = CODE_METRICS | MESSAGE_METRICS
-PAPER_MODES = ("pre", "latent", "post")
+KINDS = {"trained": "trained run", "outside": "outside run", "control": "control"}
+"""What each kind of run is called, in the order of a table's rows."""
 _MODES = ("pre", "latent", "latent_onehot", "post")
 _MODELS = (*BUILT_IN_OPTIONS, "", *PLAIN_CONTROLS)
 
@@ -53,7 +55,7 @@ def mode_order(mode: str) -> tuple[Any, ...]:
 def arm_order(run: Run) -> tuple[Any, ...]:
     family = run.model.family
     return (
-        ("trained", "outside", "control").index(run.kind),
+        list(KINDS).index(run.kind),
         _MODELS.index(family if family in _MODELS else ""),
         _natural(run.model.name),
         -run.last_step,
@@ -90,7 +92,7 @@ def arm_labels(runs: Sequence[Run]) -> list[str]:
     labels = []
     for run, own in zip(runs, settings, strict=True):
         keys, words = telling[run.model.name], [run.model.name]
-        if run.kind == "trained" and "models.beta" in own:
+        if "models.beta" in own:
             keys = list(dict.fromkeys(["models.beta", *keys]))
         if run.model.digest is None and (size := {"models.length", "models.vocabulary"}) & set(keys):
             words.append(f"{own['models.length']}×{own['models.vocabulary']}")

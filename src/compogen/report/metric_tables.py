@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from compogen.report.caveats import length_notes, undefined_notes
+from compogen.report.caveats import undefined_notes
 from compogen.report.labels import CODE_METRICS, MESSAGE_METRICS, METRIC_NAMES, counted, mode_order
 from compogen.report.rows import SPREAD, name_cell
 from compogen.report.runs import SUBSETS, Arm, Key, Task
@@ -14,7 +14,7 @@ _DIGITS = {"distinct_messages": 0, "length": 2, "entropy": 2}
 def metric_tables(task: Task, arms: Sequence[Arm], *, brief: bool = False) -> list[Table]:
     """`brief` keeps the most held-out subset and, in a study, leaves out the further forms of SAP and DCI."""
     codes = list(CODE_METRICS)
-    if brief and any(arm.run.kind == "trained" for arm in arms):
+    if brief and any(arm.is_trained for arm in arms):
         codes = [name for name in codes if not name.startswith(("sap_", "dci_"))]
     kinds = {"disentanglement": codes, "messages": list(MESSAGE_METRICS)}
     return [table for kind, names in kinds.items() if (table := _table(task, arms, kind, names, brief))]
@@ -56,5 +56,5 @@ def _table(task: Task, arms: Sequence[Arm], kind: str, names: list[str], brief: 
         rows,
         [note, *undefined_notes(reasons)],
         3,
-        length_notes(list(stored)),
+        task.added_caveats(list(stored)),
     )

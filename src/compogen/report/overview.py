@@ -6,8 +6,19 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from compogen.report.caveats import caveats, length_notes
-from compogen.report.chart import GREY, Chart, Curve, Panel, Series, Style, mode_styles, style
+from compogen.report.caveats import caveats
+from compogen.report.chart import (
+    GREY,
+    Chart,
+    Curve,
+    Panel,
+    Panels,
+    Series,
+    Style,
+    mode_styles,
+    named_at_the_edges,
+    style,
+)
 from compogen.report.headline import labels_text
 from compogen.report.labels import READOUT_NAMES, SCORE_NAMES, mode_order
 from compogen.report.runs import Arm, Task
@@ -40,6 +51,20 @@ def label_ticks(counts: Sequence[int]) -> dict[float, str]:
     return ticks
 
 
+def task_chart(
+    task: Task,
+    arms: Sequence[Arm],
+    name: str,
+    title: str,
+    caption: str,
+    panels: Panels,
+    *notes: str,
+    **look: Any,
+) -> Chart:
+    name, title = f"{name}-{task.slug}", f"{task.title}: {title}"
+    return Chart(name, title, caption, panels, task.title, notes, caveats(task, arms), **look)
+
+
 def _modes(arms: Sequence[Arm]) -> tuple[dict[str, Style], list[str]]:
     """The modes to draw, and a note if there are more."""
     modes = sorted({mode for arm in arms for mode in arm.modes}, key=mode_order)
@@ -58,48 +83,31 @@ def by_mode(task: Task, arms: Sequence[Arm]) -> Chart | None:
     def panel(readout: str, score: str) -> Panel:
         marks = [
             Series(
-                mode,
-                look,
-                [(i, arm.sample(task.key(score, mode, readout))) for i, arm in enumerate(arms)],
-                False,
+                mode, look, list(enumerate(arm.sample(task.key(score, mode, readout)) for arm in arms)), False
             )
             for mode, look in modes.items()
         ]
         return Panel(marks, f"{READOUT_NAMES[readout]} readout", score_axis(score), ticks=ticks)
 
-    return Chart(
-        f"modes-{task.slug}",
-        f"{task.title}: scores by mode",
-        f"Scores of {task.subset} items, with {labels_text(task)}. {SEEDS_SHOWN}",
-        [[panel(readout, score) for readout in task.labels for score in task.scores]],
-        task.title,
-        notes,
-        caveats(task, arms),
-        sideways=True,
-    )
+    caption = f"Scores of {task.subset} items, with {labels_text(task)}. {SEEDS_SHOWN}"
+    panels = [[panel(readout, score) for readout in task.labels for score in task.scores]]
+    return task_chart(task, arms, "modes", "scores by mode", caption, panels, *notes, sideways=True)
 
 
 def _small_multiples(
     task: Task,
     arms: Sequence[Arm],
+    lines: Callable[[Arm, str], list[Series]],
     x_label: str,
     ticks: dict[float, str],
-    lines: Callable[[Arm, str], list[Series]],
-) -> list[list[Panel]]:
+) -> Panels:
     """A column for each model, and a row for each score."""
-    return [
+    return named_at_the_edges(
         [
-            Panel(
-                lines(arm, score),
-                title=arm.label if score == task.scores[0] else "",
-                x_label=x_label if score == task.scores[-1] else "",
-                y_label=score_axis(score),
-                ticks=ticks,
-            )
-            for arm in arms
+            [Panel(lines(arm, score), arm.label, x_label, score_axis(score), ticks) for arm in arms]
+            for score in task.scores
         ]
-        for score in task.scores
-    ]
+    )
 
 
 def by_labels(task: Task, arms: Sequence[Arm]) -> Chart | None:
@@ -122,20 +130,12 @@ def by_labels(task: Task, arms: Sequence[Arm]) -> Chart | None:
             Series(control.label, look, points(control, score, "latent")) for control, look in controls
         ]
 
-    return Chart(
-        f"labels-{task.slug}",
-        f"{task.title}: scores by label count",
+    caption = (
         f"Scores of {task.subset} items, with the {READOUT_NAMES[readout]} readout. A representation "
-        f"that lays the factors out plainly needs few labels. {SEEDS_SHOWN}",
-        _small_multiples(task, arms, "labels", label_ticks(counts), lines),
-        task.title,
-        notes,
-        caveats(task, arms),
+        f"that lays the factors out plainly needs few labels. {SEEDS_SHOWN}"
     )
-
-
-def steps_of(arm: Arm) -> list[int]:
-    return sorted({step for trial in arm.trials for step in trial.steps})
+    panels = _small_multiples(task, arms, lines, "labels", label_ticks(counts))
+    return task_chart(task, arms, "labels", "scores by label count", caption, panels, *notes)
 
 
 def by_step(task: Task, arms: Sequence[Arm]) -> Chart | None:
@@ -147,24 +147,17 @@ def by_step(task: Task, arms: Sequence[Arm]) -> Chart | None:
     def lines(arm: Arm, score: str) -> list[Series]:
         return [
             Series(
-                mode,
-                look,
-                [(step, arm.sample(task.key(score, mode, readout), step)) for step in steps_of(arm)],
+                mode, look, [(step, arm.sample(task.key(score, mode, readout), step)) for step in arm.steps]
             )
             for mode, look in modes.items()
         ]
 
-    return Chart(
-        f"steps-{task.slug}",
-        f"{task.title}: scores by training step",
-        f"Scores of {task.subset} items, with the {READOUT_NAMES[readout]} readout and "
-        f"{task.labels[readout]:,} labels. Where lines still rise, longer training may change the ranking. "
-        f"{SEEDS_SHOWN}",
-        _small_multiples(task, arms, "step", {}, lines),
-        task.title,
-        notes,
-        caveats(task, arms),
+    caption = (
+        f"Scores of {task.subset} items, with the {READOUT_NAMES[readout]} readout and {task.labels[readout]:,} "
+        f"labels. Where lines still rise, longer training may change the ranking. {SEEDS_SHOWN}"
     )
+    panels = _small_multiples(task, arms, lines, "step", {})
+    return task_chart(task, arms, "steps", "scores by training step", caption, panels, *notes)
 
 
 def learning_curves(task: Task, arms: Sequence[Arm]) -> Chart | None:
@@ -188,18 +181,13 @@ def learning_curves(task: Task, arms: Sequence[Arm]) -> Chart | None:
         )
     panels = [Panel(curves[name], name, "step") for name in names[:MOST_DIAGNOSTICS]]
     columns = 3 if len(panels) in (5, 6, 9) else 4
-    return Chart(
-        f"curves-{task.slug}",
-        f"{task.title}: learning curves",
+    caption = (
         f"The loss on training batches, and whatever else each model logs. One line is one seed "
         f"(at most {MOST_CURVE_SEEDS}), averaged into at most {CURVE_POINTS} points. Losses hold different terms, "
-        "so compare models by reconstruction: the cross-entropy summed over an image's pixels.",
-        [panels[start : start + columns] for start in range(0, len(panels), columns)],
-        task.title,
-        notes,
-        length_notes(arms),
-        values="free",
+        "so compare models by reconstruction: the cross-entropy summed over an image's pixels."
     )
+    grid = [panels[start : start + columns] for start in range(0, len(panels), columns)]
+    return task_chart(task, arms, "curves", "learning curves", caption, grid, *notes, values="free")
 
 
 def _thinned(rows: Sequence[dict[str, Any]], name: str) -> tuple[list[float], list[float]]:

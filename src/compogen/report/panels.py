@@ -8,7 +8,7 @@ from matplotlib.axis import Axis
 from matplotlib.markers import CARETDOWN, CARETLEFT
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from compogen.report.chart import Chart, Cloud, Curve, Panel, Series, Style
+from compogen.report.chart import Chart, Curve, Panel, Scatter, Series, Style
 from compogen.report.labels import shortened
 
 LOWEST_SCORE = -100.0
@@ -58,8 +58,8 @@ def draw_panel(axes: Axes, chart: Chart, panel: Panel, limits: Limits | None, *,
     for one, positions in zip(series, _side_by_side(series, panel), strict=True):
         _draw_series(axes, chart, one, positions)
     for mark in marks:
-        if isinstance(mark, Cloud):
-            _draw_cloud(axes, chart, mark)
+        if isinstance(mark, Scatter):
+            _draw_scatter(axes, chart, mark)
         elif isinstance(mark, Curve):
             marker = "." if len(mark.x) == 1 else ""
             axes.plot(mark.x, mark.y, color=mark.style.colour, ls=mark.style.dash, lw=1.0, marker=marker)
@@ -182,11 +182,11 @@ def _draw_series(axes: Axes, chart: Chart, series: Series, positions: Sequence[f
     _draw_runs(axes, chart, runs, dots)
 
 
-def _draw_cloud(axes: Axes, chart: Chart, cloud: Cloud) -> None:
+def _draw_scatter(axes: Axes, chart: Chart, scatter: Scatter) -> None:
     runs = [
         (x.values[seed], 100 * value, seed in y.collapsed)
-        for x, y in cloud.pairs
+        for x, y in scatter.pairs
         for seed, value in y.values.items()
         if seed in x.values
     ]
-    _draw_runs(axes, chart, runs, {"alpha": 0.85, "markeredgewidth": 0.7} | marker_look(cloud.style, 3.4))
+    _draw_runs(axes, chart, runs, {"alpha": 0.85, "markeredgewidth": 0.7} | marker_look(scatter.style, 3.4))

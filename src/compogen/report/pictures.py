@@ -83,7 +83,7 @@ def _gallery(arm: Arm, trial: Trial, samples: dict[str, np.ndarray]) -> Gallery:
     return Gallery(
         f"{arm.label}, seed {trial.run.seed}",
         next(subsets, "test"),
-        f"Collapsed: {reason}." if (reason := trial.collapse()) else "",
+        f"Collapsed: {collapse.reason}." if (collapse := trial.collapse()) else "",
         items,
         [png_uri(_strip(images)) for images in samples.get("traversals", ())],
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from compogen.report.caveats import length_notes, trouble, trouble_detail
+from compogen.report.caveats import trouble, trouble_detail
 from compogen.report.labels import setting_text
 from compogen.report.rows import name_cell
 from compogen.report.runs import Task, Trial
@@ -37,7 +37,7 @@ def reconstruction_table(task: Task) -> Table | None:
         ["model", "steps", "loss", "mean image's loss", "ratio", "seeds"],
         rows,
         [note],
-        caveats=length_notes(task.models),
+        caveats=task.added_caveats(task.models),
     )
 
 

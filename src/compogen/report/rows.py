@@ -1,29 +1,52 @@
-"""Rows that name a model and a mode, and give the mean and spread of some of its numbers."""
+"""Tables whose rows name a model and a mode, and give the mean and spread of some of its numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 
+from compogen.report.caveats import caveats
 from compogen.report.labels import listing
-from compogen.report.runs import Arm, Task
+from compogen.report.runs import Arm, Key, Task
 from compogen.report.stats import Sample
-from compogen.report.table import Cell, spread_cell
+from compogen.report.table import Cell, Table, spread_cell
 
 SPREAD = "Mean ± sample SD over seeds"
-
-
-def each_mode(arms: Sequence[Arm]) -> Iterator[tuple[Arm, str]]:
-    return ((arm, mode) for arm in arms for mode in arm.modes)
 
 
 def name_cell(arm: Arm) -> Cell:
     return Cell(arm.label, style="control" if arm.is_control else "")
 
 
-def spread_row(
-    arm: Arm, mode: str, samples: Sequence[Sample], *, dots: bool = False, shade: bool = False
-) -> list[Cell]:
+Columns = Mapping[str, Key]
+"""What each column holds, by its title. The row supplies the mode."""
+
+
+def samples_of(arm: Arm, mode: str, columns: Columns) -> list[Sample]:
+    return [arm.sample(key._replace(mode=mode)) for key in columns.values()]
+
+
+def spread_cells(samples: Sequence[Sample], *, dots: bool = False, shade: bool = False) -> list[Cell]:
+    """A cell for each sample, and then the count of seeds."""
     seeds = max(len(sample.evaluated) for sample in samples)
-    cells = [spread_cell(sample, seeds=seeds, dots=dots, shade=shade) for sample in samples]
-    return [name_cell(arm), Cell(mode), *cells, Cell(str(seeds))]
+    return [
+        *(spread_cell(sample, seeds=seeds, dots=dots, shade=shade) for sample in samples),
+        Cell(str(seeds)),
+    ]
+
+
+def spread_table(
+    task: Task, arms: Sequence[Arm], name: str, title: str, columns: Columns, *notes: str, shade: bool = False
+) -> Table | None:
+    """A row for each arm and mode that has any of these numbers."""
+    rows = []
+    for arm, mode in [(one, mode) for one in arms for mode in one.modes]:
+        samples = samples_of(arm, mode, columns)
+        if any(sample.evaluated for sample in samples):
+            rows.append([name_cell(arm), Cell(mode), *spread_cells(samples, shade=shade)])
+    name, title, header = (
+        f"{name}-{task.slug}",
+        f"{task.title}: {title}",
+        ["model", "mode", *columns, "seeds"],
+    )
+    return Table(name, title, header, rows, list(notes), 2, caveats(task, arms)) if rows else None
 
 
 def scores_note(task: Task) -> str:

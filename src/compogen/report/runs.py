@@ -7,7 +7,7 @@ that share their data, their split and which factors are classified: only those 
 import re
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import zip_longest
@@ -15,13 +15,12 @@ from typing import Any, NamedTuple
 
 from compogen.report.labels import arm_labels, arm_order, mode_order, task_titles
 from compogen.report.stats import Sample
-from compogen.spec.model import LanguageOptions
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
-from compogen.store.pieces import Matrix, Row
+from compogen.store.pieces import Collapse, Matrix, Piece, Row
 from compogen.store.state import Status, run_status
 
-PAPER_LABELS = 500
+HEADLINE_LABELS = 500
 SCORES = ("accuracy", "r2")
 READOUTS = ("linear", "gbt")
 SUBSETS = ("labelled", "train", "validation", "test")
@@ -36,9 +35,11 @@ class Key(NamedTuple):
     readout: str | None = None
     n_labels: int | None = None
     subset: str | None = None
+    factor: str | None = None
+    """None for a mean over the factors, and for what belongs to no factor."""
 
 
-class Number(NamedTuple):
+class Measurement(NamedTuple):
     value: float | None
     note: str
     n_items: int | None
@@ -48,8 +49,14 @@ class Number(NamedTuple):
 _shared_key = lru_cache(maxsize=65_536)(Key)
 
 
-def key_of(row: Row) -> Key:
-    return _shared_key(row.metric, row.mode, row.readout, row.n_labels, row.subset)
+def _by_key(rows: Sequence[Row], *, of_factors: bool) -> dict[Key, Measurement]:
+    found = {}
+    for row in reversed(rows):
+        factor = None if row.factor == MEAN else row.factor
+        if (factor is not None) == of_factors:
+            key = _shared_key(row.metric, row.mode, row.readout, row.n_labels, row.subset, factor)
+            found[key] = Measurement(row.value, sys.intern(row.note), row.n_items)
+    return found
 
 
 class Trial:
@@ -68,44 +75,38 @@ class Trial:
         self.step = max(self.steps, default=self.run.last_step)
         """The step whose scores stand for the run: its last, unless only earlier ones were scored."""
 
-        # Thousands of runs have millions of per-factor rows, so those are read again where they are shown.
-        rows = self.rows()
-        self.factors = {
-            row.factor: row.metric
-            for row in rows
-            if row.metric in SCORES and row.factor and row.factor != MEAN
-        }
-        self._means = {self.step: _means(rows)}
+        self.factors: dict[str, str] = {}
+        self._means: dict[int, dict[Key, Measurement]] = {}
+        self._collapses: dict[int, Collapse | None] = {}
+        self._read(self.step)
 
-    def rows(self, step: int | None = None) -> list[Row]:
-        step = self.step if step is None else step
-        return [row for folder in self.folders for piece in folder.pieces(step) for row in piece.rows]
+    def pieces(self, step: int) -> list[Piece]:
+        return [piece for folder in self.folders for piece in folder.pieces(step)]
+
+    def _read(self, step: int) -> None:
+        """Thousands of runs have millions of per-factor rows, so those are read again where they are shown."""
+        pieces = self.pieces(step)
+        rows = [row for piece in pieces for row in piece.rows]
+        self.factors |= {row.factor: row.metric for row in rows if row.metric in SCORES and row.factor}
+        self.factors.pop(MEAN, None)
+        self._means[step] = _by_key(rows, of_factors=False)
+        self._collapses[step] = next(filter(None, (piece.collapse for piece in pieces)), None)
 
     def matrices(self) -> list[Matrix]:
-        pieces = (piece for folder in reversed(self.folders) for piece in folder.pieces(self.step))
-        found = {(m.metric, m.mode, m.subset, m.name): m for piece in pieces for m in piece.matrices}
-        return list(found.values())
+        found = (m for f in reversed(self.folders) for piece in f.pieces(self.step) for m in piece.matrices)
+        return list({(m.metric, m.mode, m.subset, m.name): m for m in found}.values())
 
-    def means(self, step: int | None = None) -> dict[Key, Number]:
+    def means(self, step: int | None = None) -> dict[Key, Measurement]:
         """The numbers that belong to no single factor."""
         step = self.step if step is None else step
         if step not in self._means:
-            self._means[step] = _means(self.rows(step))
+            self._read(step)
         return self._means[step]
 
-    def collapse(self, step: int | None = None) -> str | None:
-        """Why the run counts as collapsed, if it does. An untrained control is not meant to rebuild anything."""
-        if self.run.kind != "trained":
-            return None
-        means = self.means(step)
-        flags = (means.get(key) for key in _COLLAPSE_KEYS)
-        return next(
-            (flag.note.removeprefix("collapsed: ") or "collapsed" for flag in flags if flag and flag.value),
-            None,
-        )
-
-
-_COLLAPSE_KEYS = [Key("collapsed", subset=subset) for subset in SUBSETS]
+    def collapse(self, step: int | None = None) -> Collapse | None:
+        """An untrained network is not meant to rebuild anything, so it never counts as collapsed."""
+        self.means(step)
+        return self._collapses[self.step if step is None else step] if self.run.last_step else None
 
 
 def _in_effect(run: Run) -> Run:
@@ -113,14 +114,6 @@ def _in_effect(run: Run) -> Run:
     if run.evaluate.metrics or run.evaluate.metric_samples is None:
         return run
     return run.replace(evaluate=run.evaluate.model_copy(update={"metric_samples": None}))
-
-
-def _means(rows: Sequence[Row]) -> dict[Key, Number]:
-    return {
-        key_of(row): Number(row.value, sys.intern(row.note), row.n_items)
-        for row in reversed(rows)
-        if row.factor in (MEAN, None)
-    }
 
 
 @dataclass(eq=False)
@@ -142,6 +135,14 @@ class Arm:
     def is_control(self) -> bool:
         return self.run.kind == "control"
 
+    @property
+    def is_trained(self) -> bool:
+        return self.run.kind == "trained"
+
+    @property
+    def steps(self) -> list[int]:
+        return sorted({step for trial in self.trials for step in trial.steps})
+
     @cached_property
     def settings(self) -> dict[str, Any]:
         return self.run.settings()
@@ -159,43 +160,46 @@ class Arm:
         """The modes that were read out."""
         return sorted({key.mode for key in self.score_keys if key.mode is not None}, key=mode_order)
 
-    def numbers(self, key: Key, step: int | None = None) -> dict[int, Number]:
-        """By seed."""
-        return {trial.run.seed: found for trial in self.trials if (found := trial.means(step).get(key))}
+    def numbers(self, key: Key, step: int | None = None) -> dict[int, Measurement]:
+        """By seed. A single factor's are those of the arm's own step."""
+        stored = _factor_numbers(self) if key.factor else [trial.means(step) for trial in self.trials]
+        return {
+            trial.run.seed: own[key] for trial, own in zip(self.trials, stored, strict=True) if key in own
+        }
 
     def reasons(self, key: Key) -> list[str]:
         """Why this number is undefined, for each seed where it is."""
         return [found.note for found in self.numbers(key).values() if found.value is None]
 
     def sample(self, key: Key, step: int | None = None) -> Sample:
-        return self.sample_of({seed: found.value for seed, found in self.numbers(key, step).items()}, step)
-
-    def sample_of(self, found: Mapping[int, float | None], step: int | None = None) -> Sample:
-        values = {seed: value for seed, value in found.items() if value is not None}
-        collapsed = self._collapsed_at_end if step is None else self._collapsed(step)
+        found = self.numbers(key, step)
+        values = {seed: one.value for seed, one in found.items() if one.value is not None}
+        collapsed = frozenset(trial.run.seed for trial in self.trials if trial.collapse(step))
         return Sample(values, frozenset(found.keys() - values.keys()), collapsed.intersection(found))
 
-    def _collapsed(self, step: int) -> frozenset[int]:
-        return frozenset(trial.run.seed for trial in self.trials if trial.collapse(step))
 
-    @cached_property
-    def _collapsed_at_end(self) -> frozenset[int]:
-        return self._collapsed(self.step)
+@lru_cache(maxsize=1)
+def _factor_numbers(arm: Arm) -> list[dict[Key, Measurement]]:
+    rows = ([row for piece in trial.pieces(arm.step) for row in piece.rows] for trial in arm.trials)
+    return [_by_key(own, of_factors=True) for own in rows]
 
 
-def varied(arms: Sequence[Arm], most: int) -> list[Arm]:
-    """At most so many arms, taken from each model in turn, whatever their scores. They keep their order."""
+def some_of_each_model(arms: Sequence[Arm], most: int) -> list[Arm]:
+    """At most so many arms, in their order, whatever their scores. Of a sweep, the defaults are taken first."""
     by_model: dict[str, list[Arm]] = defaultdict(list)
-    for arm in sorted(arms, key=lambda arm: (not arm.keys, not _has_default_message(arm))):
+    for arm in sorted(
+        arms, key=lambda arm: (not arm.keys, -arm.step, len(arm.run.model.identity()["options"]))
+    ):
         by_model[arm.run.model.name].append(arm)
     chosen = set([arm for turn in zip_longest(*by_model.values()) for arm in turn if arm is not None][:most])
     return [arm for arm in arms if arm in chosen]
 
 
-def _has_default_message(arm: Arm) -> bool:
-    """Of a sweep over the size of messages, the paper's headline model is the one to show first."""
-    default, options = LanguageOptions(), arm.run.model.options
-    return (options.get("length"), options.get("vocabulary")) == (default.length, default.vocabulary)
+Caveats = Callable[[Sequence[Arm]], list[str]]
+
+
+def no_caveats(arms: Sequence[Arm]) -> list[str]:
+    return []
 
 
 @dataclass(eq=False)
@@ -207,6 +211,7 @@ class Task:
     """Unique in a report, and safe in a file's name."""
     factors: dict[str, str] = field(default_factory=dict)
     """Each factor's score: `accuracy` where it was classified, `r2` where it was regressed."""
+    added_caveats: Caveats = no_caveats
 
     @property
     def models(self) -> list[Arm]:
@@ -248,7 +253,7 @@ class Task:
     def _score_keys(self) -> Counter[Key]:
         """How many models have each score. Controls count only where no model has any."""
         scored = [arm for arm in self.models if arm.score_keys] or self.arms
-        return Counter(key for arm in scored for key in {Key(k.metric, None, *k[2:]) for k in arm.score_keys})
+        return Counter(key for arm in scored for key in {k._replace(mode=None) for k in arm.score_keys})
 
     @cached_property
     def subset(self) -> str:
@@ -267,7 +272,7 @@ class Task:
         chosen = {}
         for readout in READOUTS:
             ranked = [
-                (-models, abs(key.n_labels - PAPER_LABELS), key.n_labels)
+                (-models, abs(key.n_labels - HEADLINE_LABELS), key.n_labels)
                 for key, models in self._score_keys.items()
                 if key.readout == readout and key.subset == self.subset and key.n_labels
             ]
@@ -278,12 +283,12 @@ class Task:
     def label_counts(self, readout: str) -> list[int]:
         return sorted({key.n_labels for key in self._score_keys if key.readout == readout and key.n_labels})
 
-    def key(self, score: str, mode: str, readout: str = "linear") -> Key:
+    def key(self, score: str, mode: str | None, readout: str) -> Key:
         """A headline score."""
         return Key(score, mode, readout, self.labels.get(readout), self.subset)
 
 
-def collect(folders: Iterable[RunFolder]) -> list[Task]:
+def collect(folders: Iterable[RunFolder], added_caveats: Caveats = no_caveats) -> list[Task]:
     """Read the folders. A run that is in several of them is counted once."""
     copies: dict[tuple[str, int], list[RunFolder]] = defaultdict(list)
     for folder in folders:
@@ -304,24 +309,18 @@ def collect(folders: Iterable[RunFolder]) -> list[Task]:
         data = arm.run.data
         kinds = factors[data.fingerprint, data.categorical]
         identity = (data.fingerprint, data.split_digest or data.split, frozenset(kinds.items()))
-        by_task.setdefault(identity, Task([], factors=kinds)).arms.append(arm)
+        by_task.setdefault(identity, Task([], factors=kinds, added_caveats=added_caveats)).arms.append(arm)
 
-    tasks = sorted(by_task.values(), key=_task_order)
+    tasks = sorted(by_task.values(), key=lambda task: (task.dataset, -len(task.arms), task.split))
     slugs: Counter[str] = Counter()
     for task, title in zip(tasks, task_titles([task.arms[0].run.data for task in tasks]), strict=True):
-        slug = (
-            re.sub(r"[^a-z0-9]+", "-", f"{task.dataset[:40]} {task.split[:40]}".lower()).strip("-") or "data"
-        )
+        words = re.findall("[a-z0-9]+", f"{task.dataset[:40]} {task.split[:40]}".lower())
+        slug = "-".join(words) or "data"
         slugs[slug] += 1
         task.title, task.slug = title, slug if slugs[slug] == 1 else f"{slug}--{slugs[slug]}"
         runs = {arm.run.group: arm.run for arm in task.arms}
         labels = dict(zip(runs, arm_labels(list(runs.values())), strict=True))
         for arm in task.arms:
-            arm.label = labels[arm.run.group] + (
-                f" at step {arm.step:,}" if arm.step < arm.run.last_step else ""
-            )
+            early = f" at step {arm.step:,}" if arm.step < arm.run.last_step else ""
+            arm.label = labels[arm.run.group] + early
     return tasks
-
-
-def _task_order(task: Task) -> tuple[Any, ...]:
-    return task.dataset != "dsprites", task.dataset, task.split != "random:0.1", task.split

@@ -2,9 +2,10 @@
 
 import math
 import statistics
-from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+import pandas as pd
 
 CONFIDENCE = 0.95
 
@@ -94,11 +95,5 @@ def rank_correlation(pairs: Sequence[tuple[Sample, Sample]], *, fewest: int = FE
         if len(points) < fewest or len(set(xs)) == 1 or len(set(ys)) == 1:
             undefined.add(seed)
         else:
-            values[seed] = statistics.correlation(_ranks(xs), _ranks(ys))
+            values[seed] = statistics.correlation(pd.Series(xs).rank(), pd.Series(ys).rank())
     return Sample(values, frozenset(undefined), frozenset(collapsed))
-
-
-def _ranks(values: Sequence[float]) -> list[float]:
-    """Ties share the mean of their ranks. (Importing `scipy.stats` for this would cost a second.)"""
-    ordered = sorted(values)
-    return [(bisect_left(ordered, value) + bisect_right(ordered, value) + 1) / 2 for value in values]

@@ -7,7 +7,7 @@ from compogen.report.caveats import trouble
 from compogen.report.headline import difference_table, headline_table, is_comparison, variant_table
 from compogen.report.labels import counted, one_line
 from compogen.report.metric_tables import metric_tables
-from compogen.report.runs import Task, varied
+from compogen.report.runs import Task, some_of_each_model
 from compogen.report.table import Table
 
 MOST_ARMS = 40
@@ -34,7 +34,9 @@ def printed_tables(tasks: Sequence[Task]) -> list[TextTable]:
 def _of_task(task: Task) -> Iterator[TextTable]:
     # Early in a large study, the models that are still to come would bury the few with results.
     begun = [arm for arm in task.arms if arm.keys or any(trouble(trial) == "failed" for trial in arm.trials)]
-    arms = varied(begun if len(task.arms) - len(begun) > MOST_WAITING and begun else task.arms, MOST_ARMS)
+    arms = some_of_each_model(
+        begun if len(task.arms) - len(begun) > MOST_WAITING and begun else task.arms, MOST_ARMS
+    )
     headline = _as_text(headline_table(task, arms))
     if len(arms) < len(task.arms):
         headline.notes.append(

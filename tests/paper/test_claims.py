@@ -4,9 +4,9 @@ import math
 
 import pytest
 
-from compogen.paper.cast import casts
 from compogen.paper.claims import CLAIMS
 from compogen.paper.findings import comparison_table, judge, verdict_table
+from compogen.paper.task import paper_tasks
 from compogen.report.runs import collect
 from compogen.spec.evaluation import Evaluation
 from tests.report.helpers import (
@@ -15,7 +15,6 @@ from tests.report.helpers import (
     LITTLE,
     MESSAGE_SIZES,
     noise,
-    outside,
     store,
     store_failed,
     trained,
@@ -91,8 +90,10 @@ def findings(out, number, standing, *, seeds=(0, 1, 2), scatter=0.0005, collapse
         return 0.4 + 0.1 * run.seed + 0.1 * standing(run, row) + scatter * noise(run.id, row)
 
     runs = [run for seed in seeds for run in WORLDS[number][0](seed=seed)]
-    ((cast, found),) = judge(casts(collect(store(out, runs, value, light=True, collapsed=collapsed)))).items()
-    return cast, found, found[CLAIMS[number - 1]]
+    ((task, found),) = judge(
+        paper_tasks(collect(store(out, runs, value, light=True, collapsed=collapsed)))
+    ).items()
+    return task, found, found[CLAIMS[number - 1]]
 
 
 @pytest.mark.parametrize("number", WORLDS)
@@ -121,17 +122,17 @@ def test_seeds_that_disagree_give_no_verdict(tmp_path):
 
 
 def test_a_claim_without_its_runs_is_not_run(tmp_path):
-    cast, found, _ = findings(tmp_path, 7, WORLDS[7][1])
+    task, found, _ = findings(tmp_path, 7, WORLDS[7][1])
     assert [claim.number for claim, finding in found.items() if finding.verdict != "not run"] == [7]
-    assert comparison_table(cast, CLAIMS[0], found[CLAIMS[0]]) is None
+    assert comparison_table(task, CLAIMS[0], found[CLAIMS[0]]) is None
 
 
 def test_the_table_gives_effect_interval_and_seeds(tmp_path):
-    cast, found, _ = findings(
+    task, found, _ = findings(
         tmp_path, 7, lambda run, row: (run.model.name == "el-fix") * (2 + run.seed / 10), scatter=0
     )
     half = 4.303 / math.sqrt(3)
-    _, verdict, _, *numbers = (cell.text for cell in verdict_table(cast, found).rows[6])
+    _, verdict, _, *numbers = (cell.text for cell in verdict_table(task, found).rows[6])
     assert (verdict, numbers) == (
         "supported",
         ["+21.0", f"[{21 - half:+.1f}, {21 + half:+.1f}]", "3", "2 of 2"],
@@ -139,20 +140,16 @@ def test_the_table_gives_effect_interval_and_seeds(tmp_path):
 
 
 def test_a_verdict_that_rests_on_collapsed_runs_is_marked(tmp_path):
-    cast, found, _ = findings(tmp_path, 7, WORLDS[7][1], collapsed=True)
-    table = verdict_table(cast, found)
+    task, found, _ = findings(tmp_path, 7, WORLDS[7][1], collapsed=True)
+    table = verdict_table(task, found)
     assert table.rows[6][1].text == "supported†"
     assert "collapsed" in table.own_notes()[-1]
 
 
 def test_a_sweep_holds_only_runs_that_differ_in_beta_alone(tmp_path):
     runs = [trained(beta=0), trained(beta=1), trained(beta=8, steps=100)]
-    (cast,) = casts(collect(store(tmp_path, runs, light=True)))
-    assert [arm.run.model.options["beta"] for arm in cast.sweep("vae")] == [0, 1]
-
-
-def test_an_outside_model_with_a_built_in_name_plays_no_part(tmp_path):
-    assert not judge(casts(collect(store(tmp_path, [outside("vae")], light=True))))
+    (task,) = paper_tasks(collect(store(tmp_path, runs, light=True)))
+    assert [arm.run.model.options["beta"] for arm in task.sweep("vae")] == [0, 1]
 
 
 def test_a_sweep_that_lacks_a_failed_setting_says_so(tmp_path):
@@ -160,13 +157,13 @@ def test_a_sweep_that_lacks_a_failed_setting_says_so(tmp_path):
         *store(tmp_path, [trained(beta=0), trained(beta=1)], light=True),
         store_failed(tmp_path, trained(beta=8)),
     ]
-    (cast,) = casts(collect(folders))
-    finding = CLAIMS[1].test(cast)
+    (task,) = paper_tasks(collect(folders))
+    finding = CLAIMS[1].test(task)
     assert "β = 0 − β = 1" in finding.comparisons[0].text
     assert "Failed: 1 run, vae β=8 (seed 0)" in finding.notes[-1]
 
 
 def test_a_correlation_over_too_few_settings_gives_no_verdict(tmp_path):
     runs = [trained(beta=beta, seed=seed, evaluate=MEASURED) for beta in BETAS[:4] for seed in range(3)]
-    (cast,) = casts(collect(store(tmp_path, runs, OPPOSITES[3], light=True)))
-    assert CLAIMS[2].test(cast).verdict == "not run"
+    (task,) = paper_tasks(collect(store(tmp_path, runs, OPPOSITES[3], light=True)))
+    assert CLAIMS[2].test(task).verdict == "not run"

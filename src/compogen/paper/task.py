@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from compogen.paper.recipe import recipe_notes
 from compogen.report.caveats import caveats, trouble_notes
 from compogen.report.labels import READOUT_NAMES, listing, value_text
-from compogen.report.runs import PAPER_LABELS, Arm, Key, Task
+from compogen.report.runs import Arm, Key, Task
 from compogen.report.stats import Sample
 from compogen.spec.fields import canonical_json
 
@@ -24,6 +25,9 @@ FAMILY_NAMES = {
     "el-fix-det": "EL-fix-det",
 }
 PAPER_DATA = ("dsprites", "mpi3d-real")
+PAPER_MODES = ("pre", "latent", "post")
+PAPER_READOUTS = ("linear", "gbt")
+PAPER_LABELS = 500
 PAPER_SHARE = 0.1
 PAPER_MESSAGE = (10, 512)
 _MESSAGE_KEYS = ("models.length", "models.vocabulary")
@@ -80,34 +84,28 @@ def _random_share(task: Task) -> tuple[float, str] | None:
     return float(match[1]), match[2] or ""
 
 
-@dataclass(frozen=True)
-class Cast:
+@dataclass(eq=False)
+class PaperTask(Task):
     """One data set and split, as the paper would use it."""
 
-    task: Task
-    smaller: Task | None = None
+    smaller: "PaperTask | None" = None
     """The same data with a smaller train share, for Figure 6."""
 
-    def arms(self, family: str) -> list[Arm]:
-        """Those scored at their last step. A user's bottleneck may bear a built-in one's name, but has a digest."""
-        named = (
-            arm for arm in self.task.arms if arm.run.model.name == family and arm.run.model.digest is None
-        )
-        return [arm for arm in named if arm.step == arm.run.last_step]
+    @cached_property
+    def labels(self) -> dict[str, int]:
+        return {readout: count for readout, count in super().labels.items() if readout in PAPER_READOUTS}
 
-    def lead(self, family: str) -> Arm | None:
+    def family(self, name: str) -> list[Arm]:
+        """That model's arms, where they were scored at their last step."""
+        return [arm for arm in self.arms if arm.run.model.name == name and arm.step == arm.run.last_step]
+
+    def headline(self, family: str) -> Arm | None:
         """The family's headline model: β = 0 or 10 × 512, else the nearest; of those, the longest trained."""
-        arms = self.arms(family)
+        arms = self.family(family)
         exact = [arm for arm in arms if _distance_from_paper(arm) == 0]
+        scored = [arm for arm in exact or arms if _scored_seeds(arm)] or exact or arms
         return min(
-            exact or arms,
-            key=lambda arm: (
-                not _scored_seeds(arm),
-                _distance_from_paper(arm),
-                -_images_seen(arm),
-                -_scored_seeds(arm),
-            ),
-            default=None,
+            scored, key=lambda a: (_distance_from_paper(a), -_images_seen(a), -_scored_seeds(a)), default=None
         )
 
     def sweep(self, family: str) -> list[Arm]:
@@ -121,49 +119,49 @@ class Cast:
     def _find_sweep(self, family: str) -> list[Arm]:
         varied = ["models.beta"] if family in VAES else _MESSAGE_KEYS
         sweeps: dict[str, list[Arm]] = defaultdict(list)
-        for arm in filter(_scored_seeds, self.arms(family)):
+        for arm in filter(_scored_seeds, self.family(family)):
             sweeps[_settings_but(arm, varied)].append(arm)
         largest = max(sweeps.values(), key=lambda arms: (len(arms), _images_seen(arms[0])), default=[])
         return sorted(largest, key=beta if family in VAES else bandwidth)
 
     def ablations(self) -> dict[str, Arm]:
         """EL and its two variants, as alike in their other settings as the runs allow."""
-        anchor = self.lead("el-fix-det") or self.lead("el-fix")
+        anchor = self.headline("el-fix-det") or self.headline("el-fix")
         if anchor is None:
             return {}
         chosen = {}
         for family in ("el", "el-fix", "el-fix-det"):
-            arms = [arm for arm in self.arms(family) if message_size(arm) == message_size(anchor)]
+            arms = [arm for arm in self.family(family) if message_size(arm) == message_size(anchor)]
             if scored := list(filter(_scored_seeds, arms)):
                 chosen[family] = min(scored, key=lambda arm: _differing_settings(anchor, arm))
         return chosen
 
     def at_both_shares(self, family: str) -> tuple[Arm, Arm] | None:
         """The headline model at the smaller share, and at the larger its twin, which differs in nothing else."""
-        small = Cast(self.smaller).lead(family) if self.smaller else None
+        small = self.smaller.headline(family) if self.smaller else None
         if small is None:
             return None
-        twins = (arm for arm in self.arms(family) if _differing_settings(small, arm) == 0)
+        twins = (arm for arm in self.family(family) if _differing_settings(small, arm) == 0)
         return next(((small, twin) for twin in twins), None)
 
     @property
     def shares(self) -> tuple[str, str]:
         """The smaller and the larger train share, in words."""
-        small, large = (task and _random_share(task) for task in (self.smaller, self.task))
+        small, large = (task and _random_share(task) for task in (self.smaller, self))
         return (f"{100 * small[0]:g}%", f"{100 * large[0]:g}%") if small and large else ("5%", "10%")
 
     @property
     def has_paper_split(self) -> bool:
-        return _random_share(self.task) == (PAPER_SHARE, "")
+        return _random_share(self) == (PAPER_SHARE, "")
 
-    def labels(self, readout: str = "linear") -> int:
-        return self.task.labels.get(readout, PAPER_LABELS)
+    def n_labels(self, readout: str = "linear") -> int:
+        return self.labels.get(readout, PAPER_LABELS)
 
     @property
     def shared_labels(self) -> int:
         """The label count at which the two readouts are compared with each other."""
-        both = set(self.task.label_counts("linear")) & set(self.task.label_counts("gbt"))
-        fallback = next(iter(self.task.labels.values()), PAPER_LABELS)
+        both = set(self.label_counts("linear")) & set(self.label_counts("gbt"))
+        fallback = next(iter(self.labels.values()), PAPER_LABELS)
         return min(sorted(both), key=lambda count: abs(count - PAPER_LABELS), default=fallback)
 
     def score(
@@ -176,11 +174,8 @@ class Cast:
         subset: str = "test",
         n_labels: int | None = None,
     ) -> Sample:
-        return (
-            arm.sample(Key(score, mode, readout, n_labels or self.labels(readout), subset))
-            if arm
-            else Sample()
-        )
+        key = Key(score, mode, readout, n_labels or self.n_labels(readout), subset)
+        return arm.sample(key) if arm else Sample()
 
     def notes(
         self, arms: Iterable[Arm | None], *, labels: Iterable[int] = (), stand_ins: bool = False
@@ -190,32 +185,28 @@ class Cast:
         `stand_ins` says that the arms are meant to be the paper's headline models.
         """
         used = list(dict.fromkeys(arm for arm in arms if arm is not None))
-        notes = caveats(self.task, used) + self.data_notes()
+        notes = caveats(self, used) + self.data_notes()
         if others := [f"{count:,}" for count in labels if count != PAPER_LABELS]:
             notes.append(f"The paper uses {PAPER_LABELS} labels; the nearest here is {listing(others)}.")
         if stand_ins and (substitutes := list(filter(None, map(stand_in, used)))):
             notes.append(f"In place of the paper's models: {listing(substitutes)}.")
         if len({canonical_json(arm.run.train.recipe()) for arm in used if not arm.is_control}) > 1:
-            recipes = (
+            recipes = [
                 f"{arm.label}: {arm.run.last_step:,} steps of {arm.run.train.optimiser}" for arm in used
-            )
-            notes.append(
-                f"The models were not trained alike ({'; '.join(list(dict.fromkeys(recipes))[:6])})."
-            )
+            ]
+            notes.append(f"The models were not trained alike ({'; '.join(recipes[:6])}).")
         return notes
 
     def left_out(self, families: Iterable[str]) -> list[str]:
         """A sweep passes over the settings that have no scores, and must say so."""
-        unscored = [arm for family in families for arm in self.arms(family) if not arm.modes]
+        unscored = [arm for family in families for arm in self.family(family) if not arm.modes]
         return [f"Left out, for lack of scores. {note}" for note in trouble_notes(unscored)]
 
     def data_notes(self) -> list[str]:
-        return [] if self.task.dataset in PAPER_DATA else [f"The paper did not use {self.task.dataset}."]
+        return [] if self.dataset in PAPER_DATA else [f"The paper did not use {self.dataset}."]
 
     def readouts_text(self) -> str:
-        return listing(
-            f"{READOUT_NAMES[readout]} with {n:,} labels" for readout, n in self.task.labels.items()
-        )
+        return listing(f"{READOUT_NAMES[readout]} with {n:,} labels" for readout, n in self.labels.items())
 
 
 def stand_in(arm: Arm) -> str | None:
@@ -230,22 +221,23 @@ def stand_in(arm: Arm) -> str | None:
     )
 
 
-def casts(tasks: Sequence[Task]) -> list[Cast]:
+def paper_tasks(tasks: Sequence[Task]) -> list[PaperTask]:
     """For each data set, its random split whose share is nearest the paper's; then every other kind of split."""
-    random: dict[Any, list[tuple[float, Task]]] = defaultdict(list)
+    random: dict[Any, dict[float, PaperTask]] = defaultdict(dict)
     others = []
-    for task in tasks:
-        if task.subset != "test":
-            continue
+    for task in (
+        PaperTask(t.arms, t.title, t.slug, t.factors, recipe_notes) for t in tasks if t.subset == "test"
+    ):
         if share := _random_share(task):
-            same_data = task.arms[0].run.data.fingerprint, frozenset(task.factors.items()), share[1]
-            random[same_data].append((share[0], task))
+            random[task.arms[0].run.data.fingerprint, frozenset(task.factors.items()), share[1]][share[0]] = (
+                task
+            )
         else:
-            others.append(Cast(task))
+            others.append(task)
     found = []
-    for shares in random.values():
-        main_share, main = min(shares, key=lambda entry: abs(entry[0] - PAPER_SHARE))
-        smaller = [entry for entry in shares if entry[0] < main_share]
-        half = min(smaller, key=lambda entry: abs(entry[0] - PAPER_SHARE / 2), default=(0.0, None))
-        found.append(Cast(main, half[1]))
+    for by_share in random.values():
+        main = min(by_share, key=lambda share: abs(share - PAPER_SHARE))
+        if smaller := [share for share in by_share if share < main]:
+            by_share[main].smaller = by_share[min(smaller, key=lambda share: abs(share - PAPER_SHARE / 2))]
+        found.append(by_share[main])
     return found + others
