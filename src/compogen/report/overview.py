@@ -1,10 +1,11 @@
 """The figures that any study has: scores by mode, by label count and by step, and learning curves."""
 
 import math
-import statistics
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from compogen.report.caveats import caveats
 from compogen.report.chart import (
@@ -191,14 +192,7 @@ def learning_curves(task: Task, arms: Sequence[Arm]) -> Chart | None:
 
 
 def _thinned(rows: Sequence[dict[str, Any]], name: str) -> tuple[list[float], list[float]]:
-    points = [
-        (row["step"], value)
-        for row in rows
-        if isinstance(value := row.get(name), int | float) and math.isfinite(value)
-    ]
-    size = max(1, math.ceil(len(points) / CURVE_POINTS))
-    bins = [points[start : start + size] for start in range(0, len(points), size)]
-    return (
-        [statistics.fmean(step for step, _ in members) for members in bins],
-        [statistics.fmean(value for _, value in members) for members in bins],
-    )
+    points = [(row["step"], row[name]) for row in rows if isinstance(row.get(name), int | float)]
+    finite = np.array([point for point in points if math.isfinite(point[1])]).reshape(-1, 2)
+    bins = [members for members in np.array_split(finite, CURVE_POINTS) if len(members)]
+    return [members[:, 0].mean() for members in bins], [members[:, 1].mean() for members in bins]
