@@ -19,7 +19,7 @@ import compogen
 from benchmarks.harness import Bench, Case, Row, Work
 from compogen import kernels
 from compogen.kernels.products import multiply
-from compogen.models import Autoencoder, build_model
+from compogen.models import Model, build_model
 from compogen.spec.data import Data
 from compogen.spec.model import ARCHITECTURES, ModelSpec
 from compogen.spec.run import Run
@@ -39,12 +39,12 @@ def sprites() -> Tensor:
     return torch.tensor(data.images(np.random.default_rng(0).choice(len(data), 1024, replace=False)))
 
 
-def table1(name: str) -> Autoencoder:
+def table1(name: str) -> Model:
     data = Data(name="dsprites", fingerprint="", split="random:0.1")
     run = Run(
         data=data, model=ModelSpec(name=name, architecture=ARCHITECTURES["table1"]), seed=0, train=RECIPE
     )
-    return build_model(run, channels=1, n_train=18_432, mean_pixel=0.04)
+    return build_model(run, (1, 64, 64), n_train=18_432, mean_pixel=0.04)
 
 
 def plain_step(name: str) -> Work:
@@ -55,7 +55,7 @@ def plain_step(name: str) -> Work:
         batch = images[torch.randint(len(images), (RECIPE.batch,))].flatten() / 255
         adam.zero_grad()
         with kernels.disabled():
-            loss, _ = model.loss(batch.view(RECIPE.batch, 1, 64, 64))
+            loss = model.loss(batch.view(RECIPE.batch, 1, 64, 64))["loss"]
         loss.backward()
         adam.step()
 
@@ -66,7 +66,7 @@ def operations(name: str) -> int:
     """The multiplications and additions in the plain layers' products, forwards and backwards."""
     model = table1(name).to("meta")
     with FlopCounterMode(display=False) as counter:
-        loss, _ = model.loss(torch.empty(RECIPE.batch, 1, 64, 64, device="meta"))
+        loss = model.loss(torch.empty(RECIPE.batch, 1, 64, 64, device="meta"))["loss"]
         loss.backward()
     return counter.get_total_flops()
 

@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from compogen.spec.evaluation import Evaluation
-from compogen.spec.model import ARCHITECTURES, LanguageOptions, ModelSpec
+from compogen.spec.model import ARCHITECTURES, ModelSpec
 from compogen.spec.training import Training
 from tests.helpers import DATA, a_run
 
@@ -55,7 +55,7 @@ def test_defaults_are_the_protocols():
     assert a_run("vae").model.options == {"beta": 1, "latents": 10}
     protocols = {"length": 10, "vocabulary": 512, "temperature": 1, "layer_norm": False}
     protocols |= {"anneal_from": 1, "anneal_steps": 0}
-    assert LanguageOptions().model_dump().items() >= protocols.items()
+    assert ModelSpec(name="el").options.items() >= protocols.items()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import torch
 
 from compogen.models import build_model
-from compogen.models.build import BUILT_IN
+from compogen.models.loading import find_class
 from compogen.spec.data import Data
 from compogen.spec.model import ModelSpec
 from compogen.spec.run import Run
@@ -17,7 +17,7 @@ def make_run(name, architecture=TINY, *, seed=0, initialisation="default", diges
 
 
 def build(run, channels=1, file=None):
-    return build_model(run, channels=channels, n_train=1000, mean_pixel=0.04, code_file=file)
+    return build_model(run, (channels, 64, 64), n_train=1000, mean_pixel=0.04, code_file=file)
 
 
 def random_images(count, channels=1, dtype=torch.float32):
@@ -30,7 +30,7 @@ def random_images(count, channels=1, dtype=torch.float32):
 def language(name="el", *, features=12, **options):
     torch.manual_seed(0)
     defaults = {"lstm": 16, "length": 5, "vocabulary": 7, "temperature": 1.0, "layer_norm": False}
-    return BUILT_IN[name](features, **defaults | options)
+    return find_class(ModelSpec(name=name))(features, **defaults | options)
 
 
 def dictate(model, messages):

@@ -7,9 +7,7 @@ import torch
 
 from compogen.errors import InputError
 from compogen.models.autoencoder import reconstruction_loss
-from compogen.models.build import BUILT_IN
-from compogen.models.contract import check_contract
-from compogen.spec.model import ARCHITECTURES, BUILT_IN_OPTIONS
+from compogen.spec.model import ARCHITECTURES
 from tests.models.helpers import build, make_run, random_images
 
 
@@ -43,17 +41,9 @@ def test_every_named_architecture_takes_grey_and_colour(architecture, channels):
         assert model.reconstruct(images).shape == images.shape
 
 
-def test_every_model_that_a_study_can_name_is_built():
-    assert BUILT_IN.keys() == BUILT_IN_OPTIONS.keys()
+def test_an_unknown_model_gets_the_nearest_name():
     with pytest.raises(InputError, match="did you mean 'tcvae'"):
         build(make_run("tcvea"))
-
-
-@pytest.mark.parametrize("initialisation", ["default", "he", "pooled"])
-@pytest.mark.parametrize("name", BUILT_IN)
-def test_the_built_in_bottlenecks_keep_the_contract(name, initialisation):
-    torch.manual_seed(0)
-    check_contract(lambda: build(make_run(name, initialisation=initialisation), 3), channels=3, batch=6)
 
 
 def test_pre_is_after_a_relu_and_post_is_before_one():
@@ -61,7 +51,7 @@ def test_pre_is_after_a_relu_and_post_is_before_one():
     modes = model.represent(random_images(4))
     assert modes["pre"].min() == 0
     assert modes["post"].min() < 0
-    assert torch.equal(model.decode(modes["post"]), model.decode(modes["post"].relu()))
+    assert torch.equal(model.decoder(modes["post"]), model.decoder(modes["post"].relu()))
 
 
 def test_reconstruction_is_summed_over_pixels_and_averaged_over_items():
@@ -102,9 +92,9 @@ def test_he_initialisation_keeps_the_signal_and_starts_at_the_mean_pixel():
     torch.manual_seed(0)
     with torch.no_grad():
         assert 0.3 < model.encoder(torch.randn(8, 1, 64, 64)).square().mean() < 3
-        assert 0.3 < model.decode(torch.randn(8, 1024)).var() < 3
+        assert 0.3 < model.decoder(torch.randn(8, 1024)).var() < 3
         torch.testing.assert_close(
-            model.decode(torch.zeros(1, 1024)).sigmoid(), torch.full((1, 1, 64, 64), 0.04)
+            model.decoder(torch.zeros(1, 1024)).sigmoid(), torch.full((1, 1, 64, 64), 0.04)
         )
 
 
@@ -113,7 +103,7 @@ def test_he_initialisation_opens_the_forget_gates_and_starts_with_full_messages(
     for lstm in (model.bottleneck.speaker, model.bottleneck.listener):
         assert (lstm.bias_ih + lstm.bias_hh).chunk(4)[1].unique().tolist() == [3]
     torch.manual_seed(0)
-    assert model.loss(random_images(32))[1]["message_length"] > 9
+    assert model.loss(random_images(32))["message_length"] > 9
     assert not build(make_run("el-fix", initialisation="he")).bottleneck.to_logits.bias.any()
 
 

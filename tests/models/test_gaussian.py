@@ -7,8 +7,8 @@ import pytest
 import torch
 from scipy.stats import norm
 from torch.distributions import Normal, kl_divergence
+from torch.nn.functional import binary_cross_entropy
 
-from compogen.models.autoencoder import reconstruction_loss
 from compogen.models.tcvae import decompose_kl
 from tests.models.helpers import build, make_run, random_images
 
@@ -30,11 +30,13 @@ def test_the_vaes_penalty_is_beta_times_the_kl(batch):
 
 def test_the_loss_is_reconstruction_plus_the_penalty():
     model, images = build(make_run("vae", beta=4, initialisation="he")).eval(), random_images(4)
-    loss, logged = model.loss(images)
+    logged = model.loss(images)
     torch.testing.assert_close(
-        logged["reconstruction"], reconstruction_loss(model.reconstruct(images), images)
+        logged["reconstruction"], binary_cross_entropy(model.reconstruct(images), images, reduction="sum") / 4
     )
-    assert (loss - logged["reconstruction"]).item() == pytest.approx(4 * logged["kl"].item(), rel=1e-3)
+    assert (logged["loss"] - logged["reconstruction"]).item() == pytest.approx(
+        4 * logged["kl"].item(), rel=1e-3
+    )
 
 
 @pytest.mark.parametrize("name", ["vae", "tcvae"])

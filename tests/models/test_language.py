@@ -84,27 +84,30 @@ def test_the_temperature_shapes_the_gradient_alone():
     assert float(hot_gradient.norm() / hotter_gradient.norm()) == pytest.approx(2, rel=0.01)
 
 
-@pytest.mark.parametrize(("step", "heat"), [(0, 9), (50, 3), (100, 1), (500, 1)])
-def test_annealing_draws_tokens_from_a_softmax_that_cools_geometrically(step, heat):
+@pytest.mark.parametrize(("step", "scale"), [(0, 9), (50, 3), (100, 1), (500, 1)])
+def test_annealing_draws_tokens_from_a_softmax_that_cools_geometrically(step, scale):
     logits = torch.tensor([0.0, 2.0, 4.0])
     model = language(length=1, vocabulary=3, anneal_from=9, anneal_steps=100)
     model.to_logits.load_state_dict({"weight": torch.zeros(3, 16), "bias": logits})
-    model.anneal(step)
+    model.before_step(step)
     tokens = model(torch.zeros(5000, 12)).latent.flatten()
-    torch.testing.assert_close(tokens.bincount() / 5000, (logits / heat).softmax(0), rtol=0, atol=0.02)
+    torch.testing.assert_close(tokens.bincount() / 5000, (logits / scale).softmax(0), rtol=0, atol=0.02)
     assert model.eval()(torch.zeros(50, 12)).latent.unique().tolist() == [2]
 
 
 @both_paths
 @pytest.mark.parametrize("name", ["el", "el-fix-det"])
-def test_a_heat_of_four_is_logits_a_quarter_as_large(name, dtype):
+def test_a_noise_scale_of_four_is_logits_a_quarter_as_large(name, dtype):
     def step(model):
         torch.manual_seed(1)
         pre = (10 * torch.randn(8, 12, dtype=dtype)).requires_grad_()
         post = model.to(dtype)(pre).post
         return post, torch.autograd.grad(post.sum(), pre)[0]
 
-    hot, damped = language(name, temperature=2, anneal_from=4, anneal_steps=10), language(name, temperature=2)
-    hot.anneal(0)
+    noisy, damped = (
+        language(name, temperature=2, anneal_from=4, anneal_steps=10),
+        language(name, temperature=2),
+    )
+    noisy.before_step(0)
     damped.to_logits.load_state_dict({key: part / 4 for key, part in damped.to_logits.state_dict().items()})
-    torch.testing.assert_close(step(hot), step(damped))
+    torch.testing.assert_close(step(noisy), step(damped))

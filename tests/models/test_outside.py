@@ -124,7 +124,6 @@ def test_a_wrong_class_or_option_gets_the_nearest_right_one(write):
     [
         ("mine.py", "FILE.py:CLASS"),
         ("mine.py:", "FILE.py:CLASS"),
-        ("mine.py:vae", "rename"),
         ("absent.py:A", "cannot read"),
     ],
 )

@@ -11,7 +11,7 @@ from compogen import kernels
 from compogen.kernels import products
 from compogen.kernels.lstm import Unrolled
 from compogen.models.backbone import Decoder, Encoder
-from compogen.models.linear import Linear
+from compogen.models.linear import TunedLinear
 from compogen.spec.training import Training
 from compogen.train import machine
 from compogen.train.trainer import Trainer
@@ -112,7 +112,7 @@ def test_factors_that_do_not_fit_never_reach_the_kernel(monkeypatch):
 def test_a_linear_layer(monkeypatch):
     monkeypatch.setattr(products, "KERNEL_PAYS", True)
     torch.manual_seed(0)
-    assert_equal_to_plain(Linear(48, 32), torch.randn(5, 48), {"Affine"}, within=1e-5)
+    assert_equal_to_plain(TunedLinear(48, 32), torch.randn(5, 48), {"Affine"}, within=1e-5)
 
 
 def test_the_lstms_activations_over_their_whole_range():
@@ -161,12 +161,12 @@ def test_a_nan_is_not_lost_in_a_relu():
     model = build(make_run("vae", WIDTHS))
     with torch.no_grad():
         model.encoder.layers[0].weight[0, 0, 0, 0] = torch.nan
-    assert model.loss(random_images(2))[0].isnan()
+    assert model.loss(random_images(2))["loss"].isnan()
 
 
 def test_where_the_plain_layers_run(monkeypatch):
     def functions(model, dtype=torch.float32):
-        return autograd_functions(model.loss(random_images(2, dtype=dtype))[0]) - {"Affine"}
+        return autograd_functions(model.loss(random_images(2, dtype=dtype))["loss"]) - {"Affine"}
 
     model = build(make_run("el", WIDTHS))
     assert functions(model) == {"Encode", "Speak", "Listen", "Decode"}

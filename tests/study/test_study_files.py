@@ -26,12 +26,15 @@ def file(tmp_path):
 
 
 def summary(study):
-    return [(arm.model.name, arm.model.options.get("beta"), arm.sections.train.steps) for arm in study.arms]
+    return [
+        (variant.model.name, variant.model.options.get("beta"), variant.sections.train.steps)
+        for variant in study.variants
+    ]
 
 
 @pytest.mark.parametrize("name", built_in_studies())
 def test_every_built_in_study_loads(name):
-    assert {"vae", "el"} <= {arm.model.name for arm in load_study(name).arms}
+    assert {"vae", "el"} <= {variant.model.name for variant in load_study(name).variants}
 
 
 def test_a_list_sweeps_and_an_entry_overrides(file):
@@ -48,22 +51,24 @@ def test_a_file_saved_on_windows_is_the_same_study(file, encoding):
 def test_extends_merges_tables_and_replaces_lists(file, tmp_path):
     child = tmp_path / "child.toml"
     child.write_text('extends = "mine.toml"\n[train]\nbatch = 8\n[[models]]\nname = "tcvae"\n')
-    (arm,) = load_study(str(child)).arms
-    assert (arm.model.name, arm.sections.seeds) == ("tcvae", (3,))
-    assert (arm.sections.train.steps, arm.sections.train.batch) == (10, 8)
+    (variant,) = load_study(str(child)).variants
+    assert (variant.model.name, variant.sections.seeds) == ("tcvae", (3,))
+    assert (variant.sections.train.steps, variant.sections.train.batch) == (10, 8)
 
 
 def test_set_overrides_a_key_in_every_run(file):
     study = load_study(str(file), overrides=["train.steps=5", "models.architecture=base", "models.beta=2"])
     assert summary(study) == [("vae", 2, 5), ("el", None, 5)]
-    assert {arm.model.architecture_label() for arm in study.arms} == {"base"}
+    assert {variant.model.architecture_label() for variant in study.variants} == {"base"}
 
 
 def test_set_reaches_each_model_of_an_entry_that_names_several():
-    arms = load_study(
+    variants = load_study(
         "paper", overrides=["models.architecture=base", "models.beta=2", "models.length=3"]
-    ).arms
-    options = {(arm.model.name, *map(arm.model.options.get, ("beta", "length"))) for arm in arms}
+    ).variants
+    options = {
+        (variant.model.name, *map(variant.model.options.get, ("beta", "length"))) for variant in variants
+    }
     assert options == {
         *((name, None, None) for name in ("oracle", "oracle-squared")),
         *((name, 2, None) for name in ("vae", "tcvae")),
@@ -72,14 +77,16 @@ def test_set_reaches_each_model_of_an_entry_that_names_several():
 
 
 def test_one_width_can_be_set_on_a_named_architecture(file):
-    architecture = load_study(str(file), overrides=["models.architecture.lstm=8"]).arms[-1].model.architecture
+    architecture = (
+        load_study(str(file), overrides=["models.architecture.lstm=8"]).variants[-1].model.architecture
+    )
     assert (architecture.conv, architecture.lstm) == ((32, 32, 64, 64), 8)
 
 
 def test_a_path_is_taken_from_beside_the_study_file(file, tmp_path):
     (tmp_path / "data.npz").touch()
     file.write_text('data.name = "data.npz"\n' + TEXT, encoding="utf-8")
-    assert load_study(str(file)).arms[0].dataset == str(tmp_path / "data.npz")
+    assert load_study(str(file)).variants[0].dataset == str(tmp_path / "data.npz")
 
 
 @pytest.mark.parametrize(
@@ -105,7 +112,7 @@ def test_a_path_is_taken_from_beside_the_study_file(file, tmp_path):
         ('evaluate.metrics=["mgi"]', "did you mean 'mig'?"),
         ("seeds=[]", "seeds should not be empty"),
         ("train=3", "train should be a table"),
-        ("train.steps", "--set takes KEY=VALUE"),
+        ("train.steps", "takes KEY=VALUE"),
     ],
 )
 def test_a_bad_setting_gets_one_line_that_names_it(file, override, message):

@@ -13,7 +13,7 @@ RATES = {"pooled_rate": 2, "cell_rate": 0.25}
 
 def first_step(out, model, **settings):
     folder = run(make_folder(out, model, steps=1, learning_rate=0.1, **settings))
-    before = build_model(folder.run, channels=1, n_train=22, mean_pixel=0.5).state_dict()
+    before = build_model(folder.run, (1, 64, 64), n_train=22, mean_pixel=0.5).state_dict()
     return {name: after - before[name] for name, after in load_file(folder.weights_path(1)).items()}
 
 

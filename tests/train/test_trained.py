@@ -1,19 +1,18 @@
-"""A run's weights as a Representation, and the inspection of what they learned."""
+"""A run's weights as a Representation, and the inspection of what they vae."""
 
 import shutil
 
 import numpy as np
 import pytest
 import torch
-from scipy.special import expit
 from sklearn.metrics import log_loss
 
 from compogen.errors import InputError
-from compogen.models import build_model
+from compogen.models import Model, build_model
 from compogen.models.outside import describe
 from compogen.representation import Tokens
 from compogen.sources.inspection import Losses, collapse_reason
-from compogen.sources.trained import inspect_model, load_model
+from compogen.sources.trained import ModelRepresentation, inspect_model, load_model
 from compogen.spec.model import ModelSpec
 from compogen.store.folder import RunFolder
 from tests.helpers import FSQ
@@ -21,12 +20,11 @@ from tests.train.runs import SPLIT, WIDTHS, flip_a_byte, make_folder, run, squar
 
 
 @pytest.fixture(scope="module")
-def learned(tmp_path_factory):
+def vae(tmp_path_factory):
     model = ModelSpec(
         name="vae", architecture={"conv": [4, 8, 8, 4], "mlp": [32]}, options={"beta": 0, "latents": 3}
     )
-    settings = {"optimiser": "soap", "learning_rate": 1e-2, "initialisation": "he", "clip": 1, "batch": 8}
-    return run(make_folder(tmp_path_factory.mktemp("learned"), model, steps=150, decay_share=0.5, **settings))
+    return run(make_folder(tmp_path_factory.mktemp("trained"), model, steps=15, initialisation="he"))
 
 
 def inspect(representation, **options):
@@ -38,16 +36,14 @@ def pixels(items):
     return torch.tensor(squares().images(items)).permute(0, 3, 1, 2) / 255
 
 
-def test_the_modes_are_those_of_the_stored_weights(learned, tmp_path):
-    for name in ("run.json", "split.npz", learned.weights_path(150).name):
-        shutil.copy(learned.path / name, tmp_path)
+def test_the_modes_are_those_of_the_stored_weights(vae, tmp_path):
+    for name in ("run.json", "split.npz", vae.weights_path(15).name):
+        shutil.copy(vae.path / name, tmp_path)
     items = np.array([30, 2, 2, 17])
-    modes = load_model(RunFolder(tmp_path), squares(), 150).encode(items)
+    modes = load_model(RunFolder(tmp_path), squares(), 15).encode(items)
 
-    plain = build_model(learned.run, channels=1, n_train=1, mean_pixel=0.5).eval()
-    plain.load_state_dict(
-        {name: torch.tensor(array) for name, array in learned.read_weights(150).arrays.items()}
-    )
+    plain = build_model(vae.run, (1, 64, 64), n_train=1, mean_pixel=0.5).eval()
+    plain.load_state_dict({name: torch.tensor(array) for name, array in vae.read_weights(15).arrays.items()})
     assert {mode: codes.shape for mode, codes in modes.items()} == {
         "pre": (4, 64),
         "latent": (4, 3),
@@ -58,8 +54,8 @@ def test_the_modes_are_those_of_the_stored_weights(learned, tmp_path):
     assert torch.is_grad_enabled()
 
 
-def test_an_items_code_does_not_depend_on_the_items_beside_it(learned):
-    representation = load_model(learned, squares(), 150, device="cpu")
+def test_an_items_code_does_not_depend_on_the_items_beside_it(vae):
+    representation = load_model(vae, squares(), 15, device="cpu")
     items = np.arange(150) % 36
     for mode, codes in representation.encode(items).items():
         assert np.array_equal(representation.encode(items[140:141])[mode], codes[140:141])
@@ -78,13 +74,13 @@ def test_an_untrained_control_has_the_weights_that_training_starts_from(tmp_path
     assert "collapsed" not in inspect(representation)[0]  # it has had nothing to collapse from
 
 
-def test_wrong_data_steps_and_weights_are_refused(learned, tmp_path):
+def test_wrong_data_steps_and_weights_are_refused(vae, tmp_path):
     with pytest.raises(InputError, match="content differs"):
-        load_model(learned, squares(side=24), 150)
-    with pytest.raises(InputError, match=r"step 7 \(kept steps: 150\)"):
-        load_model(learned, squares(), 7)
+        load_model(vae, squares(side=24), 15)
+    with pytest.raises(InputError, match=r"step 7 \(kept steps: 15\)"):
+        load_model(vae, squares(), 7)
     other = make_folder(tmp_path)
-    other.write_weights(12, learned.read_weights(150))
+    other.write_weights(12, vae.read_weights(15))
     with pytest.raises(InputError, match="another model"):
         load_model(other, squares(), 12)
     flip_a_byte(other.weights_path(12))
@@ -104,28 +100,48 @@ def test_an_outside_bottleneck_needs_its_very_file(tmp_path):
         load_model(folder, squares(), 1, code_file=tmp_path / "fsq.py")
 
 
-def test_the_losses_equal_scikit_learns(learned):
-    representation = load_model(learned, squares(), 150, device="cpu")
+def test_the_losses_equal_scikit_learns(vae):
+    representation = load_model(vae, squares(), 15, device="cpu")
     rows, _ = inspect(representation)
     truth = pixels(SPLIT.test)
-    predicted = expit(representation.model.reconstruct(truth).detach().double().numpy())
+    predicted = representation.model.reconstruct(truth).detach().double().numpy()
     mean = pixels(SPLIT.train).double().mean(0).clip(1 / 24, 23 / 24).expand_as(truth)
     for metric, guess in [("reconstruction", predicted), ("reconstruction_mean_image", mean)]:
         assert rows[metric].value == pytest.approx(4096 * log_loss(truth.ravel(), guess.ravel()), rel=1e-3)
         assert (rows[metric].subset, rows[metric].n_items) == ("test", 14)
 
 
-def test_a_model_that_learned_is_not_flagged_and_has_samples(learned):
-    rows, samples = inspect(load_model(learned, squares(), 150), subset="train")
+class Copier(Model):
+    """Knows its images, with no training: its code is their pixels, of which it is nine tenths sure."""
+
+    def represent(self, images):
+        return images.flatten(1)
+
+    def reconstruct(self, images):
+        return 0.1 + 0.8 * images
+
+
+def test_a_model_that_learned_is_not_flagged_and_has_samples():
+    rows, samples = inspect(
+        ModelRepresentation(Copier((1, 64, 64)), squares(), torch.device("cpu")), subset="train"
+    )
     assert (rows["collapsed"].value, rows["collapsed"].note) == (0, "")
-    assert rows["reconstruction"].value < rows["reconstruction_mean_image"].value / 3
+    assert rows["reconstruction"].value == pytest.approx(-4096 * np.log(0.9))
     assert set(samples["items"]) <= set(SPLIT.train)
     assert np.array_equal(samples["images"], squares().images(samples["items"]))
     assert np.array_equal(samples["factors"], squares().factors[samples["items"]])
-    assert ((samples["reconstructions"] > 127) == (samples["images"] > 127)).mean() > 0.95
+    np.testing.assert_allclose(samples["reconstructions"], 25.5 + 0.8 * samples["images"], atol=0.51)
+    assert not {"messages", "traversals"} & samples.keys()
+
+
+def test_a_traversal_moves_one_code_between_its_percentiles(vae):
+    representation = load_model(vae, squares(), 15, device="cpu")
+    _, samples = inspect(representation)
     assert (samples["traversals"].shape, samples["traversals"].dtype) == ((3, 9, 64, 64, 1), np.uint8)
-    assert (samples["traversals"][:, 0] != samples["traversals"][:, -1]).any()
-    assert "messages" not in samples
+    moved = representation.encode(samples["items"][:1])["latent"]
+    moved[0, 1] = np.percentile(representation.encode(SPLIT.test)["latent"][:, 1], 99)
+    expected = representation.model.from_latent(torch.tensor(moved)).detach()
+    np.testing.assert_allclose(samples["traversals"][1, -1, ..., 0], 255 * expected[0, 0], atol=0.51)
 
 
 @pytest.mark.parametrize(

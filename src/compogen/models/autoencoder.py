@@ -1,10 +1,14 @@
 """A bottleneck between the backbone's encoder and decoder."""
 
-import torch.nn.functional as F
-from torch import Tensor, nn
+from collections.abc import Sequence
 
-from compogen.models.backbone import Decoder, Encoder
+import torch.nn.functional as F
+from torch import Tensor
+
+from compogen.models.backbone import IMAGE_SIZE, Decoder, Encoder
 from compogen.models.bottleneck import Bottleneck, Encoded, full_precision
+from compogen.models.cells import weights_by_cell
+from compogen.models.model import Model
 
 
 def reconstruction_loss(logits: Tensor, images: Tensor) -> Tensor:
@@ -12,32 +16,42 @@ def reconstruction_loss(logits: Tensor, images: Tensor) -> Tensor:
     return F.binary_cross_entropy_with_logits(full_precision(logits), images, reduction="sum") / len(images)
 
 
-class Autoencoder(nn.Module):
-    """Images are batch × channels × 64 × 64, from 0 to 1."""
+class Autoencoder(Model):
+    image_size = IMAGE_SIZE
+    channels_last = True
 
-    def __init__(self, encoder: Encoder, bottleneck: Bottleneck, decoder: Decoder) -> None:
-        super().__init__()
+    def __init__(self, encoder: Encoder, bottleneck: Bottleneck, decoder: Decoder, *, built_in: bool) -> None:
+        super().__init__(encoder.image_shape)
         self.encoder = encoder
         self.bottleneck = bottleneck
         self.decoder = decoder
+        self.tokens = {} if bottleneck.tokens is None else {"latent": bottleneck.tokens}
+        self.capturable = bottleneck.capturable
+        self._built_in = built_in
 
-    def loss(self, images: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        """What training minimises, and named numbers for the log."""
+    def loss(self, images: Tensor) -> dict[str, Tensor]:
         encoded: Encoded = self.bottleneck(self.encoder(images))
         reconstruction = reconstruction_loss(self.decoder(encoded.post), images)
-        diagnostics = {"reconstruction": reconstruction, **encoded.diagnostics}
-        return reconstruction + encoded.loss, {name: value.detach() for name, value in diagnostics.items()}
+        return {
+            "reconstruction": reconstruction,
+            **encoded.diagnostics,
+            "loss": reconstruction + encoded.loss,
+        }
 
     def represent(self, images: Tensor) -> dict[str, Tensor]:
-        """The three modes. Call `eval()` first, or the bottleneck samples."""
         pre = self.encoder(images)
         encoded: Encoded = self.bottleneck(pre)
         return {"pre": pre, "latent": encoded.latent, "post": encoded.post}
 
-    def decode(self, post: Tensor) -> Tensor:
-        """The logits of the images that `post` stands for."""
-        return self.decoder(post)
+    def before_step(self) -> None:
+        self.bottleneck.before_step(self.step + 1)
 
     def reconstruct(self, images: Tensor) -> Tensor:
-        """The logits of the images' reconstructions."""
-        return self.decode(self.represent(images)["post"])
+        return self.decoder(self.represent(images)["post"]).sigmoid()
+
+    def from_latent(self, latent: Tensor) -> Tensor | None:
+        decode = getattr(self.bottleneck, "decode", None)
+        return None if decode is None else self.decoder(decode(latent)).sigmoid()
+
+    def pooled_weights(self) -> Sequence[Tensor]:
+        return weights_by_cell(self.bottleneck) if self._built_in else ()

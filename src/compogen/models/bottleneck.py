@@ -45,6 +45,9 @@ class Bottleneck(nn.Module):
         """Encode a batch × features tensor."""
         raise NotImplementedError(f"{type(self).__name__} defines no forward(pre)")
 
+    def before_step(self, step: int) -> None:
+        """Called before each step of training, outside any CUDA graph. The first is step 1."""
+
 
 def full_precision(values: Tensor) -> Tensor:
     """Widen what autocast has narrowed: bf16 is too coarse for sampling and for sums of losses."""

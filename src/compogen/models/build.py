@@ -1,69 +1,84 @@
 """From a run's spec to its model, with its first weights."""
 
+import inspect
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
-from compogen.errors import InputError, suggest
+from compogen.data import FactorDataset
+from compogen.data.dataset import Factor
 from compogen.models.autoencoder import Autoencoder
 from compogen.models.backbone import Decoder, Encoder
-from compogen.models.bottleneck import Bottleneck
+from compogen.models.images import Shape
 from compogen.models.initialisation import open_channel, pool_cells, scale_for_relu, start_at_mean_pixel
-from compogen.models.language import EmergentLanguage, FixedLengthLanguage, GreedyFixedLengthLanguage
-from compogen.models.loading import construct_outside
-from compogen.models.tcvae import BetaTCVAE
-from compogen.models.vae import BetaVAE
+from compogen.models.language import EmergentLanguage
+from compogen.models.loading import construct, find_class
+from compogen.models.model import Model
 from compogen.spec.model import ModelSpec
 from compogen.spec.run import Run
 
-BUILT_IN: dict[str, type[Bottleneck]] = {
-    "vae": BetaVAE,
-    "tcvae": BetaTCVAE,
-    "el": EmergentLanguage,
-    "el-fix": FixedLengthLanguage,
-    "el-fix-det": GreedyFixedLengthLanguage,
-}
+
+def image_shape_for(spec: ModelSpec, data: FactorDataset, code_file: Path | None = None) -> Shape:
+    """The shape at which the model sees this data's images."""
+    height, width, channels = data.image_shape
+    size = _model_class(spec, code_file).image_size
+    return channels, size or height, size or width
 
 
 def build_model(
-    run: Run, *, channels: int, n_train: int, mean_pixel: float, code_file: Path | None = None
-) -> Autoencoder:
+    run: Run,
+    image_shape: Shape,
+    *,
+    n_train: int,
+    mean_pixel: float,
+    factors: Sequence[Factor] = (),
+    code_file: Path | None = None,
+) -> Model:
     """The run's model on the CPU, with the first weights that its seed gives.
 
     `mean_pixel` is the train images' mean, from 0 to 1. The global random state is left as it was.
     """
-    architecture = run.model.architecture
-    if architecture is None:
-        raise InputError(f"{run.model.name!r} has no architecture, so it is not a model that can be built")
-    he = run.train.initialisation != "default"
     with torch.random.fork_rng(devices=[]):
+        kind = _model_class(run.model, code_file)
         torch.default_generator.manual_seed(run.seed)
-        # The backbone draws first, so that one seed gives every bottleneck the same one.
-        encoder, decoder = Encoder(channels, architecture.conv), Decoder(channels, architecture.conv)
-        if he:
-            scale_for_relu(encoder)
-            scale_for_relu(decoder)
-            start_at_mean_pixel(decoder, mean_pixel)
-        if run.model.digest is not None:  # its author's own initialisation stands
-            bottleneck = construct_outside(run.model, architecture.features, code_file)
+        if kind is Autoencoder:
+            model: Model = _build_autoencoder(run, image_shape[0], n_train, mean_pixel, code_file)
         else:
-            bottleneck = _construct_built_in(run.model, architecture.features)
-            if he:
-                _initialise_built_in(bottleneck, pooled=run.train.initialisation == "pooled")
+            facts = {"mean_pixel": mean_pixel} | ({"factors": tuple(factors)} if kind.supervised else {})
+            wanted = {name: facts[name] for name in inspect.signature(kind).parameters if name in facts}
+            model = construct(kind, image_shape, run.model.widths() | wanted | run.model.options, code_file)
+    model.n_train = n_train
+    return model
+
+
+def _model_class(spec: ModelSpec, code_file: Path | None) -> type[Model]:
+    if spec.digest is not None and spec.architecture is not None:
+        return Autoencoder
+    kind = find_class(spec, code_file)
+    return kind if issubclass(kind, Model) else Autoencoder
+
+
+def _build_autoencoder(
+    run: Run, channels: int, n_train: int, mean_pixel: float, code_file: Path | None
+) -> Autoencoder:
+    spec, he = run.model, run.train.initialisation != "default"
+    assert spec.architecture is not None
+    widths = spec.widths()
+    conv = widths.pop("conv")
+    # The backbone draws first, so that one seed gives every bottleneck the same one.
+    encoder, decoder = Encoder(channels, conv), Decoder(channels, conv)
+    if he:
+        scale_for_relu(encoder)
+        scale_for_relu(decoder)
+        start_at_mean_pixel(decoder, mean_pixel)
+    kind = find_class(spec, code_file)
+    bottleneck = construct(kind, spec.architecture.features, widths | spec.options, code_file)
     bottleneck.n_train = n_train
-    return Autoencoder(encoder, bottleneck, decoder)
-
-
-def _construct_built_in(model: ModelSpec, features: int) -> Bottleneck:
-    if model.family not in BUILT_IN:
-        raise InputError(f"unknown model {model.family!r}; {suggest(model.family, BUILT_IN)}")
-    widths = {part: width for part, width in model.widths().items() if part != "conv"}
-    return BUILT_IN[model.family](features, **widths, **model.options)
-
-
-def _initialise_built_in(bottleneck: Bottleneck, *, pooled: bool) -> None:
-    scale_for_relu(bottleneck)
-    if isinstance(bottleneck, EmergentLanguage):
-        open_channel(bottleneck)
-    if pooled:
-        pool_cells(bottleneck)
+    if he and spec.method:  # an outside author's own initialisation stands
+        scale_for_relu(bottleneck)
+        if isinstance(bottleneck, EmergentLanguage):
+            open_channel(bottleneck)
+        if run.train.initialisation == "pooled":
+            pool_cells(bottleneck)
+    return Autoencoder(encoder, bottleneck, decoder, built_in=spec.method is not None)

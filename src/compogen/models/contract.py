@@ -52,7 +52,7 @@ def _check_state(bottleneck: Bottleneck, twin: Bottleneck) -> None:
 def _check_training_step(model: Autoencoder, pre: Tensor) -> None:
     pre = pre.clone().requires_grad_()
     encoded = _checked_forward(model.bottleneck, pre)
-    logits = model.decode(encoded.post)
+    logits = model.decoder(encoded.post)
     loss = reconstruction_loss(logits, torch.rand_like(logits)) + encoded.loss
     loss.backward()
     if pre.grad is None:

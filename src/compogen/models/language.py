@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from compogen import kernels
 from compogen.models.bottleneck import Bottleneck, Encoded, full_precision
-from compogen.models.linear import Linear
+from compogen.models.linear import TunedLinear
 from compogen.representation import Tokens
 
 END = 0
@@ -18,10 +18,11 @@ END = 0
 class EmergentLanguage(Bottleneck):
     """EL: token 0 ends the message. Training samples by straight-through Gumbel-softmax."""
 
+    capturable = True
     fixed_length = False
     greedy = False
-    heat: Tensor
-    """What multiplies the noise and the temperature at this step. It is refilled in place, as a CUDA graph needs."""
+    noise_scale: Tensor
+    """What multiplies the noise and the temperature at this step. It is refilled in place, for a CUDA graph."""
 
     def __init__(
         self,
@@ -38,15 +39,15 @@ class EmergentLanguage(Bottleneck):
         super().__init__(features)
         self.length, self.vocabulary, self.temperature = length, vocabulary, temperature
         self.anneal_from, self.anneal_steps = anneal_from, anneal_steps
-        self.register_buffer("heat", torch.ones(()), persistent=False)
+        self.register_buffer("noise_scale", torch.ones(()), persistent=False)
         self.tokens = Tokens(vocabulary, end=None if self.fixed_length else END)
-        self.to_state = Linear(features, lstm)
+        self.to_state = TunedLinear(features, lstm)
         self.state_norm = nn.LayerNorm(lstm) if layer_norm else nn.Identity()
         self.speaker = nn.LSTMCell(lstm, lstm)
         self.to_logits = nn.Linear(lstm, vocabulary)
         self.embedding = nn.Linear(vocabulary, lstm)
         self.listener = nn.LSTMCell(lstm, lstm)
-        self.to_features = Linear(lstm, features)
+        self.to_features = TunedLinear(lstm, features)
 
     def forward(self, pre: Tensor) -> Encoded:
         first_cell = full_precision(self.state_norm(self.to_state(pre)))
@@ -57,20 +58,20 @@ class EmergentLanguage(Bottleneck):
         diagnostics = {} if self.fixed_length else {"message_length": lengths.float().mean()}
         return Encoded(latent=message, post=self.to_features(heard), diagnostics=diagnostics)
 
-    def anneal(self, step: int) -> None:
-        """Cool geometrically, from `anneal_from` at step 0 to 1 at `anneal_steps`.
+    def before_step(self, step: int) -> None:
+        """Anneal the noise geometrically, from `anneal_from` at step 0 to 1 at `anneal_steps`.
 
         A noisy channel carries only what pays most, so the factors enter the messages one after another.
         """
         if self.anneal_steps:
-            self.heat.fill_(self.anneal_from ** max(0.0, 1 - step / self.anneal_steps))
+            self.noise_scale.fill_(self.anneal_from ** max(0.0, 1 - step / self.anneal_steps))
 
     def draw_noise(self, like: Tensor) -> Tensor | None:
         """Gumbel noise, position × item × token; None where the speaker takes the arg-max."""
         if self.greedy or not self.training:
             return None
         uniform = torch.rand(self.length, len(like), self.vocabulary, dtype=like.dtype, device=like.device)
-        return uniform.clamp_min_(torch.finfo(like.dtype).tiny).log_().neg_().log_().mul_(-self.heat)
+        return uniform.clamp_min_(torch.finfo(like.dtype).tiny).log_().neg_().log_().mul_(-self.noise_scale)
 
     def lengths(self, spoken: Tensor) -> Tensor:
         """How many tokens of each row come before its end."""
@@ -83,7 +84,7 @@ class EmergentLanguage(Bottleneck):
 
         It speaks on past an end, so that shapes are static.
         """
-        temperature = self.temperature * self.heat
+        temperature = self.temperature * self.noise_scale
         if kernels.applies(self, first_cell, self.speaker.hidden_size):
             from compogen.kernels.language import speak
 

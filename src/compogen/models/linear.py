@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from compogen import kernels
 
 
-class Linear(nn.Linear):
+class TunedLinear(nn.Linear):
     """`nn.Linear`, with a tuned path for training."""
 
     def forward(self, inputs: Tensor) -> Tensor:

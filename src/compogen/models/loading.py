@@ -1,79 +1,43 @@
-"""Import a user's bottleneck from its file, and construct it. Nothing else runs a user's code first."""
+"""Find a method's class, among the built-in ones or in a user's file, and construct it."""
 
-import codecs
-import hashlib
+import importlib
 import inspect
-import sys
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from compogen.errors import InputError, suggest
+from compogen.formats.python_file import blaming, import_file, read_source  # noqa: F401
+from compogen.methods import METHODS
 from compogen.models.bottleneck import Bottleneck
 from compogen.spec.model import ModelSpec
 
 
-def read_source(file: Path) -> tuple[bytes, str]:
-    """The file's content and its digest, which ignores a byte-order mark and the style of line ends."""
-    try:
-        source = file.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read the bottleneck's file {file}: {error.strerror}") from error
-    plain = source.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
-    return source, hashlib.sha256(plain).hexdigest()[:16]
-
-
-@contextmanager
-def blaming(file: Path, doing: str) -> Iterator[None]:
-    """Turn whatever the user's code raises into one line, with the last line of theirs that it ran."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        own = str(file.resolve())
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == own]
-        cause = str(error).strip().partition("\n")[0]
-        if isinstance(error, SyntaxError) and error.filename == own:
-            lines, cause = [error.lineno], error.msg
-        where = f"{file}, line {lines[-1]}" if lines else str(file)
-        raise InputError(f"{where}: {doing} raised {type(error).__name__}: {cause}") from error
-
-
-def construct_outside(model: ModelSpec, features: int, file: Path | None) -> Bottleneck:
+def find_class(model: ModelSpec, file: Path | None = None) -> type[Any]:
     name = model.family
+    if model.digest is None:
+        if model.method is None:
+            raise InputError(f"unknown model {name!r}; {suggest(name, METHODS)}")
+        module, _, kind = model.method.source.rpartition(".")
+        return getattr(importlib.import_module(f"compogen.models.{module}"), kind)
     if file is None:
-        raise InputError(f"{name} is a bottleneck from outside compogen: name its file, as FILE.py:{name}")
-    kind = _find_class(_import(file, model.digest), name, file)
-    _check_options(kind, model.options, file)
-    with blaming(file, f"{name}.__init__"):
-        return kind(features, **model.options)
+        raise InputError(f"{name} is a method from outside compogen: name its file, as FILE.py:{name}")
+    return _class_in(import_file(file, model.digest), name, file)
 
 
-def _import(file: Path, expected_digest: str | None) -> ModuleType:
-    source, digest = read_source(file)
-    if digest != expected_digest:
-        raise InputError(
-            f"{file} has changed since this run was set up (its digest is {digest}, not {expected_digest}): "
-            "restore it, or run the study again to train the new version"
-        )
-    # The very bytes that were hashed are run: an import could pick up a later edit, or stale bytecode.
-    module = ModuleType(f"compogen_bottleneck_{digest}")
-    module.__file__ = str(file.resolve())
-    sys.modules[module.__name__] = module  # dataclasses and `inspect` look a class's module up there
-    with blaming(file, "importing it"):
-        exec(compile(source, module.__file__, "exec"), vars(module))
-    return module
+def construct(kind: type[Any], first: Any, options: dict[str, Any], file: Path | None) -> Any:
+    if file is None:
+        return kind(first, **options)
+    _check_options(kind, options, file)
+    with blaming(file, f"{kind.__name__}.__init__"):
+        return kind(first, **options)
 
 
 def _is_bottleneck(value: Any) -> bool:
     return isinstance(value, type) and issubclass(value, Bottleneck) and value is not Bottleneck
 
 
-def _find_class(module: ModuleType, name: str, file: Path) -> type[Bottleneck]:
+def _class_in(module: ModuleType, name: str, file: Path) -> type[Bottleneck]:
     if not hasattr(module, name):
         found = [key for key, value in vars(module).items() if _is_bottleneck(value)]
         hint = suggest(name, found) if found else "it has no subclass of compogen.Bottleneck"

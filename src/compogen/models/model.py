@@ -7,6 +7,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
+from compogen.models.images import Shape
 from compogen.representation import Tokens
 
 
@@ -33,9 +34,9 @@ class Model(nn.Module):
     loss: Callable[..., Tensor | Mapping[str, Tensor]]
     """`loss(images)`: the number to minimise, or a dict with it under "loss", whose other keys are logged."""
 
-    def __init__(self, image_shape: Sequence[int]) -> None:
+    def __init__(self, image_shape: Shape) -> None:
         super().__init__()
-        self.image_shape = tuple(image_shape)
+        self.image_shape = image_shape
         self.step = 0
         """How many steps of training are done."""
 
@@ -64,6 +65,11 @@ class Model(nn.Module):
     def pooled_weights(self) -> Sequence[Tensor]:
         """Views of the weights that `train.pooled_rate` and `train.cell_rate` apply to, pooled along axis 1."""
         return ()
+
+
+def move(model: Model, device: torch.device) -> Model:
+    layout = torch.channels_last if model.channels_last else torch.preserve_format
+    return model.to(device, memory_format=layout)  # type: ignore[call-overload]
 
 
 def modes_of(model: Model, images: Tensor) -> dict[str, Tensor]:

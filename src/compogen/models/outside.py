@@ -6,11 +6,10 @@ import torch
 
 from compogen import kernels
 from compogen.errors import InputError
+from compogen.formats.python_file import blaming, read_source
 from compogen.models.autoencoder import Autoencoder
-from compogen.models.build import BUILT_IN, build_model
+from compogen.models.build import build_model
 from compogen.models.contract import Breach, check_contract
-from compogen.models.loading import blaming, read_source
-from compogen.spec.model import PLAIN_CONTROLS
 from compogen.spec.run import Run
 
 
@@ -19,8 +18,6 @@ def describe(reference: str) -> tuple[Path, str, str]:
     path, _, name = reference.rpartition(":")
     if not path.endswith(".py") or not name.isidentifier():
         raise InputError(f"{reference!r} does not name a bottleneck: write FILE.py:CLASS, such as fsq.py:FSQ")
-    if name in BUILT_IN or name in PLAIN_CONTROLS:
-        raise InputError(f"{reference}: {name!r} is a built-in model's name in results; rename the class")
     file = Path(path).expanduser()
     return file, name, read_source(file)[1]
 
@@ -29,7 +26,9 @@ def check_bottleneck(run: Run, file: Path, channels: int) -> None:
     """Try the run's bottleneck on a few random images, and raise InputError at the first rule it breaks."""
 
     def build() -> Autoencoder:
-        return build_model(run, channels=channels, n_train=10_000, mean_pixel=0.5, code_file=file)
+        model = build_model(run, (channels, 64, 64), n_train=10_000, mean_pixel=0.5, code_file=file)
+        assert isinstance(model, Autoencoder)
+        return model
 
     # A few steps would not repay compiling the tuned paths.
     with torch.random.fork_rng(devices=[]), kernels.disabled(), blaming(file, run.model.family):

@@ -7,19 +7,21 @@ import torch
 from torch import Tensor, nn
 
 from compogen.models.bottleneck import Bottleneck, Encoded, full_precision
-from compogen.models.linear import Linear
+from compogen.models.linear import TunedLinear
 
 
 def perceptron(widths: Sequence[int]) -> nn.Sequential:
     """Linear layers through these widths, with a ReLU after all but the last."""
     layers: list[nn.Module] = []
     for before, after in pairwise(widths):
-        layers += [Linear(before, after), nn.ReLU(inplace=True)]
+        layers += [TunedLinear(before, after), nn.ReLU(inplace=True)]
     return nn.Sequential(*layers[:-1])
 
 
 class BetaVAE(Bottleneck):
     """q(z|x) is a diagonal Gaussian, and p(z) the standard one. It samples in training at every β, 0 too."""
+
+    capturable = True
 
     def __init__(self, features: int, *, mlp: Sequence[int], beta: float, latents: int) -> None:
         super().__init__(features)

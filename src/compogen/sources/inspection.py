@@ -1,6 +1,6 @@
-"""Did an autoencoder learn? Its reconstruction loss, whether it collapsed, and samples for the report."""
+"""Did a model learn? Its reconstruction loss, whether it collapsed, and samples for the report."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -8,9 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from compogen.data import FactorDataset
-from compogen.models.autoencoder import reconstruction_loss
+from compogen.models.autoencoder import Autoencoder, reconstruction_loss
+from compogen.models.images import load_images, total_image
+from compogen.models.model import Model
 from compogen.shuffling import shuffle
-from compogen.sources.images import load_images, mean_image
 from compogen.split import Split
 from compogen.store.pieces import Piece, Row
 
@@ -52,31 +53,34 @@ def inspect_model(
     """Rows and samples from a seeded sample of the split's `train`, `validation` or `test` items."""
     pool = getattr(split, subset)
     items = pool[shuffle(len(pool), seed, _SAMPLE)[:SCORED_ITEMS]]
-    losses, latent = _measure(representation, items, mean_image(data, split.train), len(split.train))
+    losses, latent = _measure(representation, items, split.train)
 
     def row(metric: str, value: float, note: str = "") -> Row:
         if np.isfinite(value):
             return Row(None, None, None, subset, None, metric, value, note=note, n_items=len(items))
         return Row(None, None, None, subset, None, metric, None, "undefined", "it is not finite", len(items))
 
-    rows = [
-        row("reconstruction", losses.model),
-        row("reconstruction_mean_image", losses.mean_image),
-    ]
+    rows = (
+        [row("reconstruction", losses.model), row("reconstruction_mean_image", losses.mean_image)]
+        if losses
+        else []
+    )
     if representation.trained:
-        reason = collapse_reason(latent.numpy(force=True), bool(representation.tokens), losses)
+        reason = collapse_reason(latent.numpy(force=True), "latent" in representation.tokens, losses)
         rows.append(row("collapsed", float(bool(reason)), reason))
     return Piece(rows), _samples(representation, items[:SHOWN_ITEMS], latent)
 
 
-def collapse_reason(latent: np.ndarray, are_tokens: bool, losses: Losses) -> str:
+def collapse_reason(latent: np.ndarray, are_tokens: bool, losses: Losses | None) -> str:
     """Why the model counts as collapsed, or nothing if it does not."""
     if len(latent) > 1:
         if are_tokens and (latent == latent[0]).all():
             return "every item gets the same message"
         if not are_tokens and np.ptp(latent, axis=0).max() <= CONSTANT * max(1, np.abs(latent).max()):
             return "its codes are constant"
-    if losses.mean_image - losses.model > LEAST_GAIN * (losses.mean_image - losses.perfect_copy):
+    if not losses or losses.mean_image - losses.model > LEAST_GAIN * (
+        losses.mean_image - losses.perfect_copy
+    ):
         return ""
     return (
         f"its reconstruction loss, {losses.model:.1f}, is "
@@ -86,23 +90,34 @@ def collapse_reason(latent: np.ndarray, are_tokens: bool, losses: Losses) -> str
 
 
 def _measure(
-    representation: "ModelRepresentation", items: np.ndarray, mean: np.ndarray, n_train: int
-) -> tuple[Losses, Tensor]:
-    """The items' losses, and their codes."""
+    representation: "ModelRepresentation", items: np.ndarray, train: np.ndarray
+) -> tuple[Losses | None, Tensor]:
+    """The items' losses, if the model reconstructs; and their codes: `latent`, or else all the modes."""
+    model = representation.model
+    mean = total_image(representation.data, train, model.image_shape) / (255 * len(train))
     # A pixel that no train image lights would otherwise cost the mean image an unbounded loss.
-    floor = 1 / (n_train + 2)
+    floor = 1 / (len(train) + 2)
     average = torch.from_numpy(mean.clip(floor, 1 - floor)).permute(2, 0, 1)
-    totals, codes = np.zeros(3), []
+    sums, codes = [], []
     for pixels, modes in representation.batches(items):
-        logits = representation.model.decode(modes["post"]).cpu().double()
-        truth = pixels.cpu().double()
-        totals += [
-            float(reconstruction_loss(logits, truth)) * len(truth),
-            float(F.binary_cross_entropy(average.expand_as(truth), truth, reduction="sum")),
-            float(F.binary_cross_entropy(truth, truth, reduction="sum")),
-        ]
-        codes.append(modes["latent"])
-    return Losses(*(totals / len(items)).tolist()), torch.cat(codes)
+        codes.append(modes["latent"] if "latent" in modes else torch.cat(list(modes.values()), dim=1))
+        if (logits := _logits(model, pixels, modes)) is not None:
+            truth = pixels.cpu().double()
+            sums.append(
+                Losses(
+                    float(reconstruction_loss(logits.cpu().double(), truth)) * len(truth),
+                    float(F.binary_cross_entropy(average.expand_as(truth), truth, reduction="sum")),
+                    float(F.binary_cross_entropy(truth, truth, reduction="sum")),
+                )
+            )
+    return Losses(*(np.sum(sums, axis=0) / len(items)).tolist()) if sums else None, torch.cat(codes)
+
+
+def _logits(model: Model, pixels: Tensor, modes: dict[str, Tensor]) -> Tensor | None:
+    if isinstance(model, Autoencoder):  # its own are exact where a pixel rounds to 0 or 1
+        return model.decoder(modes["post"])
+    images = model.reconstruct(pixels)
+    return None if images is None else images.float().logit(eps=1e-6)
 
 
 def _samples(
@@ -110,31 +125,32 @@ def _samples(
 ) -> dict[str, np.ndarray]:
     """What the report shows of these items. `latent` holds the codes of a larger sample, theirs first."""
     model, data = representation.model, representation.data
-    _, modes = next(representation.batches(shown))
-    samples = {
-        "items": shown,
-        "images": load_images(data, shown),
-        "reconstructions": _as_images(model.decode(modes["post"])),
-        "factors": np.asarray(data.factors[shown]),
-    }
-    if (tokens := model.bottleneck.tokens) is not None:
+    pixels, modes = next(representation.batches(shown))
+    samples = {"items": shown, "images": load_images(data, shown, model.image_shape)}
+    if (logits := _logits(model, pixels, modes)) is not None:
+        samples["reconstructions"] = _as_images(logits.sigmoid())
+    samples["factors"] = np.asarray(data.factors[shown])
+    if tokens := model.tokens.get("latent"):
         samples["messages"] = modes["latent"].numpy(force=True)
         samples["end_token"] = np.array(-1 if tokens.end is None else tokens.end)
-    elif hasattr(model.bottleneck, "decode"):
-        samples["traversals"] = _traversals(model, latent)
+    elif "latent" in modes and (rows := _traversals(model, latent)):
+        samples["traversals"] = np.stack(rows)
     return samples
 
 
-def _traversals(model: Any, latent: Tensor) -> np.ndarray:
+def _traversals(model: Model, latent: Tensor) -> list[np.ndarray]:
     """The first item, with one code at a time moved evenly from its 1st to its 99th percentile over the items."""
-    ends = torch.quantile(latent.float(), latent.new_tensor([0.01, 0.99], dtype=torch.float32), dim=0)
     rows = []
     for code in range(min(latent.shape[1], TRAVERSED_LATENTS)):
+        low, high = latent[:, code].float().quantile(latent.new_tensor([0.01, 0.99], dtype=torch.float32))
         moved = latent[:1].repeat(TRAVERSAL_POSITIONS, 1)
-        moved[:, code] = torch.linspace(float(ends[0, code]), float(ends[1, code]), TRAVERSAL_POSITIONS)
-        rows.append(_as_images(model.decode(model.bottleneck.decode(moved))))
-    return np.stack(rows)
+        moved[:, code] = torch.linspace(float(low), float(high), TRAVERSAL_POSITIONS)
+        if (images := model.from_latent(moved)) is not None:
+            rows.append(_as_images(images))
+    return rows
 
 
-def _as_images(logits: Tensor) -> np.ndarray:
-    return (255 * logits.sigmoid()).round().to(torch.uint8).permute(0, 2, 3, 1).contiguous().numpy(force=True)
+def _as_images(pixels: Tensor) -> np.ndarray:
+    return (
+        (255 * pixels.clamp(0, 1)).round().to(torch.uint8).permute(0, 2, 3, 1).contiguous().numpy(force=True)
+    )

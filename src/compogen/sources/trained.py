@@ -1,4 +1,4 @@
-"""A run's autoencoder at one step, as a Representation."""
+"""A run's model at one step, as a Representation."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,10 +9,11 @@ from torch import Tensor
 
 from compogen.data import FactorDataset
 from compogen.errors import InputError
-from compogen.models import Autoencoder, build_model
+from compogen.models.build import build_model, image_shape_for
 from compogen.models.devices import choose_device
+from compogen.models.images import as_pixels, load_images, mean_pixel, total_image
+from compogen.models.model import Model, modes_of, move
 from compogen.representation import Representation
-from compogen.sources.images import as_pixels, channels_of, load_images, streamed_mean_pixel
 from compogen.sources.inspection import inspect_model
 from compogen.store.folder import RunFolder
 
@@ -22,16 +23,19 @@ BATCH = 128
 
 
 class ModelRepresentation(Representation):
-    """The modes `pre`, `latent` and `post`: with no sampling, and in float32 however the model was trained."""
+    """A model's modes: with no sampling, and in float32 however the model was trained."""
 
     def __init__(
-        self, model: Autoencoder, data: FactorDataset, device: torch.device, *, trained: bool = True
+        self, model: Model, data: FactorDataset, device: torch.device, *, trained: bool = True
     ) -> None:
-        self.model = model.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.model = move(model, device).eval()
         self.data = data
         self.device = device
         self.trained = trained
-        self.tokens = {} if model.bottleneck.tokens is None else {"latent": model.bottleneck.tokens}
+        self.tokens = dict(model.tokens)
+        with torch.no_grad():
+            modes = modes_of(model, torch.zeros(2, *model.image_shape, device=device))
+        self.measured = ("latent",) if "latent" in modes else tuple(modes)
 
     @torch.no_grad()
     def encode(self, items: np.ndarray) -> dict[str, np.ndarray]:
@@ -41,13 +45,14 @@ class ModelRepresentation(Representation):
     @torch.no_grad()
     def batches(self, items: np.ndarray) -> Iterator[tuple[Tensor, dict[str, Tensor]]]:
         """Pixels and their modes, a batch at a time."""
-        for images in torch.from_numpy(load_images(self.data, np.asarray(items))).split(BATCH):
+        loaded = load_images(self.data, np.asarray(items), self.model.image_shape)
+        for images in torch.from_numpy(loaded).split(BATCH):
             # Kernels are chosen by shape and round differently, and that can flip a token. With one shape, an
             # item's code does not depend on which others it is asked for with.
             full = images.new_zeros(BATCH, *images.shape[1:])
             full[: len(images)] = images
-            pixels = as_pixels(full.to(self.device))
-            modes = self.model.represent(pixels)
+            pixels = as_pixels(full.to(self.device), channels_last=self.model.channels_last)
+            modes = modes_of(self.model, pixels)
             yield pixels[: len(images)], {mode: codes[: len(images)] for mode, codes in modes.items()}
 
 
@@ -61,7 +66,7 @@ def load_model(
 ) -> ModelRepresentation:
     """The run's model with the weights that it kept at `step`; for an untrained control, with its first ones.
 
-    An outside bottleneck is refused unless `code_file` names the very file that the run was set up with.
+    An outside method is refused unless `code_file` names the very file that the run was set up with.
     """
     run = folder.run
     if data.fingerprint != run.data.fingerprint:
@@ -72,15 +77,14 @@ def load_model(
     if split is None:
         raise InputError(f"{folder.path / 'split.npz'} is missing or damaged: run the study again")
     weights = folder.read_weights(step) if run.kind == "trained" else None
+    shape, n_train = image_shape_for(run.model, data, code_file), len(split.train)
+    # The mean pixel only sets first weights, which stored ones replace.
+    mean = 0.5 if weights else mean_pixel(total_image(data, split.train, shape), n_train)
     model = build_model(
-        run,
-        channels=channels_of(data),
-        n_train=len(split.train),
-        # It only sets a first weight, which stored weights replace.
-        mean_pixel=streamed_mean_pixel(data, split.train) if weights is None else 0.5,
-        code_file=code_file,
+        run, shape, n_train=n_train, mean_pixel=mean, factors=data.factor_info, code_file=code_file
     )
     if weights is not None:
+        model.step = step
         try:
             model.load_state_dict({name: torch.tensor(array) for name, array in weights.arrays.items()})
         except RuntimeError as error:

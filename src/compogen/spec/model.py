@@ -1,19 +1,17 @@
 """Which model a run has, and the options that decide its weights."""
 
-from typing import Annotated, Any, Self
+from functools import cache
+from typing import Annotated, Any, Literal
 
-from pydantic import (
-    Field,
-    StrictBool,
-    model_validator,
-)
+from pydantic import Field, StrictBool, create_model, model_validator
 
 from compogen.errors import suggest
-from compogen.spec.fields import Count, Frozen, Integer, Number, Positive, canonical_json
+from compogen.methods import METHODS, Method, Option
+from compogen.spec.fields import Count, Frozen, Integer, Number, canonical_json
 
 
 class Architecture(Frozen):
-    """Layer widths. The VAEs use `mlp`, and emergent language `lstm`."""
+    """Layer widths. Each method uses some of them."""
 
     conv: tuple[Count, Count, Count, Count] = (64, 128, 128, 128)
     mlp: tuple[Count, ...] = (512, 1024, 1024, 512)
@@ -42,87 +40,91 @@ ARCHITECTURES = {
 }
 
 
-class GaussianOptions(Frozen):
-    beta: Annotated[Number, Field(ge=0)] = 1.0
-    latents: Count = 10
+def _field(option: Option) -> tuple[Any, Any]:
+    kinds = {bool: StrictBool, int: Integer, float: Number, str: str}
+    kind: Any = Literal[option.choices] if option.choices else kinds[type(option.default)]
+    return Annotated[kind, Field(ge=option.ge, gt=option.gt, le=option.le)], option.default
 
 
-class LanguageOptions(Frozen):
-    length: Count = 10
-    vocabulary: Annotated[Integer, Field(ge=2)] = 512
-    temperature: Positive = 1.0
-    layer_norm: StrictBool = False
-    anneal_from: Annotated[Number, Field(ge=1)] = 1.0
-    """How many times as large the noise and the temperature are at first."""
-    anneal_steps: Annotated[Integer, Field(ge=0)] = 0
+@cache
+def options_schema(name: str) -> type[Frozen]:
+    """What a built-in method's options must be."""
 
-    @model_validator(mode="after")
-    def _anneal_with_both_or_neither(self) -> Self:
-        if (self.anneal_from > 1) != (self.anneal_steps > 0):
-            raise ValueError("annealing needs both anneal_from, above 1, and anneal_steps")
-        return self
+    def go_together(options: Frozen) -> Frozen:
+        METHODS[name].check(dict(options))
+        return options
+
+    fields: dict[str, Any] = {key: _field(option) for key, option in METHODS[name].options.items()}
+    validators: dict[str, Any] = {"go_together": model_validator(mode="after")(go_together)}
+    return create_model("Options", __base__=Frozen, __validators__=validators, **fields)
 
 
-BUILT_IN_OPTIONS: dict[str, type[Frozen]] = {
-    "vae": GaussianOptions,
-    "tcvae": GaussianOptions,
-    "el": LanguageOptions,
-    "el-fix": LanguageOptions,
-    "el-fix-det": LanguageOptions,
-}
+BUILT_IN_OPTIONS = {name: options_schema(name) for name in METHODS}
+LanguageOptions = options_schema("el")
+TRAINING_ONLY_OPTIONS = frozenset({"beta", "temperature", "anneal_from", "anneal_steps"})
 PLAIN_CONTROLS = ("chance", "pixels", "oracle", "oracle-squared")
 UNTRAINED = "-untrained"
-TRAINING_ONLY_OPTIONS = frozenset({"beta", "temperature", "anneal_from", "anneal_steps"})
-"""Built-in options that an untrained model does not depend on."""
 
 
 class ModelSpec(Frozen):
-    """A bottleneck on a backbone; or, with no architecture, a plain control or an outside source."""
+    """A method, built in or from a user's file; a plain control; or an outside source."""
 
     name: str
     architecture: Architecture | None = None
     options: dict[str, Any] = Field(default_factory=dict)
     digest: str | None = None
-    """The digest of an outside bottleneck's file, or of an outside source."""
+    """The digest of an outside method's file, or of an outside source."""
+    supervised: bool = False
+    """Whether training reads the train items' factors."""
 
     @model_validator(mode="before")
     @classmethod
-    def _resolve_built_in_options(cls, given: Any) -> Any:
-        if isinstance(given, dict) and given.get("digest") is None:
-            schema = BUILT_IN_OPTIONS.get(str(given.get("name")).removesuffix(UNTRAINED))
-            if schema is not None:
-                return {**given, "options": schema.model_validate(given.get("options", {})).model_dump()}
-        return given
+    def _resolve_built_in(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("digest") is not None:
+            return given
+        family = str(given.get("name")).removesuffix(UNTRAINED)
+        if family not in METHODS:
+            return given
+        options = options_schema(family).model_validate(given.get("options", {})).model_dump()
+        return given | {
+            "options": options,
+            "supervised": METHODS[family].supervised and given["name"] == family,
+        }
 
     @property
     def family(self) -> str:
-        """The name of the bottleneck, trained or not."""
+        """The name of the method, trained or not."""
         return self.name.removesuffix(UNTRAINED)
+
+    @property
+    def method(self) -> Method | None:
+        """Its declaration, if it is built in."""
+        return None if self.digest else METHODS.get(self.family)
 
     @property
     def has_network(self) -> bool:
         """Whether compogen builds its weights, as it does not for a plain control or an outside source."""
-        return self.architecture is not None
-
-    @property
-    def _schema(self) -> type[Frozen] | None:
-        return None if self.digest else BUILT_IN_OPTIONS.get(self.family)
+        return self.architecture is not None or self.method is not None
 
     def options_in_effect(self) -> dict[str, Any]:
-        idle = TRAINING_ONLY_OPTIONS if self._schema and self.name != self.family else frozenset()
-        return {key: value for key, value in self.options.items() if key not in idle}
+        if self.method is None or self.name == self.family:
+            return dict(self.options)
+        return {
+            key: value for key, value in self.options.items() if not self.method.options[key].training_only
+        }
 
     def untrained(self) -> "ModelSpec":
         """The same network, as it is before training."""
-        renamed = self.model_copy(update={"name": self.family + UNTRAINED})
+        renamed = self.model_copy(update={"name": self.family + UNTRAINED, "supervised": False})
         return ModelSpec.model_validate(dict(renamed) | {"options": renamed.options_in_effect()})
 
     def widths(self) -> dict[str, Any]:
         """The widths that this model uses."""
         if self.architecture is None:
             return {}
-        used = {GaussianOptions: {"mlp"}, LanguageOptions: {"lstm"}}.get(self._schema or Frozen, set())
-        return self.architecture.model_dump(mode="json", include={"conv", *used})
+        return self.architecture.model_dump(
+            mode="json", include=set(self.method.widths if self.method else ["conv"])
+        )
 
     def architecture_label(self) -> str | None:
         """A named architecture's name, or else the widths."""
@@ -136,6 +138,6 @@ class ModelSpec(Frozen):
 
     def identity(self) -> dict[str, Any]:
         options = self.options
-        if self._schema is not None:
-            options = self._schema.model_validate(options).model_dump(exclude_defaults=True)
+        if self.method is not None:
+            options = options_schema(self.family).model_validate(options).model_dump(exclude_defaults=True)
         return {"name": self.name, "widths": self.widths(), "options": options, "digest": self.digest}

@@ -1,6 +1,5 @@
 """A study file as one plain dictionary: read, laid over what it extends, and overridden by `--set`."""
 
-import codecs
 import copy
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -8,8 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from compogen.data import BUILT_IN_NAMES
-from compogen.errors import InputError, suggest
-from compogen.spec.model import ARCHITECTURES, BUILT_IN_OPTIONS, PLAIN_CONTROLS
+from compogen.errors import InputError, option, suggest
+from compogen.formats.text import read_text
+from compogen.methods import METHODS
+from compogen.sources.controls import PLAIN_CONTROLS
+from compogen.spec.model import ARCHITECTURES
 
 Document = dict[str, Any]
 
@@ -60,7 +62,7 @@ def _read_with_parents(path: Path, children: tuple[Path, ...]) -> Document:
     if path.resolve() in children:
         raise InputError(f"{path} extends itself")
     try:
-        document = tomllib.loads(_decode(path.read_bytes()))
+        document = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
     _anchor_paths(document, path.parent)
@@ -71,16 +73,6 @@ def _read_with_parents(path: Path, children: tuple[Path, ...]) -> Document:
         raise InputError(f"{path}: extends should be a study's name or path, in quotes")
     inherited = _read_with_parents(_locate(parent, path.parent), (*children, path.resolve()))
     return merge(inherited, document)
-
-
-def _decode(content: bytes) -> str:
-    """TOML is UTF-8, but Windows editors also save a byte-order mark, UTF-16 or Windows-1252."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
 
 
 def _anchor_paths(document: Document, folder: Path) -> None:
@@ -112,14 +104,14 @@ def _entries(document: Document) -> Iterator[Document]:
 def _parse_override(override: str) -> Document:
     key, equals, value = override.partition("=")
     if not equals or not key.strip():
-        raise InputError(f"--set takes KEY=VALUE, such as train.steps=1000, not {override!r}")
+        raise InputError(f"{option('set')} takes KEY=VALUE, such as train.steps=1000, not {override!r}")
     try:
         return tomllib.loads(f"{key} = {value}")
     except tomllib.TOMLDecodeError as error:
         # The shell takes the quotes off a plain word, so a value that is no TOML is read as text.
         if value.lstrip().startswith(("[", "{")):
             raise InputError(
-                f"--set {override}: not a TOML value; text inside a list needs quotes"
+                f"{option('set', override)}: not a TOML value; text inside a list needs quotes"
             ) from error
     parsed: Any = value.strip()
     for part in reversed(key.split(".")):
@@ -150,17 +142,20 @@ def _one_for_each_name(entry: Any) -> list[Any]:
 
 def _entries_that_take(key: str, document: Document) -> list[Document]:
     """`models.beta` is meant for the VAEs, and is no fault of a study that also has emergent language."""
-    entries = [entry for entry in _entries(document) if entry.get("name") not in PLAIN_CONTROLS]
-    if key in ("name", "architecture", *SECTIONS):
+    entries = [entry for entry in _entries(document) if str(entry.get("name")) not in PLAIN_CONTROLS]
+    if key in ("name", *SECTIONS):
         return entries
-    schemas = [BUILT_IN_OPTIONS.get(str(entry.get("name"))) for entry in entries]
-    takers = [
-        entry
-        for entry, schema in zip(entries, schemas, strict=True)
-        if key in (schema.model_fields if schema else entry)
-    ]
-    outside = [entry for entry, schema in zip(entries, schemas, strict=True) if schema is None]
+    takers = [entry for entry in entries if key in _keys_of(entry)]
+    outside = [entry for entry in entries if str(entry.get("name")) not in METHODS]
     if not takers and not outside:
-        known = {"architecture", *(field for schema in schemas if schema for field in schema.model_fields)}
-        raise InputError(f"no model of this study has the key models.{key}; {suggest(key, sorted(known))}")
+        known = sorted({known for entry in entries for known in _keys_of(entry)})
+        raise InputError(f"no model of this study has the key models.{key}; {suggest(key, known)}")
     return takers or outside
+
+
+def _keys_of(entry: Document) -> list[str]:
+    """The keys that an entry is known to take."""
+    method = METHODS.get(str(entry.get("name")))
+    if method is None:
+        return [*entry, "architecture"]
+    return [*method.options, *(["architecture"] if method.widths else [])]

@@ -1,4 +1,4 @@
-"""From a study file to its list of arms: each model's entry, with its sweeps expanded."""
+"""From a study file to its list of variants: each model's entry, with its sweeps expanded."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from compogen.errors import InputError, suggest
+from compogen.errors import InputError, option, suggest
+from compogen.methods import METHODS
+from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.spec.fields import canonical_json
-from compogen.spec.model import BUILT_IN_OPTIONS, PLAIN_CONTROLS, Architecture, ModelSpec
+from compogen.spec.model import Architecture, ModelSpec, options_schema
 from compogen.study.document import SECTIONS, Document, merge, read_document
 from compogen.study.schema import Launching, Sections, StudyFile, validate
 
@@ -16,7 +18,7 @@ _LISTS_THAT_ARE_NOT_SWEEPS = ("categorical",)
 
 
 @dataclass(frozen=True)
-class Arm:
+class Variant:
     """One model with one choice of every setting. It makes a run for each seed."""
 
     model: ModelSpec
@@ -32,18 +34,25 @@ class Arm:
 @dataclass(frozen=True)
 class Study:
     name: str
-    arms: Sequence[Arm]
+    variants: Sequence[Variant]
     controls: Sequence[str]
     launching: Launching
+
+    @property
+    def arms(self) -> Sequence[Variant]:
+        return self.variants
+
+
+Arm = Variant
 
 
 def load_study(study: str, *, overrides: Sequence[str] = (), only: Sequence[str] = ()) -> Study:
     document = read_document(study, overrides)
     file = validate(StudyFile, document)
     shared = {key: document[key] for key in (*SECTIONS, "seeds") if key in document}
-    arms = [_arm(choice) for entry in file.models for choice in _expand_entry(merge(shared, entry))]
+    variants = [_variant(choice) for entry in file.models for choice in _expand_entry(merge(shared, entry))]
     launching = Launching(**{key: getattr(file, key) for key in Launching.model_fields})
-    return Study(Path(study).stem, _select(arms, only), file.controls, launching)
+    return Study(Path(study).stem, _select(variants, only), file.controls, launching)
 
 
 def _expand_entry(entry: Document) -> Iterator[Document]:
@@ -70,7 +79,7 @@ def _sweep(table: Document, prefix: str) -> Iterator[Document]:
     return (dict(zip(choices, picked, strict=True)) for picked in itertools.product(*choices.values()))
 
 
-def _arm(entry: Document) -> Arm:
+def _variant(entry: Document) -> Variant:
     sections = validate(Sections, {key: entry[key] for key in Sections.model_fields if key in entry})
     options = {key: value for key, value in entry.items() if key not in Sections.model_fields}
     name = options.pop("name", None)
@@ -79,51 +88,60 @@ def _arm(entry: Document) -> Arm:
     if name in PLAIN_CONTROLS:
         if options:
             raise InputError(f"the control {name} takes no key models.{next(iter(options))}")
-        return Arm(ModelSpec(name=name), sections, None)
+        return Variant(ModelSpec(name=name), sections, None)
 
-    architecture = validate(Architecture, options.pop("architecture", {}), "models.architecture.")
-    if name in BUILT_IN_OPTIONS:
-        validate(BUILT_IN_OPTIONS[name], options, "models.")
-        return Arm(ModelSpec(name=name, architecture=architecture, options=options), sections, None)
+    architecture = None
+    if name not in METHODS or METHODS[name].widths:
+        architecture = validate(Architecture, options.pop("architecture", {}), "models.architecture.")
+    if name in METHODS:
+        validate(options_schema(name), options, "models.")
+        return Variant(ModelSpec(name=name, architecture=architecture, options=options), sections, None)
     if ".py" not in name:
-        raise InputError(f"unknown model {name!r}; {suggest(name, [*BUILT_IN_OPTIONS, 'FILE.py:CLASS'])}")
-    return _outside_arm(name, architecture, options, sections)
+        raise InputError(f"unknown model {name!r}; {suggest(name, [*METHODS, 'FILE.py:CLASS'])}")
+    return _outside_variant(name, architecture, options, sections)
 
 
-def _outside_arm(
-    reference: str, architecture: Architecture, options: dict[str, Any], sections: Sections
-) -> Arm:
+def _outside_variant(
+    reference: str, architecture: Architecture | None, options: dict[str, Any], sections: Sections
+) -> Variant:
     from compogen.models.outside import describe
 
     file, name, digest = describe(reference)
+    if name in METHODS or name in PLAIN_CONTROLS:
+        raise InputError(f"{reference}: {name!r} is a built-in model's name in results; rename the class")
     try:
         canonical_json(options)
     except TypeError as error:
         raise InputError(f"the options of {name} must be numbers, text, lists or tables: {error}") from error
     model = ModelSpec(name=name, architecture=architecture, options=options, digest=digest)
-    return Arm(model, sections, file.resolve())
+    return Variant(model, sections, file.resolve())
 
 
-def _select(arms: list[Arm], only: Sequence[str]) -> list[Arm]:
+def _select(variants: list[Variant], only: Sequence[str]) -> list[Variant]:
     """Words of one kind add up, and words of different kinds narrow each other."""
     kinds = (
-        [set(arm.sections.items) for arm in arms],
+        [set(variant.sections.items) for variant in variants],
         [
-            {arm.sections.data.name, arm.dataset, Path(arm.dataset).name, Path(arm.dataset).stem}
-            for arm in arms
+            {
+                variant.sections.data.name,
+                variant.dataset,
+                Path(variant.dataset).name,
+                Path(variant.dataset).stem,
+            }
+            for variant in variants
         ],
-        [{arm.model.name} for arm in arms],
+        [{variant.model.name} for variant in variants],
     )
     known = sorted({word for kind in kinds for words in kind for word in words})
     wanted = {word.strip() for given in only for word in given.split(",")}
     for word in sorted(wanted.difference(known)):
         raise InputError(
-            f"--only {word}: this study has no such item, data set or model; {suggest(word, known)}"
+            f"{option('only', word)}: this study has no such item, data set or model; {suggest(word, known)}"
         )
-    kept = set(range(len(arms)))
+    kept = set(range(len(variants)))
     for kind in kinds:
         if matching := {index for index, words in enumerate(kind) if words & wanted}:
             kept &= matching
     if not kept:
         raise InputError(f"no run of this study is in all of {', '.join(sorted(wanted))}")
-    return [arms[index] for index in sorted(kept)]
+    return [variants[index] for index in sorted(kept)]

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import torch
 
-from compogen.models.build import BUILT_IN
 from compogen.train.trainer import Trainer
 
 WARM_UP_STEPS = 3
@@ -15,10 +14,9 @@ def capture(trainer: Trainer) -> str | None:
     """Make the trainer replay its step from a graph; or leave it as it is, and return why."""
     if trainer.device.type != "cuda":
         return f"the device is {trainer.device.type}"
-    bottleneck = trainer.model.bottleneck
-    if type(bottleneck) not in BUILT_IN.values() and not getattr(bottleneck, "capturable", False):
+    if not trainer.model.capturable:
         return (
-            "a graph would freeze whatever its bottleneck decides in Python; if that is the same at every step, "
+            "a graph would freeze whatever its method decides in Python; if that is the same at every step, "
             "give the class `capturable = True`"
         )
     with rehearsal(trainer):

@@ -14,13 +14,12 @@ import torch
 from compogen.data import FactorDataset
 from compogen.errors import CompogenWarning, Stopped
 from compogen.models.devices import choose_device
-from compogen.sources.images import load_images
 from compogen.store.folder import RunFolder
 from compogen.store.tensors import Tensors
 from compogen.train import graph, machine, resume
 from compogen.train.journal import Journal, diverged, has_row
 from compogen.train.timing import choose_precision
-from compogen.train.trainer import Trainer, first_model, weights_in
+from compogen.train.trainer import Trainer, prepare, weights_in
 
 PROGRESS_SECONDS = 0.3
 
@@ -60,7 +59,7 @@ def train(
     threads = folder.started.get("threads") or run.train.threads or threads
 
     with machine.set_up(where, threads):
-        trainer = _start(folder, load_images(data, train_items), where, threads, code_file)
+        trainer = _start(folder, data, train_items, where, threads, code_file)
         if checkpoint is not None:
             trainer.restore(steps_done, checkpoint.arrays)
         if where.type == "cuda" and (reason := graph.capture(trainer)):
@@ -118,12 +117,16 @@ def _save(folder: RunFolder, trainer: Trainer, journal: Journal, *, with_weights
 
 
 def _start(
-    folder: RunFolder, images: np.ndarray, device: torch.device, threads: int, code_file: Path | None
+    folder: RunFolder,
+    data: FactorDataset,
+    items: np.ndarray,
+    device: torch.device,
+    threads: int,
+    code_file: Path | None,
 ) -> Trainer:
     """Build the trainer at step 0, and record what the run must keep to from now on."""
     run = folder.run
-    model = first_model(run, images, len(images), code_file)
-    resident = torch.from_numpy(images).to(device)
-    precision = folder.started.get("precision") or choose_precision(model, resident, run.train)
+    model, images, factors = prepare(run, data, items, device, code_file)
+    precision = folder.started.get("precision") or choose_precision(model, images, factors, run.train)
     folder.record_start(threads=threads, precision=precision, device=device.type, cpu=machine.cpu_name())
-    return Trainer(model, resident, run.train, seed=run.seed, precision=precision)
+    return Trainer(model, images, run.train, seed=run.seed, factors=factors, precision=precision)

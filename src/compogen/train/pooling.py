@@ -1,4 +1,4 @@
-"""Separate learning rates for what the grid's cells have in common, and for what sets them apart."""
+"""Separate learning rates for what the parts of a weight have in common, and for what sets them apart."""
 
 from collections.abc import Iterable
 
@@ -8,9 +8,9 @@ from compogen.train.adam import Optimiser
 
 
 class PooledRates:
-    """An `Optimiser` that rescales another's steps on some weights, whose axis 1 runs over the cells.
+    """An `Optimiser` that rescales another's steps on some weights, whose axis 1 runs over their parts.
 
-    A step's mean over the cells is multiplied by `pooled_rate`, and the rest by `cell_rate`. Rescaling the
+    A step's mean over the parts is multiplied by `pooled_rate`, and the rest by `cell_rate`. Rescaling the
     gradient would not do: Adam's normalisation undoes that.
     """
 

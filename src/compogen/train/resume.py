@@ -3,7 +3,7 @@
 import contextlib
 import warnings
 
-from compogen.errors import CompogenWarning, InputError
+from compogen.errors import CompogenWarning, InputError, option
 from compogen.store.folder import RunFolder
 from compogen.store.tensors import DamagedFile, Tensors, read_tensors
 from compogen.train import journal
@@ -49,12 +49,12 @@ def starting_point(folder: RunFolder, missing: list[int]) -> tuple[int, Tensors 
         key = "train.steps" if missing[0] == folder.run.last_step else "evaluate.steps"
         raise InputError(
             f"{folder.path} has trained to step {step} and kept no whole weights for step {missing[0]} "
-            f"(kept: {kept or 'none'}): change {key}, or train again under another --out"
+            f"(kept: {kept or 'none'}): change {key}, or train again under another {option('out')}"
         )
     # A checkpoint is written before the weights of its step, so these were parted from theirs on purpose.
     if checkpoint is None and kept and not any(folder.path.glob("checkpoint-*.damaged")):
         raise InputError(
             f"{folder.path} holds weights alone (of step {kept}), which can be scored but not trained on to "
-            f"step {folder.run.last_step}: ask for those steps only, or train again under another --out"
+            f"step {folder.run.last_step}: ask for those steps only, or train again under another {option('out')}"
         )
     return step, checkpoint

@@ -47,5 +47,5 @@ def batches(
 
 
 def noise_seed(seed: int, steps_done: int) -> int:
-    """The seed of the bottleneck's noise, for a run that starts, or that moves to another kind of device."""
+    """The seed of the model's noise, for a run that starts, or that moves to another kind of device."""
     return int(np.random.SeedSequence([seed, _NOISE, steps_done]).generate_state(1)[0])

@@ -12,13 +12,13 @@ from torch import Tensor
 
 from compogen.data import FactorDataset
 from compogen.errors import InputError
-from compogen.models import Autoencoder
 from compogen.models.devices import choose_device
-from compogen.sources.images import as_pixels, load_images
+from compogen.models.images import as_pixels
+from compogen.models.model import Model
 from compogen.spec.run import Run
 from compogen.spec.training import Training
 from compogen.train import graph, machine
-from compogen.train.trainer import Trainer, first_model, weights_in
+from compogen.train.trainer import Trainer, prepare, weights_in
 
 BF16_GAIN = 1.15
 """How many times as fast bf16 must be, for `auto` to give up float32's digits."""
@@ -33,7 +33,7 @@ class StepCost(NamedTuple):
     encode_seconds_per_item: float
 
 
-def choose_precision(model: Autoencoder, images: Tensor, settings: Training) -> str:
+def choose_precision(model: Model, images: Tensor, factors: Tensor | None, settings: Training) -> str:
     """Resolve `auto` by timing copies of the model. A CPU's flags do not tell whether bf16 pays."""
     has_bf16 = images.device.type != "cuda" or torch.cuda.is_bf16_supported()
     if settings.precision == "bf16" and not has_bf16:
@@ -43,7 +43,7 @@ def choose_precision(model: Autoencoder, images: Tensor, settings: Training) -> 
     if not has_bf16:
         return "float32"
     trainers = [
-        Trainer(copy.deepcopy(model), images, settings, seed=0, precision=precision)
+        Trainer(copy.deepcopy(model), images, settings, seed=0, factors=factors, precision=precision)
         for precision in ("float32", "bf16")
     ]
     float32, bf16 = _step_seconds(trainers)
@@ -53,16 +53,16 @@ def choose_precision(model: Autoencoder, images: Tensor, settings: Training) -> 
 def time_step(run: Run, data: FactorDataset, *, threads: int, code_file: Path | None = None) -> StepCost:
     """Time a few steps of the run on this machine, writing nothing."""
     device = choose_device(run.train.device)
-    images = load_images(data, np.arange(min(run.train.batch, len(data))))
+    items = np.arange(min(run.train.batch, len(data)))
     with machine.set_up(device, run.train.threads or threads):
-        model = first_model(run, images, len(data), code_file)
-        resident = torch.from_numpy(images).to(device)
-        precision = choose_precision(model, resident, run.train)
-        trainer = Trainer(model, resident, run.train, seed=run.seed, precision=precision)
+        model, images, factors = prepare(run, data, items, device, code_file)
+        precision = choose_precision(model, images, factors, run.train)
+        trainer = Trainer(model, images, run.train, seed=run.seed, factors=factors, precision=precision)
         (seconds,) = _step_seconds([trainer])
         model.eval()
+        pixels = as_pixels(images, channels_last=model.channels_last)
         with torch.no_grad():
-            (encode_seconds,) = _typical_seconds([lambda: model.represent(as_pixels(resident))], device)
+            (encode_seconds,) = _typical_seconds([lambda: model.represent(pixels)], device)
         state = trainer.state()
     return StepCost(
         seconds,

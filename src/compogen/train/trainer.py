@@ -7,11 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from compogen.models import Autoencoder, build_model
-from compogen.models.build import BUILT_IN
-from compogen.models.cells import weights_by_cell
-from compogen.models.language import EmergentLanguage
-from compogen.sources.images import as_pixels, mean_pixel
+from compogen.data import FactorDataset
+from compogen.models.build import build_model, image_shape_for
+from compogen.models.images import as_pixels, load_images, mean_pixel
+from compogen.models.model import Model, move
 from compogen.spec.run import Run
 from compogen.spec.training import Training
 from compogen.train import machine, schedule
@@ -21,34 +20,50 @@ from compogen.train.soap import Soap
 from compogen.train.weight_decay import WeightDecay
 
 Measures = dict[str, Tensor]
-"""A step's `loss` and the bottleneck's diagnostics: scalars, still on the device."""
+"""A step's `loss` and the model's other named numbers: scalars, still on the device."""
 
 OPTIMISERS: dict[str, Callable[[Mapping[str, Tensor], Tensor], Optimiser]] = {"adam": Adam, "soap": Soap}
 
 
-def first_model(run: Run, images: np.ndarray, n_train: int, code_file: Path | None) -> Autoencoder:
-    """The run's model at step 0, for images like these."""
-    return build_model(
+def prepare(
+    run: Run, data: FactorDataset, items: np.ndarray, device: torch.device, code_file: Path | None
+) -> tuple[Model, Tensor, Tensor | None]:
+    """The run's model at step 0, and all that it may see, on the device: the items' images, and perhaps factors."""
+    shape = image_shape_for(run.model, data, code_file)
+    images = load_images(data, items, shape)
+    model = build_model(
         run,
-        channels=images.shape[-1],
-        n_train=n_train,
+        shape,
+        n_train=len(items),
         mean_pixel=mean_pixel(images),
+        factors=data.factor_info,
         code_file=code_file,
     )
+    factors = (
+        torch.tensor(data.factors[items], dtype=torch.int64, device=device) if model.supervised else None
+    )
+    return model, torch.from_numpy(images).to(device), factors
 
 
 class Trainer:
-    """Trains `model` on `images` (uint8 N×64×64×C) on the device that holds them.
+    """Trains `model` on `images` (uint8 N×H×W×C) on the device that holds them.
 
     Make it and use it inside `machine.set_up`, since it seeds and draws from the global generator.
     """
 
     def __init__(
-        self, model: Autoencoder, images: Tensor, settings: Training, *, seed: int, precision: str = "float32"
+        self,
+        model: Model,
+        images: Tensor,
+        settings: Training,
+        *,
+        seed: int,
+        factors: Tensor | None = None,
+        precision: str = "float32",
     ) -> None:
         self.device = images.device
-        self.model = model.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        self._images = images
+        self.model = move(model, self.device).train()
+        self._images, self._factors = images, factors
         self._settings = settings
         self._seed = seed
         self._bf16 = precision == "bf16"
@@ -63,28 +78,32 @@ class Trainer:
         self._go_to(0)
 
     def step(self) -> Measures:
-        self.steps_done += 1
+        step = self.steps_done + 1
         self._rows.copy_(next(self._batches))
-        self._rate.fill_(schedule.learning_rate(self._settings, self.steps_done))
-        if isinstance(self.model.bottleneck, EmergentLanguage):
-            self.model.bottleneck.anneal(self.steps_done)
+        self._rate.fill_(schedule.learning_rate(self._settings, step))
+        with torch.no_grad():
+            self.model.before_step()
         measures = (self.replay or self.update)()
-        self.optimiser.after_step(self.steps_done)
+        self.optimiser.after_step(step)
+        self.steps_done = self.model.step = step
+        with torch.no_grad():
+            self.model.after_step()
         return measures
 
     def update(self) -> Measures:
         """The arithmetic of a step. Its shapes are fixed, and it reads no value on the host."""
         for parameter in self._parameters.values():
             parameter.grad = None
-        pixels = as_pixels(self._images.index_select(0, self._rows))
+        pixels = as_pixels(self._images.index_select(0, self._rows), channels_last=self.model.channels_last)
+        labels = [] if self._factors is None else [self._factors.index_select(0, self._rows)]
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bf16):
-            loss, diagnostics = self.model.loss(pixels)
-        loss.backward()
+            loss = self.model.loss(pixels, *labels)
+        measures = {"loss": loss} if isinstance(loss, Tensor) else loss
+        measures["loss"].backward()
         if self._settings.clip:
             torch.nn.utils.clip_grad_norm_(self._parameters.values(), self._settings.clip)
         self.optimiser.step()
         # Copies, since a diagnostic may be a parameter or a buffer that the next step changes.
-        measures = {**diagnostics, "loss": loss}
         return {
             name: value.detach().reshape(()).to(torch.float32, copy=True) for name, value in measures.items()
         }
@@ -109,20 +128,20 @@ class Trainer:
                 machine.set_random_state(owner, torch.tensor(state[f"random/{owner.type}"]))
 
     def _make_optimiser(self) -> Optimiser:
-        settings, bottleneck = self._settings, self.model.bottleneck
+        settings = self._settings
         optimiser = OPTIMISERS[settings.optimiser](self._parameters, self._rate)
         if settings.weight_decay:
             optimiser = WeightDecay(optimiser, self._parameters.values(), self._rate, settings.weight_decay)
-        if settings.pooled_rate == settings.cell_rate == 1 or type(bottleneck) not in BUILT_IN.values():
+        if settings.pooled_rate == settings.cell_rate == 1:
             return optimiser
-        weights = weights_by_cell(bottleneck)
+        weights = self.model.pooled_weights()
         return PooledRates(optimiser, weights, pooled_rate=settings.pooled_rate, cell_rate=settings.cell_rate)
 
     def _generator_owners(self) -> set[torch.device]:
         return {torch.device("cpu"), self.device}
 
     def _go_to(self, steps_done: int) -> None:
-        self.steps_done = steps_done
+        self.steps_done = self.model.step = steps_done
         self._batches = schedule.batches(
             len(self._images),
             self._settings.batch,
