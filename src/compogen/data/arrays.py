@@ -45,42 +45,36 @@ def as_frame(factors: Any, names: Sequence[str] | None, where: str) -> "pd.DataF
     if isinstance(factors, pd.DataFrame | pd.Series):
         frame = pd.DataFrame(factors)
     elif isinstance(factors, Mapping):
-        frame = pd.DataFrame(_columns(factors, where))
+        frame = _from_columns(factors, where)
     else:
         # As objects, so that a list of rows such as ("red", 3) keeps its numbers.
         kind = object if isinstance(factors, list | tuple) else None
         array = _as_array(factors, f"{where}: the rows differ in length", kind)
         if array.dtype.names:
-            frame = pd.DataFrame(_columns({field: array[field] for field in array.dtype.names}, where))
+            frame = _from_columns({field: array[field] for field in array.dtype.names}, where)
         elif array.ndim in (1, 2):
             frame = pd.DataFrame(_native(array)).infer_objects()
         else:
-            raise InputError(
-                f"{where} should have one row per item and one column per factor, not the shape {array.shape}"
-            )
+            raise InputError(f"{where} should have a row per item and a column per factor, not {array.shape}")
     if names is not None and len(names) != frame.shape[1]:
         raise InputError(f"{where}: there are {len(names)} names for {frame.shape[1]} columns")
     return frame.set_axis(distinct_names(frame.columns if names is None else names, where), axis=1)
 
 
-def _columns(factors: Mapping[Any, Any], where: str) -> dict[Any, Any]:
+def _from_columns(factors: Mapping[Any, Any], where: str) -> "pd.DataFrame":
     import pandas as pd
 
     columns = {}
-    for title, cells in factors.items():
-        if isinstance(cells, pd.Series | pd.Categorical | list | tuple):
-            # By position: pandas would line Series up by their indices.
-            columns[title] = pd.Series(cells).reset_index(drop=True)
-        elif np.ndim(cells) == 1:
-            columns[title] = pd.Series(_native(np.asarray(cells)))
-        else:
-            raise InputError(
-                f"{where}: {title!r} should have one value per item, not the shape {np.shape(cells)}"
-            )
+    for title, given in factors.items():
+        is_column = isinstance(given, pd.Series | pd.Categorical | list | tuple)
+        if not is_column and np.ndim(given) != 1:
+            raise InputError(f"{where}: {title!r} should have one value per item, not {np.shape(given)}")
+        # By position: pandas would line Series up by their indices.
+        columns[title] = pd.Series(given if is_column else _native(np.asarray(given))).reset_index(drop=True)
     if len({len(cells) for cells in columns.values()}) > 1:
         lengths = ", ".join(f"{title} {len(cells):,}" for title, cells in columns.items())
         raise InputError(f"{where}: the columns differ in length ({lengths})")
-    return columns
+    return pd.DataFrame(columns)
 
 
 def _as_array(value: Any, complaint: str, dtype: type | None = None) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Joining a table's rows to files by name, however the table spells them."""
 
+import itertools
 import unicodedata
 import warnings
 from collections import defaultdict
@@ -15,16 +16,12 @@ from compogen.errors import CompogenWarning, InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-FILE_COLUMNS = tuple(
-    gap.join(words)
-    for words in (
-        ("file",),
-        ("path",),
-        ("image",),
-        ("img",),
-        *((kind, part) for kind in ("file", "image", "img") for part in ("name", "path", "file", "id")),
+FILE_COLUMNS: tuple[str, ...] = ("file", "path", "image", "img")
+FILE_COLUMNS += tuple(
+    f"{kind}{gap}{part}"
+    for kind, part, gap in itertools.product(
+        ("file", "image", "img"), ("name", "path", "file", "id"), ("", "_", " ")
     )
-    for gap in (("", "_", " ") if len(words) > 1 else ("",))
 )
 """The usual titles of a column of file names, the likeliest first."""
 

@@ -5,14 +5,13 @@ Plain uint8 is read where it lies. Anything else, compressed or not, is unpacked
 
 import math
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
 from compogen.data import progress
 from compogen.data.cache import cached_words, entry_for, forget, locked, needing_room, stamp_of
 from compogen.data.pixel_encoding import ArrayImages, PixelEncoding, image_layout
-from compogen.data.pixels import Images, ImageShape, hash_each
+from compogen.data.pixels import Images, hash_each
 from compogen.errors import InputError
 from compogen.formats.arrays import StoredArray, chunks, read_rows
 from compogen.formats.atomic import atomic_writer
@@ -23,72 +22,57 @@ IN_MEMORY_BYTES = 2**25
 
 def open_images(array: StoredArray) -> Images:
     where = f"{array.path}, {array.key!r}"
-    if array.nbytes <= IN_MEMORY_BYTES:
-        return ArrayImages(array.read(), where)
-    shape, channels_first = image_layout(array.shape, where)
-    entry = entry_for(array.path, [array.key, stamp_of(array.path)])
-    copy = entry.with_suffix(".pixels")
-
-    def in_place(encoding: PixelEncoding) -> bool:
-        is_plain = array.dtype == np.uint8 and math.prod(array.shape[1:]) == math.prod(shape)
-        return is_plain and array.offset is not None and encoding.white == 255 and not channels_first
-
-    def as_bits(encoding: PixelEncoding) -> bool:
-        return encoding.white == 1 and array.dtype.kind != "f"
-
-    def survey() -> np.ndarray:
-        encoding = PixelEncoding.detect(array.shape, array.dtype, _counted(array, "Inspecting"), where)
-        decoded: Iterator[np.ndarray] = map(encoding.decode, _counted(array, "Reading"))
-        if not in_place(encoding):
-            decoded = _copying(
-                decoded, copy, as_bits(encoding), array.shape[0] * math.prod(shape), array.path
-            )
-        return np.concatenate([np.array([encoding.white], "<u8"), *map(hash_each, decoded)])
-
-    def recall() -> tuple[PixelEncoding, np.ndarray]:
-        words = cached_words(entry, 1 + array.shape[0], survey)
-        return PixelEncoding(shape, channels_first, int(words[0])), words[1:]
-
-    with locked(entry):
-        encoding, hashes = recall()
-        if in_place(encoding):
-            return StoredImages(array.path, array.offset or 0, shape, hashes, entry, as_bits=False)
-        expected = len(hashes) * _row_bytes(shape, as_bits(encoding))
-        if not copy.is_file() or copy.stat().st_size != expected:
-            forget(entry)
-            encoding, hashes = recall()
-        return StoredImages(copy, 0, shape, hashes, entry, as_bits=as_bits(encoding))
-
-
-def _counted(array: StoredArray, verb: str) -> Iterator[np.ndarray]:
-    done = 0
-    for block in array.blocks():
-        done += block.nbytes
-        progress.report(f"{verb} {array.path.name}", done, array.nbytes)
-        yield block
-
-
-def _copying(
-    blocks: Iterator[np.ndarray], copy: Path, as_bits: bool, pixels: int, source: Path
-) -> Iterator[np.ndarray]:
-    needed = pixels // 8 if as_bits else pixels
-    with needing_room(copy.parent, needed, f"unpack {source}"), atomic_writer(copy) as file:
-        for block in blocks:
-            file.write(np.packbits(block.reshape(len(block), -1), axis=1).data if as_bits else block.data)
-            yield block
-
-
-def _row_bytes(shape: ImageShape, as_bits: bool) -> int:
-    return math.ceil(math.prod(shape) / 8) if as_bits else math.prod(shape)
+    return ArrayImages(array.read(), where) if array.nbytes <= IN_MEMORY_BYTES else StoredImages(array, where)
 
 
 class StoredImages(Images):
-    def __init__(
-        self, path: Path, offset: int, shape: ImageShape, hashes: np.ndarray, entry: Path, *, as_bits: bool
-    ) -> None:
-        self.shape, self._hashes, self._entry = shape, hashes, entry
-        self._path, self._offset, self._as_bits = path, offset, as_bits
-        self._stamp = stamp_of(path).content
+    """The cache holds the value of white, and then each image's hash."""
+
+    def __init__(self, array: StoredArray, where: str) -> None:
+        self._array, self._where = array, where
+        self.shape, self._channels_first = image_layout(array.shape, where)
+        self._entry = entry_for(array.path, [array.key, stamp_of(array.path)])
+        with locked(self._entry):
+            words = cached_words(self._entry, 1 + array.shape[0], self._decode_all)
+            self._locate(white=int(words[0]))
+            if not self._path.is_file() or self._path.stat().st_size < array.shape[0] * self._row_bytes:
+                forget(self._entry)
+                words = cached_words(self._entry, 1 + array.shape[0], self._decode_all)
+            self._hashes, self._stamp = words[1:], stamp_of(self._path).content
+
+    def _locate(self, white: int) -> None:
+        """Settle where the pixels are read from, and in which form."""
+        array, pixels = self._array, math.prod(self.shape)
+        is_plain = array.dtype == np.uint8 and math.prod(array.shape[1:]) == pixels and white == 255
+        offset = array.offset if is_plain and not self._channels_first else None
+        self._path = self._entry.with_suffix(".pixels") if offset is None else array.path
+        self._offset = offset or 0
+        self._as_bits = white == 1 and array.dtype.kind != "f"
+        self._row_bytes = math.ceil(pixels / 8) if self._as_bits else pixels
+
+    def _decode_all(self) -> np.ndarray:
+        array = self._array
+        encoding = PixelEncoding.detect(array.shape, array.dtype, self._blocks("Inspecting"), self._where)
+        self._locate(encoding.white)
+        decoded: Iterator[np.ndarray] = map(encoding.decode, self._blocks("Reading"))
+        decoded = decoded if self._path == array.path else self._copying(decoded)
+        return np.concatenate([np.array([encoding.white], "<u8"), *map(hash_each, decoded)])
+
+    def _blocks(self, verb: str) -> Iterator[np.ndarray]:
+        done = 0
+        for block in self._array.blocks():
+            done += block.nbytes
+            progress.report(f"{verb} {self._array.path.name}", done, self._array.nbytes)
+            yield block
+
+    def _copying(self, blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+        needed, purpose = self._array.shape[0] * self._row_bytes, f"unpack {self._array.path}"
+        with needing_room(self._path.parent, needed, purpose), atomic_writer(self._path) as file:
+            for block in blocks:
+                file.write(
+                    (np.packbits(block.reshape(len(block), -1), axis=1) if self._as_bits else block).data
+                )
+                yield block
 
     @property
     def hashes(self) -> np.ndarray:
@@ -96,7 +80,7 @@ class StoredImages(Images):
 
     def read(self, items: np.ndarray) -> np.ndarray:
         with reading(self._path, "images"), self._path.open("rb") as file:
-            rows = read_rows(file, self._offset, np.dtype("u1"), _row_bytes(self.shape, self._as_bits), items)
+            rows = read_rows(file, self._offset, np.dtype(np.uint8), self._row_bytes, items)
         if stamp_of(self._path).content != self._stamp:
             raise InputError(f"{self._path} has changed while it was in use: open the data again")
         if self._as_bits:

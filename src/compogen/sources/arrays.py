@@ -12,7 +12,7 @@ from compogen.errors import InputError, option
 from compogen.formats.arrays import chunks
 from compogen.representation import Representation, Tokens
 from compogen.sources.messages import check_size, read_messages
-from compogen.sources.rows import MemoryRows, Rows, as_floats, check_numeric, is_tensor, to_numpy
+from compogen.sources.rows import Rows, as_floats, check_numeric, is_tensor, to_numpy
 from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions, check_widths, choose_modes
 from compogen.spec.fields import digest_of
 
@@ -36,7 +36,7 @@ def stored_source(modes: Mapping[str, Rows], options: SourceOptions, *, name: st
         where = origin if list(modes) == [DEFAULT_MODE] else f"{origin}, array {mode!r},"
         if options.tokens:
             messages, tokens[mode] = read_messages(rows, options.end_token, where)
-            checked[mode] = MemoryRows(messages)
+            checked[mode] = Rows(messages)
         digests[mode] = _scan(checked[mode], where)
     ends = {mode: kind.end for mode, kind in tokens.items()}
     return Source(name, StoredRepresentation(checked, tokens), digest_of([digests, ends]))
@@ -80,7 +80,7 @@ def memory_modes(value: Any, options: SourceOptions, n_items: int) -> dict[str, 
     modes: dict[str, Rows] = {}
     for mode in choose_modes(named, options.layers, "the source"):
         origin = f"the array {mode!r}" if isinstance(value, Mapping) else "the array"
-        modes[mode] = MemoryRows(_as_array(named[mode], options.tokens, origin))
+        modes[mode] = Rows(_as_array(named[mode], options.tokens, origin))
         check_shape(modes[mode].shape, n_items, origin, mode)
     return modes
 

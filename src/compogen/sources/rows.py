@@ -6,7 +6,6 @@ import shutil
 import sys
 import tempfile
 import weakref
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -16,29 +15,18 @@ from compogen.errors import InputError
 from compogen.formats.arrays import read_rows
 
 
-class Rows(ABC):
-    """An array whose first axis is the items. The other axes are flattened."""
+class Rows:
+    """An array or a tensor whose first axis is the items. It is neither copied whole nor changed."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self.shape = shape
-        self.width = math.prod(shape[1:])
+    def __init__(self, array: Any, shape: tuple[int, ...] | None = None) -> None:
+        self._array, self.shape = array, shape or tuple(array.shape)
+        self.width = math.prod(self.shape[1:])
 
     def __len__(self) -> int:
         return self.shape[0]
 
-    @abstractmethod
     def take(self, items: np.ndarray) -> np.ndarray:
-        """A new matrix of these rows, in this order."""
-
-
-class MemoryRows(Rows):
-    """A NumPy array or a tensor. It is neither copied whole nor changed."""
-
-    def __init__(self, array: Any) -> None:
-        super().__init__(tuple(array.shape))
-        self._array = array
-
-    def take(self, items: np.ndarray) -> np.ndarray:
+        """A new matrix of these rows, in this order, each flattened."""
         return to_numpy(self._array[np.array(items)]).reshape(len(items), self.width)
 
 
@@ -46,7 +34,7 @@ class FileRows(Rows):
     """Rows that lie one after another in an open file, which this object then owns."""
 
     def __init__(self, file: IO[bytes], offset: int, dtype: np.dtype, shape: tuple[int, ...]) -> None:
-        super().__init__(shape)
+        super().__init__(file, shape)
         self._file, self._offset, self.dtype = file, offset, dtype
         weakref.finalize(self, file.close)
 
