@@ -41,7 +41,7 @@ def load_dataset(
 
     images, factors = (None, data) if factors is None else (data, factors)
     if is_path(factors):
-        from compogen.data.tables import read_table
+        from compogen.formats.tables import read_table
 
         factors = read_table(factors)
     factors, images = (to_numpy(part) if is_tensor(part) else part for part in (factors, images))

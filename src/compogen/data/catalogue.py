@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from compogen.data.built_in import colour_sprites, dsprites, mpi3d, shapes3d
-from compogen.data.built_in.outline import Outline, numbered  # noqa: F401
+from compogen.data.built_in.outline import Outline
 from compogen.errors import InputError, suggest
 
 RENDERED = {

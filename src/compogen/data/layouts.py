@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from compogen.data.catalogue import PUBLISHED, Outline, numbered
+from compogen.data.built_in.outline import Outline, numbered
+from compogen.data.catalogue import PUBLISHED
 from compogen.data.dataset import Factor, FactorDataset
 from compogen.data.pixels import Images, ImageShape
 from compogen.errors import InputError

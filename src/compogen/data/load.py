@@ -9,10 +9,9 @@ from compogen.data.array_file import is_array_file, load_array_file
 from compogen.data.cache import Stamp, stamp_of
 from compogen.data.catalogue import BUILT_IN_NAMES, RENDERED, name_for
 from compogen.data.columns import dataset_from_frame
-from compogen.data.dataset import FactorDataset, full_grid, listed_names
+from compogen.data.dataset import FactorDataset, listed_names
 from compogen.data.folder import find_table, list_images, load_folder
 from compogen.data.published import load_published
-from compogen.data.sprites import rendered_images
 from compogen.errors import InputError, suggest
 
 
@@ -30,7 +29,10 @@ def load_dataset(
     if isinstance(name_or_path, str) and name_or_path in BUILT_IN_NAMES:
         if factors is not None:
             raise InputError(f"{name_or_path} has its own factors: leave out {factors}")
-        return _built_in(name_or_path).classifying(classified)
+        name = name_or_path
+        return (RENDERED[name].open(name) if name in RENDERED else load_published(name)).classifying(
+            classified
+        )
 
     path, table = Path(name_or_path).expanduser(), None if factors is None else Path(factors).expanduser()
     if not name_or_path or not os.path.exists(path):  # noqa: PTH110 (no error on a long name)
@@ -46,15 +48,6 @@ def load_dataset(
     if table is not None:
         raise InputError(f"{path} should be a folder of images, or an array file")
     return _from_table(path, stamp_of(path), classified)
-
-
-def _built_in(name: str) -> FactorDataset:
-    if name not in RENDERED:
-        return load_published(name)
-    known = RENDERED[name]
-    return FactorDataset(
-        name, full_grid(known.factors), known.factors, rendered_images(name), known.thresholds
-    )
 
 
 # A long table takes seconds to parse. The stamps are arguments so that a change is never missed.

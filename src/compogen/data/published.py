@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from compogen.data import progress
-from compogen.data.archives import read_archive
 from compogen.data.array_file import find_factors, image_array
 from compogen.data.cache import NoRoom, cache_folder, needing_room
 from compogen.data.catalogue import PUBLISHED
 from compogen.data.dataset import FactorDataset
-from compogen.data.encoding import image_layout
+from compogen.data.pixel_encoding import image_layout
 from compogen.data.stored_images import open_images
 from compogen.errors import DataNotFetched, InputError, import_extra
+from compogen.formats.arrays import read_arrays
 from compogen.formats.atomic import read_json, write_json
 
 
@@ -109,7 +109,7 @@ def check_checksum(name: str, path: Path) -> bool:
 
 
 def _open(name: str, path: Path) -> FactorDataset:
-    known, arrays = PUBLISHED[name], read_archive(path)
+    known, arrays = PUBLISHED[name], read_arrays(path)
     pictures = image_array(path, arrays)
     if pictures is None:
         raise InputError(f"{path} is not {name}: it has no images")

@@ -43,6 +43,10 @@ class Roles(Frozen):
         """These fields alone, of a subclass that has more."""
         return Roles(**{name: getattr(self, name) for name in Roles.model_fields})
 
+    def named(self) -> set[str]:
+        """The columns that were named, in lower case."""
+        return {name.casefold() for name in self.categorical or ()}
+
     def identity(self) -> Any:
         """What stands for the roles in a digest."""
         return self.categorical

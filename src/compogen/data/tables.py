@@ -1,1 +1,0 @@
-from compogen.formats.tables import read_table  # noqa: F401
