@@ -120,9 +120,9 @@ def test_ctrl_c_loses_no_bytes(server, during):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (MPI3D[:-5000], "is it whole"),
+        (MPI3D[:-5000], "cut short"),
         (MPI3D[:9000] + b"flipped" + MPI3D[9007:], "CRC"),
-        (b"<html>Sign in</html>", "not an .npz"),
+        (b"<html>Sign in</html>", "array file"),
         (npz_bytes(images=IMAGES[:100]), "100×64×64×3 uint8, not 128×64×64×3 uint8"),
         (npz_bytes(images=IMAGES.astype(np.int16)), "int16"),
         (npz_bytes(images=IMAGES, labels=grid(7)[::-1]), "labels are not that grid"),
@@ -175,7 +175,7 @@ def test_a_users_own_file_is_verified_and_left_where_it_is(server, tmp_path, cac
     with pytest.raises(InputError, match="no direct address"):
         fetch("mpi3d-complex")
     path.write_bytes(MPI3D[:-5000])
-    with pytest.raises(InputError, match="is it whole"):
+    with pytest.raises(InputError, match="cut short"):
         fetch("mpi3d-complex", str(path))
     assert path.stat().st_size == len(MPI3D) - 5000
     path.write_bytes(MPI3D)

@@ -65,7 +65,7 @@ def fetch(name: str, source: str | None = None) -> FactorDataset:
                 raise
             path.unlink()
             raise InputError(
-                f"{error}. The download is deleted: try again, or name a copy with --from"
+                f"{error} (the download is deleted: try again, or name a copy with --from)"
             ) from error
         write_json(record, {"file": path.name if is_download else str(path)})
     return data
