@@ -1,15 +1,14 @@
 """Each tuned path against the plain one that defines it, gradients included."""
 
 import copy
-import runpy
 
 import pytest
 import torch
 import torch.nn.functional as F
 
 from compogen import kernels
-from compogen.kernels import products
-from compogen.kernels.lstm import Unrolled
+from compogen.kernels import compiling, products
+from compogen.kernels.lstm import UnrolledLSTM
 from compogen.models.backbone import Decoder, Encoder
 from compogen.models.linear import TunedLinear
 from compogen.spec.training import Training
@@ -118,9 +117,9 @@ def test_a_linear_layer(monkeypatch):
 def test_the_lstms_activations_over_their_whole_range():
     extremes = torch.tensor([-torch.inf, -1e30, -1e4, 1e-20, 1e4, 1e30, torch.inf, torch.nan])
     values = torch.cat([torch.linspace(-25, 25, 16_000 - len(extremes)), extremes])
-    lstm = Unrolled(None, torch.zeros(4 * len(values)), torch.zeros(1, len(values)), positions=1)
+    lstm = UnrolledLSTM(None, torch.zeros(4 * len(values)), torch.zeros(1, len(values)), positions=1)
     lstm.gates[0, 0] = values.repeat(4)
-    lstm.advance(0)
+    lstm.forward(0)
     sigmoid, _, tanh, _ = lstm.gates[0, 0].double().chunk(4)
     torch.testing.assert_close(tanh, values.double().tanh(), rtol=6e-7, atol=0, equal_nan=True)
     torch.testing.assert_close(sigmoid, values.double().sigmoid(), rtol=0, atol=3e-7, equal_nan=True)
@@ -147,7 +146,7 @@ def test_messages_of_one_token():
 
 
 def test_bf16_rounds_the_lstms_products_and_leaves_the_backbone_exact(monkeypatch):
-    monkeypatch.setattr(kernels, "_has_matrix_units", lambda: False)
+    monkeypatch.setattr(compiling, "CPU_FEATURES", set())
     model = language(lstm=32)
     noise = 3 * F.one_hot(torch.randint(7, (5, 21)), 7).float()  # so that rounding flips no token
     model.draw_noise = lambda like: noise
@@ -174,14 +173,14 @@ def test_where_the_plain_layers_run(monkeypatch):
     assert functions(build(make_run("el", WIDTHS | {"lstm": 24}))) == {"Encode", "Decode"}
     assert not functions(copy.deepcopy(model).eval())
     assert not functions(copy.deepcopy(model).double(), torch.float64)
-    monkeypatch.setattr(kernels, "_has_matrix_units", lambda: True)
+    monkeypatch.setattr(compiling, "CPU_FEATURES", {"+amx-bf16"})
     with torch.autocast("cpu", torch.bfloat16):
         assert not functions(model)
 
 
 def test_the_environment_can_ask_for_the_plain_layers(monkeypatch):
     monkeypatch.setenv("COMPOGEN_PLAIN", "1")
-    assert not runpy.run_path(kernels.__file__)["applies"](torch.nn.Linear(1, 1), torch.zeros(1))
+    assert not kernels.applies(torch.nn.Linear(1, 1), torch.zeros(1))
 
 
 def train(name, steps, *, threads=1, resume_after=None):

@@ -7,7 +7,7 @@ import pytest
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
 from compogen.readouts import Target, fit
-from compogen.readouts.trees import forest_scores
+from compogen.readouts.trees import PlainForest, forest_scores
 from tests.readouts.helpers import classes, features, numbers, predictions
 
 # scikit-learn breaks ties between features at random. For numbers, tied splits part the labelled items
@@ -49,6 +49,19 @@ def test_classification_equals_scikit_learn(n_classes):
     assert (fitted.predict(x)[:, 0] == expected.predict(x)).all()
 
 
+def test_the_plain_twin_gives_the_same_predictions_and_importances(monkeypatch):
+    x = np.random.default_rng(0).integers(0, 4, (1000, 3)).astype(np.float32)
+    targets = [Target(f"{n}", classes(x, n, noise=1), True) for n in (2, 3)] + [
+        Target("y", numbers(x), False)
+    ]
+    tuned = fit("gbt", x, targets)
+    monkeypatch.setenv("COMPOGEN_PLAIN", "1")
+    plain = fit("gbt", x, targets)
+    assert isinstance(plain.model, PlainForest)
+    np.testing.assert_allclose(tuned.predict(x), plain.predict(x), atol=1e-9)
+    np.testing.assert_allclose(tuned.importances(), plain.importances(), atol=0.01)
+
+
 def test_the_thread_count_changes_nothing(monkeypatch):
     x = features(300, 400)
     targets = [
@@ -80,18 +93,18 @@ def run_python(script):
     return subprocess.check_output([sys.executable, "-c", script], text=True, env=environment).split()
 
 
-def test_a_second_process_compiles_nothing():
+def test_a_second_process_compiles_nothing_and_imports_no_torch():
     x = features(20, 2)
     predictions("gbt", x, numbers(x), x)
     assert run_python(
-        "import numpy as np\n"
+        "import sys, numpy as np\n"
         "from numba.core import event\n"
         "from compogen.readouts import Target, fit\n"
         "x = np.arange(40, dtype=np.float32).reshape(20, 2)\n"
         "with event.install_recorder('numba:compile') as compiles:\n"
         "    fit('gbt', x, [Target('y', x[:, 0], False), Target('c', x[:, 0] > 9, True)]).predict(x)\n"
-        "print(len(compiles.buffer))"
-    ) == ["0"]
+        "print(len(compiles.buffer), 'torch' in sys.modules)"
+    ) == ["0", "False"]
 
 
 def test_the_linear_readout_and_the_light_metrics_import_nothing_heavy():

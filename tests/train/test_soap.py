@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from compogen import kernels
 from compogen.train.soap import BETAS, LONGEST_SIDE, REFRESH_STEPS, Soap
 
 
@@ -93,3 +94,12 @@ def test_the_tuned_products_give_the_plain_ones_steps():
     plain, _ = descend(torch.zeros_like(left), gradients)
     tuned, _ = descend(torch.zeros(16, 16), gradients)
     torch.testing.assert_close(tuned.sum(0).double(), plain.sum(0), atol=1e-3, rtol=0)
+
+
+@pytest.mark.skipif(not kernels.can_read(torch.zeros(1)), reason="the tuned paths need Linux on x86")
+def test_the_environment_can_ask_for_the_plain_products(monkeypatch):
+    monkeypatch.setattr("compogen.kernels.products.multiply", None)
+    with pytest.raises(TypeError):
+        descend(torch.zeros(16, 16), normal(2, 16, 16))
+    monkeypatch.setenv("COMPOGEN_PLAIN", "1")
+    assert descend(torch.zeros(16, 16), normal(2, 16, 16))[0].any()

@@ -1,7 +1,7 @@
-"""Faster ways to train the models on an x86 CPU.
+"""All the Numba code: faster ways to do what a plain twin in a layer above defines.
 
-The plain layers define each model, own its weights, and do all evaluation. They also train it wherever a
-tuned path does not apply. The modules here are imported on first use, since they load Numba.
+The twins are the models' PyTorch layers, `torch.mm` in SOAP, and scikit-learn's boosted trees. They run wherever
+a kernel does not apply. The modules here load Numba, so they are imported on first use.
 """
 
 import contextlib
@@ -9,20 +9,24 @@ import os
 import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
-import torch
-from torch import Tensor, nn
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
 LANES = 16
-"""How many floats the kernels take at once."""
+"""How many floats the kernels for tensors take at once."""
 
-_MACHINE_SUITS = sys.platform == "linux" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-_enabled = ContextVar("enabled", default=os.environ.get("COMPOGEN_PLAIN") != "1")
+_enabled = ContextVar("enabled", default=True)
+
+
+def enabled() -> bool:
+    return _enabled.get() and os.environ.get("COMPOGEN_PLAIN") != "1"
 
 
 @contextlib.contextmanager
 def disabled() -> Iterator[None]:
-    """Train with the plain layers inside this."""
+    """Take the plain twins inside this."""
     token = _enabled.set(False)
     try:
         yield
@@ -30,23 +34,32 @@ def disabled() -> Iterator[None]:
         _enabled.reset(token)
 
 
-def applies(module: nn.Module, batch: Tensor, *widths: int) -> bool:
-    """Whether a tuned path may stand in for `module`, whose layers have these widths."""
+def can_read(tensor: "Tensor", *widths: int) -> bool:
+    """Whether kernels may work on this tensor, in rows of these widths."""
+    import torch
+
     return (
         not torch.compiler.is_compiling()
-        and _MACHINE_SUITS
-        and _enabled.get()
-        and module.training
-        and type(batch) is Tensor  # a tracer's stand-in has no memory for a kernel to read
-        and batch.is_cpu
-        and next(module.parameters()).dtype == torch.float32
+        and type(tensor) is torch.Tensor  # a tracer's stand-in has no memory for a kernel to read
+        and tensor.is_cpu
         and all(width % LANES == 0 for width in widths)
-        and (not _has_matrix_units() if torch.is_autocast_enabled("cpu") else batch.dtype == torch.float32)
+        and enabled()
+        and sys.platform == "linux"
+        and torch.backends.openmp.is_available()
+        and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     )
 
 
-def _has_matrix_units() -> bool:
-    """With Intel's AMX, bf16 is many times as fast as float32, which most of the tuned paths keep to."""
+def applies(module: "nn.Module", batch: "Tensor", *widths: int) -> bool:
+    """Whether a tuned path may stand in for `module`, whose layers have these widths."""
+    import torch
+
+    if not (module.training and can_read(batch, *widths)):
+        return False
     from compogen.kernels.compiling import CPU_FEATURES
 
-    return CPU_FEATURES.get("amx-bf16", False)
+    # With Intel's AMX, bf16 is many times as fast as float32, which most of the tuned paths keep to.
+    suits = (
+        "+amx-bf16" not in CPU_FEATURES if torch.is_autocast_enabled("cpu") else batch.dtype == torch.float32
+    )
+    return suits and next(module.parameters()).dtype == torch.float32

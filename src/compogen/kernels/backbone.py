@@ -15,8 +15,8 @@ from torch.amp import custom_fwd
 from torch.autograd.function import once_differentiable
 
 from compogen.kernels.direct import DirectLayer
-from compogen.kernels.edge import EdgeLayer
-from compogen.kernels.ending import Ending
+from compogen.kernels.epilogue import Epilogue
+from compogen.kernels.image_layer import ImageLayer
 from compogen.kernels.winograd import WinogradLayer
 
 
@@ -40,21 +40,21 @@ def _interleave(weight_gradients: Sequence[Tensor], bias_gradients: Sequence[Ten
 
 
 class Encode(torch.autograd.Function):
-    """Images, and each layer's weight and bias, to the last layer's rectified maps."""
+    """Images, and each layer's weight and bias, to the last layer's activations."""
 
     @staticmethod
     @custom_fwd(device_type="cpu", cast_inputs=torch.float32)
     def forward(ctx: Any, images: Tensor, *parameters: Tensor) -> Tensor:
         weights = [_channels_last(weight) for weight in parameters[::2]]
-        ctx.layers = [EdgeLayer(weights[0]), *map(_inner_layer, weights[1:])]
+        ctx.layers = [ImageLayer(weights[0]), *map(_inner_layer, weights[1:])]
         maps, size = images.detach(), images.shape[2]
         inputs, outputs = [], []
         for layer, bias in zip(ctx.layers, parameters[1::2], strict=True):
             size //= 2
-            ending = Ending.rectify((len(images), size, size, len(bias)), bias.detach())
+            epilogue = Epilogue.bias_relu((len(images), size, size, len(bias)), bias)
             inputs.append(layer.prepare_fine(maps))
-            layer.down(inputs[-1], ending)
-            outputs.append(maps := ending.maps)
+            layer.down(inputs[-1], epilogue)
+            outputs.append(maps := epilogue.maps)
         ctx.save_for_backward(*inputs, *outputs)
         return _channels_first(maps).contiguous()
 
@@ -65,15 +65,15 @@ class Encode(torch.autograd.Function):
         gradient = _channels_last(gradient) * outputs[-1].sign()
         weight_gradients, bias_gradients = [], [gradient.sum(dim=(0, 1, 2))]
         for depth in (3, 2, 1):
-            layer, ending = ctx.layers[depth], Ending.gate_by(outputs[depth - 1])
+            layer, epilogue = ctx.layers[depth], Epilogue.relu_backward(outputs[depth - 1])
             coarse = layer.prepare_coarse(gradient)
             weight_gradients.append(layer.weight_gradient(inputs[depth], coarse))
-            layer.up(coarse, ending)
-            gradient = ending.maps
-            bias_gradients.append(ending.sums.sum(dim=0))
+            layer.up(coarse, epilogue)
+            gradient = epilogue.maps
+            bias_gradients.append(epilogue.bias_gradients.sum(dim=0))
         weight_gradients.append(ctx.layers[0].weight_gradient(inputs[0], gradient))
-        to_images = ctx.layers[0].to_images(gradient) if ctx.needs_input_grad[0] else None
-        return to_images, *_interleave(weight_gradients, bias_gradients)
+        grad_images = ctx.layers[0].to_images(gradient) if ctx.needs_input_grad[0] else None
+        return grad_images, *_interleave(weight_gradients, bias_gradients)
 
 
 class Decode(torch.autograd.Function):
@@ -84,28 +84,28 @@ class Decode(torch.autograd.Function):
     def forward(ctx: Any, post: Tensor, *parameters: Tensor) -> Tensor:
         weights = [_channels_last(weight) for weight in parameters[::2]]
         *biases, last_bias = parameters[1::2]
-        ctx.layers = [*map(_inner_layer, weights[:-1]), EdgeLayer(weights[-1])]
-        rectified, inputs = [_channels_last(post).relu()], []
+        ctx.layers = [*map(_inner_layer, weights[:-1]), ImageLayer(weights[-1])]
+        activations, inputs = [_channels_last(post).relu()], []
         for layer, bias in zip(ctx.layers, biases, strict=False):
-            size = 2 * rectified[-1].shape[1]
-            ending = Ending.rectify((len(post), size, size, len(bias)), bias.detach())
-            inputs.append(layer.prepare_coarse(rectified[-1]))
-            layer.up(inputs[-1], ending)
-            rectified.append(ending.maps)
-        ctx.save_for_backward(*inputs, rectified[-1], *rectified)
-        return ctx.layers[-1].to_images(rectified[-1]) + last_bias[:, None, None]
+            size = 2 * activations[-1].shape[1]
+            epilogue = Epilogue.bias_relu((len(post), size, size, len(bias)), bias)
+            inputs.append(layer.prepare_coarse(activations[-1]))
+            layer.up(inputs[-1], epilogue)
+            activations.append(epilogue.maps)
+        ctx.save_for_backward(*inputs, activations[-1], *activations)
+        return ctx.layers[-1].to_images(activations[-1]) + last_bias[:, None, None]
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, ...]:
-        inputs, rectified = ctx.saved_tensors[:4], ctx.saved_tensors[4:]
+        inputs, activations = ctx.saved_tensors[:4], ctx.saved_tensors[4:]
         weight_gradients, bias_gradients = [], [gradient.sum(dim=(0, 2, 3))]
         for depth in (3, 2, 1, 0):
-            layer, ending = ctx.layers[depth], Ending.gate_by(rectified[depth])
+            layer, epilogue = ctx.layers[depth], Epilogue.relu_backward(activations[depth])
             fine = layer.prepare_fine(gradient)
             weight_gradients.append(layer.weight_gradient(fine, inputs[depth]))
-            layer.down(fine, ending)
-            gradient = ending.maps
+            layer.down(fine, epilogue)
+            gradient = epilogue.maps
             if depth > 0:
-                bias_gradients.append(ending.sums.sum(dim=0))
+                bias_gradients.append(epilogue.bias_gradients.sum(dim=0))
         return _channels_first(gradient), *_interleave(weight_gradients, bias_gradients)

@@ -19,13 +19,13 @@ class Weight:
     def forward(self, inputs: Tensor, outputs: Tensor, *, add: bool = False) -> Tensor:
         return _multiply(inputs, self.transposed, outputs, add=add)
 
-    def backward(self, to_outputs: Tensor, to_inputs: Tensor, *, add: bool = False) -> Tensor:
-        return _multiply(to_outputs, self.matrix, to_inputs, add=add)
+    def backward(self, grad_outputs: Tensor, grad_inputs: Tensor, *, add: bool = False) -> Tensor:
+        return _multiply(grad_outputs, self.matrix, grad_inputs, add=add)
 
-    def gradient(self, inputs: Tensor, to_outputs: Tensor) -> Tensor:
+    def gradient(self, inputs: Tensor, grad_outputs: Tensor) -> Tensor:
         """The weight's gradient, summed over all axes but the last."""
-        inputs, to_outputs = inputs.flatten(0, -2).to(self.matrix.dtype), to_outputs.flatten(0, -2)
-        return _multiply(to_outputs.T, inputs, to_outputs.new_empty(self.matrix.shape), add=False)
+        inputs, grad_outputs = inputs.flatten(0, -2).to(self.matrix.dtype), grad_outputs.flatten(0, -2)
+        return _multiply(grad_outputs.T, inputs, grad_outputs.new_empty(self.matrix.shape), add=False)
 
 
 def _multiply(first: Tensor, second: Tensor, out: Tensor, *, add: bool) -> Tensor:
@@ -47,5 +47,5 @@ class Affine(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         inputs, weight = ctx.saved_tensors[0], Weight(ctx.saved_tensors[1])
-        to_inputs = weight.backward(gradient, inputs.new_empty(inputs.shape))
-        return to_inputs, weight.gradient(inputs, gradient), gradient.sum(dim=0)
+        grad_inputs = weight.backward(gradient, inputs.new_empty(inputs.shape))
+        return grad_inputs, weight.gradient(inputs, gradient), gradient.sum(dim=0)

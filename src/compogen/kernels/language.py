@@ -1,6 +1,6 @@
 """The speaker and the listener in training, as two autograd functions with hand-written gradients.
 
-Tensors are position × item × unit. `to_x` is the loss's gradient with respect to x.
+Tensors are position × item × unit.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from compogen.kernels.dense import Weight
-from compogen.kernels.lstm import Unrolled
+from compogen.kernels.lstm import UnrolledLSTM
 
 
 def speak(
@@ -55,48 +55,48 @@ class _Speak(torch.autograd.Function):
         *weights: Tensor,
     ) -> tuple[Tensor, Tensor]:
         weight_ih, weight_hh, bias, logit_weight, logit_bias, embedding_weight, embedding_bias = weights
-        reading, scoring = Weight(weight_ih, dtype), Weight(logit_weight, dtype)
-        lstm = Unrolled(Weight(weight_hh, dtype), bias, first_cell, length)
-        dictionary = embedding_weight.T.contiguous() + embedding_bias
+        from_word, to_scores = Weight(weight_ih, dtype), Weight(logit_weight, dtype)
+        lstm = UnrolledLSTM(Weight(weight_hh, dtype), bias, first_cell, length)
+        embeddings = embedding_weight.T.contiguous() + embedding_bias
         scores = logit_bias.repeat(length, len(first_cell), 1) if noise is None else noise + logit_bias
         spoken = torch.empty(scores.shape[:2], dtype=torch.int64)
         words = torch.empty_like(lstm.hidden)
         lstm.gates[0] = 0
         for position in range(length):
             if position > 0:
-                reading.forward(words[position - 1], lstm.gates[position])
-            scoring.forward(lstm.advance(position), scores[position], add=True)
+                from_word.forward(words[position - 1], lstm.gates[position])
+            to_scores.forward(lstm.forward(position), scores[position], add=True)
             scores[position].numpy().argmax(axis=1, out=spoken[position].numpy())  # torch's is not vectorised
-            torch.index_select(dictionary, 0, spoken[position], out=words[position])
-        ctx.parts = lstm, reading, scoring, Weight(embedding_weight, dtype), temperature
+            torch.index_select(embeddings, 0, spoken[position], out=words[position])
+        ctx.parts = lstm, from_word, to_scores, Weight(embedding_weight, dtype), temperature
         ctx.save_for_backward(spoken, words, scores)
         return spoken.T.contiguous(), words
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, _: Tensor, to_words: Tensor) -> tuple[Tensor | None, ...]:
-        lstm, reading, scoring, embedding, temperature = ctx.parts
+    def backward(ctx: Any, _: Tensor, grad_words: Tensor) -> tuple[Tensor | None, ...]:
+        lstm, from_word, to_scores, embedding, temperature = ctx.parts
         spoken, words, scores = ctx.saved_tensors
         soft = (scores / temperature).softmax(dim=2)
-        slope, to_scores = soft / temperature, torch.empty_like(scores)
-        to_words = to_words.clone(memory_format=torch.contiguous_format)
-        lstm.start_back()
+        slope, grad_scores = soft / temperature, torch.empty_like(scores)
+        grad_words = grad_words.clone(memory_format=torch.contiguous_format)
+        lstm.zero_gradients()
         for position in reversed(range(len(words))):
             # Straight through: the one-hot's gradient goes back through the softmax.
-            to_token = embedding.backward(to_words[position], to_scores[position])
-            to_token.sub_((to_token * soft[position]).sum(dim=1, keepdim=True)).mul_(slope[position])
-            scoring.backward(to_token, lstm.to_hidden[position], add=True)
-            lstm.retreat(position)
+            grad_token = embedding.backward(grad_words[position], grad_scores[position])
+            grad_token.sub_((grad_token * soft[position]).sum(dim=1, keepdim=True)).mul_(slope[position])
+            to_scores.backward(grad_token, lstm.grad_hidden[position], add=True)
+            lstm.backward(position)
             if position > 0:
-                reading.backward(lstm.to_gates[position], to_words[position - 1], add=True)
-        to_dictionary = words.new_zeros(scores.shape[2], words.shape[2])
-        to_dictionary.index_add_(0, spoken.flatten(), to_words.flatten(0, 1))
+                from_word.backward(lstm.grad_gates[position], grad_words[position - 1], add=True)
+        grad_embeddings = words.new_zeros(scores.shape[2], words.shape[2])
+        grad_embeddings.index_add_(0, spoken.flatten(), grad_words.flatten(0, 1))
         return (
-            *(None, lstm.to_cell, None, None, None),
-            reading.gradient(words[:-1], lstm.to_gates[1:]),
+            *(None, lstm.grad_cell, None, None, None),
+            from_word.gradient(words[:-1], lstm.grad_gates[1:]),
             *lstm.parameter_gradients(),
-            *(scoring.gradient(lstm.hidden, to_scores), to_scores.sum(dim=(0, 1))),
-            *(to_dictionary.T, to_dictionary.sum(dim=0)),
+            *(to_scores.gradient(lstm.hidden, grad_scores), grad_scores.sum(dim=(0, 1))),
+            *(grad_embeddings.T, grad_embeddings.sum(dim=0)),
         )
 
 
@@ -104,24 +104,24 @@ class _Listen(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, dtype: torch.dtype, words: Tensor, last: Tensor, *weights: Tensor) -> Tensor:
         weight_ih, weight_hh, bias = weights
-        reading = Weight(weight_ih, dtype)
-        lstm = Unrolled(Weight(weight_hh, dtype), bias, torch.zeros_like(words[0]), len(words))
-        reading.forward(words.flatten(0, 1), lstm.gates.flatten(0, 1))
+        from_word = Weight(weight_ih, dtype)
+        lstm = UnrolledLSTM(Weight(weight_hh, dtype), bias, torch.zeros_like(words[0]), len(words))
+        from_word.forward(words.flatten(0, 1), lstm.gates.flatten(0, 1))
         for position in range(len(words)):
-            lstm.advance(position)
-        ctx.parts = lstm, reading
+            lstm.forward(position)
+        ctx.parts = lstm, from_word
         ctx.save_for_backward(words, last)
         return lstm.hidden[last, torch.arange(len(last))]
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, to_heard: Tensor) -> tuple[Tensor | None, ...]:
-        lstm, reading = ctx.parts
+    def backward(ctx: Any, grad_heard: Tensor) -> tuple[Tensor | None, ...]:
+        lstm, from_word = ctx.parts
         words, last = ctx.saved_tensors
-        lstm.start_back()
-        lstm.to_hidden[last, torch.arange(len(last))] = to_heard
+        lstm.zero_gradients()
+        lstm.grad_hidden[last, torch.arange(len(last))] = grad_heard
         for position in reversed(range(len(words))):
-            lstm.retreat(position)
-        to_words = words.new_empty(words.shape)
-        reading.backward(lstm.to_gates.flatten(0, 1), to_words.flatten(0, 1))
-        return None, to_words, None, reading.gradient(words, lstm.to_gates), *lstm.parameter_gradients()
+            lstm.backward(position)
+        grad_words = words.new_empty(words.shape)
+        from_word.backward(lstm.grad_gates.flatten(0, 1), grad_words.flatten(0, 1))
+        return None, grad_words, None, from_word.gradient(words, lstm.grad_gates), *lstm.parameter_gradients()

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import prange
 from torch import Tensor
 
 from compogen.kernels import LANES
-from compogen.kernels.compiling import kernel, part
+from compogen.kernels.compiling import subroutine
 from compogen.kernels.dense import Weight
-from compogen.kernels.vectors import full, if_at_most, load, store
+from compogen.kernels.parallel import parallel_for
+from compogen.kernels.vectors import empty, full, load, store, where
 
 SATURATION = 9.0
 """From here on, tanh is within one float32 of 1."""
@@ -28,68 +28,61 @@ def _lambert(terms: int) -> tuple[tuple[float, ...], ...]:
 ABOVE, BELOW = _lambert(15)
 
 
-@part(forceinline=True)
+@subroutine(forceinline=True)
 def _tanh(x: Any) -> Any:
     square, above, below = x * x, full(0), full(0)
     for power in range(len(ABOVE)):
         above = above * square + full(ABOVE[power])
         below = below * square + full(BELOW[power])
-    value = if_at_most(x, full(-SATURATION), full(-1), x * above / below)
-    return if_at_most(full(SATURATION), x, full(1), value)
+    value = where(x <= full(-SATURATION), full(-1), x * above / below)
+    return where(full(SATURATION) <= x, full(1), value)
 
 
-@part(forceinline=True)
+@subroutine(forceinline=True)
 def _sigmoid(x: Any) -> Any:
     return full(0.5) * _tanh(full(0.5) * x) + full(0.5)
 
 
-@part(forceinline=True)
-def _load_gates(gates: Any, position: int, item: int, unit: int) -> tuple[Any, ...]:
-    width = gates.shape[2] // 4
-    return (
-        load(gates, (position, item, unit)),
-        load(gates, (position, item, width + unit)),
-        load(gates, (position, item, 2 * width + unit)),
-        load(gates, (position, item, 3 * width + unit)),
-    )
+@parallel_for("f4[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1]")
+def _cell_forward(item: int, bias: Any, gates: Any, before: Any, after: Any, hidden: Any) -> None:
+    """`before` and `after` are the cell's states. The gates are activated in place."""
+    width = hidden.shape[1]
+    for unit in range(0, width, LANES):
+        activated = empty(4)
+        for gate in range(4):  # input, forget, candidate and output, as in PyTorch
+            place = (item, gate * width + unit)
+            total = load(gates, place) + load(bias, place[1:])
+            activated[gate] = _tanh(total) if gate == 2 else _sigmoid(total)
+            store(gates, place, activated[gate])
+        i, f, g, o = activated[0], activated[1], activated[2], activated[3]
+        cell = f * load(before, (item, unit)) + i * g
+        store(after, (item, unit), cell)
+        store(hidden, (item, unit), o * _tanh(cell))
 
 
-@kernel("intp, f4[::1], f4[:, :, ::1], f4[:, :, ::1], f4[:, :, ::1]")
-def _advance(position: int, bias: Any, gates: Any, cells: Any, hidden: Any) -> None:
-    _, items, width = cells.shape
-    for item in prange(items):
-        for unit in range(0, width, LANES):
-            for gate in range(4):  # input, forget, candidate and output, as in PyTorch
-                place = (position, item, gate * width + unit)
-                total = load(gates, place) + load(bias, place[2:])
-                store(gates, place, _tanh(total) if gate == 2 else _sigmoid(total))
-            i, f, g, o = _load_gates(gates, position, item, unit)
-            cell = f * load(cells, (position, item, unit)) + i * g
-            store(cells, (position + 1, item, unit), cell)
-            store(hidden, (position, item, unit), o * _tanh(cell))
+@parallel_for("f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1]")
+def _cell_backward(
+    item: int, gates: Any, before: Any, after: Any, grad_hidden: Any, grad_cell: Any, out: Any
+) -> None:
+    """Write the gates' gradient to `out`, and turn `grad_cell` from that of `after` into that of `before`."""
+    width = after.shape[1]
+    for unit in range(0, width, LANES):
+        i, f = load(gates, (item, unit)), load(gates, (item, width + unit))
+        g, o = load(gates, (item, 2 * width + unit)), load(gates, (item, 3 * width + unit))
+        one, tanh = full(1), _tanh(load(after, (item, unit)))
+        hidden = load(grad_hidden, (item, unit))
+        cell = load(grad_cell, (item, unit)) + hidden * o * (one - tanh * tanh)
+        store(out, (item, unit), cell * g * i * (one - i))
+        store(out, (item, width + unit), cell * load(before, (item, unit)) * f * (one - f))
+        store(out, (item, 2 * width + unit), cell * i * (one - g * g))
+        store(out, (item, 3 * width + unit), hidden * tanh * o * (one - o))
+        store(grad_cell, (item, unit), cell * f)
 
 
-@kernel("intp, f4[:, :, ::1], f4[:, :, ::1], f4[:, :, ::1], f4[:, ::1], f4[:, :, ::1]")
-def _retreat(position: int, gates: Any, cells: Any, to_hidden: Any, to_cell: Any, to_gates: Any) -> None:
-    _, items, width = cells.shape
-    for item in prange(items):
-        for unit in range(0, width, LANES):
-            i, f, g, o = _load_gates(gates, position, item, unit)
-            one, shown = full(1), _tanh(load(cells, (position + 1, item, unit)))
-            hidden = load(to_hidden, (position, item, unit))
-            cell = load(to_cell, (item, unit)) + hidden * o * (one - shown * shown)
-            before = load(cells, (position, item, unit))
-            store(to_gates, (position, item, unit), cell * g * i * (one - i))
-            store(to_gates, (position, item, width + unit), cell * before * f * (one - f))
-            store(to_gates, (position, item, 2 * width + unit), cell * i * (one - g * g))
-            store(to_gates, (position, item, 3 * width + unit), hidden * shown * o * (one - o))
-            store(to_cell, (item, unit), cell * f)
-
-
-class Unrolled:
+class UnrolledLSTM:
     """An `LSTMCell` over some positions, from a hidden state of zero. Tensors are position × item × unit.
 
-    The caller owns the inputs: it writes their share of `gates`, and reads their gradient from `to_gates`.
+    The caller owns the inputs: it writes their share of `gates`, and reads their gradient from `grad_gates`.
     """
 
     def __init__(self, recurrent: Weight, bias: Tensor, first_cell: Tensor, positions: int) -> None:
@@ -100,24 +93,32 @@ class Unrolled:
         self.cells = first_cell.new_empty(positions + 1, items, width)
         self.cells[0] = first_cell
 
-    def advance(self, position: int) -> Tensor:
+    def forward(self, position: int) -> Tensor:
         """Take one step, and return its hidden state."""
         if position > 0:
             self.recurrent.forward(self.hidden[position - 1], self.gates[position], add=True)
-        _advance(position, self.bias, self.gates, self.cells, self.hidden)
-        return self.hidden[position]
+        gates, hidden = self.gates[position], self.hidden[position]
+        _cell_forward(len(gates), self.bias, gates, self.cells[position], self.cells[position + 1], hidden)
+        return hidden
 
-    def start_back(self) -> None:
-        """The caller then adds to `to_hidden` the gradients that come from outside."""
-        self.to_hidden, self.to_cell = torch.zeros_like(self.hidden), torch.zeros_like(self.cells[0])
-        self.to_gates = torch.empty_like(self.gates)
+    def zero_gradients(self) -> None:
+        """The caller then adds to `grad_hidden` the gradients that come from outside."""
+        self.grad_hidden, self.grad_cell = torch.zeros_like(self.hidden), torch.zeros_like(self.cells[0])
+        self.grad_gates = torch.empty_like(self.gates)
 
-    def retreat(self, position: int) -> None:
-        """Take the gradient back through one step. After the first position, `to_cell` is the first cell's."""
-        _retreat(position, self.gates, self.cells, self.to_hidden, self.to_cell, self.to_gates)
+    def backward(self, position: int) -> None:
+        """Take the gradient back through one step. After the first position, `grad_cell` is the first cell's."""
+        states = self.gates[position], self.cells[position], self.cells[position + 1]
+        _cell_backward(
+            len(self.grad_cell),
+            *states,
+            self.grad_hidden[position],
+            self.grad_cell,
+            self.grad_gates[position],
+        )
         if position > 0:
-            self.recurrent.backward(self.to_gates[position], self.to_hidden[position - 1], add=True)
+            self.recurrent.backward(self.grad_gates[position], self.grad_hidden[position - 1], add=True)
 
     def parameter_gradients(self) -> tuple[Tensor, Tensor]:
         """Of the recurrent weight, and of the bias."""
-        return self.recurrent.gradient(self.hidden[:-1], self.to_gates[1:]), self.to_gates.sum(dim=(0, 1))
+        return self.recurrent.gradient(self.hidden[:-1], self.grad_gates[1:]), self.grad_gates.sum(dim=(0, 1))

@@ -3,126 +3,115 @@
 PyTorch multiplies float32 matrices with MKL, which runs at half the rate of an AMD CPU that has AVX-512.
 There a kernel takes its place; everywhere else the library stays.
 
-The kernel has the usual shape (Goto and van de Geijn, 2008). A *panel* of the second factor is copied to
-the first-level cache, and a *band* of the first factor's rows passes it, a *tile* of sums at a time.
+The kernel has the usual shape (Goto and van de Geijn, 2008). For C = A B, one task makes a *block* of C, up to
+`HEIGHT` rows by 1, 2 or 4 vectors. It packs those columns of B into a *panel* in the first-level cache, `DEPTH`
+rows at a time, and multiplies a few rows of A with the panel, into a *tile* of sums that stay in registers.
+
+A, B and C are stacks: matrix × row × column. A and B may be transposed in memory.
 """
 
+from math import ceil, gcd
 from typing import Any
 
 import torch
-from numba import prange
 from torch import Tensor
 
 from compogen.kernels import LANES
-from compogen.kernels.compiling import CPU_FEATURES, kernel, part, signed
-from compogen.kernels.vectors import empty, load, prefetch, spread, store, transpose, zeros
+from compogen.kernels.compiling import CPU_FEATURES, subroutine
+from compogen.kernels.parallel import parallel_for
+from compogen.kernels.vectors import broadcast, empty, load, prefetch, store, transpose, zeros
 
-KERNEL_PAYS = (
-    torch.backends.mkl.is_available()
-    and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    and CPU_FEATURES.get("sse4a", False)  # only AMD's have it
-)
-BAND = 256
-DEPTH = 128
+# Only AMD's CPUs have SSE4a.
+KERNEL_PAYS = torch.backends.mkl.is_available() and {"+avx512f", "+sse4a"} <= CPU_FEATURES
+HEIGHT, DEPTH = 256, 128
 PANEL = 4 * DEPTH
-"""In vectors: a panel is `DEPTH` rows of four at most."""
+"""The most vectors in a panel."""
 CACHED = 1_100_000
-"""Up to this many floats, a product's matrices are near enough that looking ahead costs more than it saves."""
+"""Up to this many floats, a product's matrices are near enough that prefetching costs more than it saves."""
 
 
-@part
-def _fill(panel: Any, vectors: int, second: Any, matrix: int, start: int, count: int, left: int) -> None:
-    if second.strides[2] == second.itemsize:
-        for k in range(count):
+@subroutine
+def _pack(b: Any, matrix: int, start: int, depth: int, left: int, vectors: int, panel: Any) -> None:
+    """Copy `depth` rows of B, from row `start` and column `left`, to the panel, row after row."""
+    if b.strides[2] == b.itemsize:
+        for k in range(depth):
             for v in range(vectors):
-                panel[k * vectors + v] = load(second, (matrix, start + k, left + LANES * v))
+                panel[k * vectors + v] = load(b, (matrix, start + k, left + LANES * v))
         return
     for v in range(vectors):
-        for k in range(0, count, LANES):
+        for k in range(0, depth, LANES):
             square = empty(LANES)
             for lane in range(LANES):
-                square[lane] = load(second, (matrix, start + k, left + LANES * v + lane))
+                square[lane] = load(b, (matrix, start + k, left + LANES * v + lane))
             transpose(square)
             for lane in range(LANES):
                 panel[(k + lane) * vectors + v] = square[lane]
 
 
-@part(forceinline=True)
-def _look_ahead(first: Any, second: Any, out: Any, matrix: int, top: int, start: int, left: int) -> None:
-    """Ask memory for what the next 4 × 4 tiles need. The CPU cannot guess addresses that lie so far apart."""
-    _, height, depth = first.shape
-    stop = min(depth, start + DEPTH)
+@subroutine(forceinline=True)
+def _prefetch_rows(a: Any, c: Any, matrix: int, top: int, start: int, depth: int, left: int) -> None:
+    """Ask for the tile after the next, and its rows of A. The CPU cannot guess addresses so far apart."""
     for row in range(top + 8, top + 12):
         for v in range(4):
-            prefetch(out, (matrix, row, left + LANES * v))
-        if first.strides[2] == first.itemsize:
-            for k in range(start, stop, LANES):
-                prefetch(first, (matrix, row, k))
-    if first.strides[2] != first.itemsize and top % LANES == 0:
-        for k in range(start, stop):
-            prefetch(first, (matrix, top + LANES, k))
+            prefetch(c, (matrix, row, left + LANES * v))
+        if a.strides[2] == a.itemsize:
+            for k in range(start, start + depth, LANES):
+                prefetch(a, (matrix, row, k))
+    if a.strides[2] != a.itemsize and top % LANES == 0:
+        for k in range(start, start + depth):
+            prefetch(a, (matrix, top + LANES, k))
 
-    # Each tile also asks for its share of the next panel.
-    if stop < depth:
-        start = stop
-    elif left + 4 * LANES < out.shape[2]:
+
+@subroutine(forceinline=True)
+def _prefetch_panel(b: Any, matrix: int, start: int, left: int, tile: int, tiles: int) -> None:
+    """Ask for one tile's share of the panel that follows: below this one, beside it, or in the next matrix."""
+    if start + DEPTH < b.shape[1]:
+        start += DEPTH
+    elif left + 4 * LANES < b.shape[2]:
         start, left = 0, left + 4 * LANES
     else:
         matrix, start, left = matrix + 1, 0, 0
-    share = 4 * PANEL // min(BAND, height) + 1
-    done = top % BAND // 4 * share
-    for line in range(done, min(done + share, 4 * min(DEPTH, depth))):
-        if second.strides[2] == second.itemsize:
-            prefetch(second, (matrix, start + line // 4, left + line % 4 * LANES))
+    share = PANEL // tiles + 1
+    for line in range(tile * share, min((tile + 1) * share, 4 * min(DEPTH, b.shape[1]))):
+        if b.strides[2] == b.itemsize:
+            prefetch(b, (matrix, start + line // 4, left + line % 4 * LANES))
         else:
-            prefetch(second, (matrix, start + line // (4 * LANES) * LANES, left + line % (4 * LANES)))
+            prefetch(b, (matrix, start + line // (4 * LANES) * LANES, left + line % (4 * LANES)))
 
 
-def _tiled(rows: int, vectors: int) -> Any:
-    """A function that makes one strip of a band, in tiles of `rows` × `vectors` sums held in registers."""
+def _block_kernel(rows: int, vectors: int) -> Any:
+    """The kernel whose tiles are `rows` × `vectors`."""
 
-    @part
-    def make_strip(first: Any, second: Any, out: Any, add: bool, matrix: int, band: int, left: int) -> None:
-        _, height, depth = first.shape
-        bottom, panel = min(height, band + BAND), empty(PANEL)
-        for start in range(0, depth, DEPTH):
-            count = min(DEPTH, depth - start)
-            _fill(panel, vectors, second, matrix, start, count, left)
-            for top in range(band, bottom, rows):
-                if vectors == 4 and first.size + second.size + out.size > CACHED:
-                    _look_ahead(first, second, out, matrix, top, start, left)
-                sums = zeros(16)
-                for k in range(count):
+    def multiply_block(task: int, a: Any, b: Any, c: Any, add: bool) -> None:
+        _, height, width = c.shape
+        across, down = width // (LANES * vectors), (height + HEIGHT - 1) // HEIGHT
+        matrix, first = task // across // down, task // across % down * HEIGHT
+        left, bottom = task % across * LANES * vectors, min(height, first + HEIGHT)
+        panel = empty(PANEL)
+        for start in range(0, b.shape[1], DEPTH):
+            depth = min(DEPTH, b.shape[1] - start)
+            _pack(b, matrix, start, depth, left, vectors, panel)
+            for top in range(first, bottom, rows):
+                if vectors == 4 and a.size + b.size + c.size > CACHED:
+                    _prefetch_rows(a, c, matrix, top, start, depth, left)
+                    _prefetch_panel(b, matrix, start, left, (top - first) // 4, (bottom - first + 3) // 4)
+                tile = zeros(16)
+                for k in range(depth):
                     for r in range(rows):
-                        factor = spread(first, (matrix, min(top + r, bottom - 1), start + k))
+                        factor = broadcast(a, (matrix, min(top + r, bottom - 1), start + k))
                         for v in range(vectors):
-                            sums[r * vectors + v] += factor * panel[k * vectors + v]
+                            tile[r * vectors + v] += factor * panel[k * vectors + v]
                 for r in range(rows):
                     if top + r < bottom:
                         for v in range(vectors):
-                            place, total = (matrix, top + r, left + LANES * v), sums[r * vectors + v]
-                            store(out, place, total + load(out, place) if add or start else total)
+                            place, total = (matrix, top + r, left + LANES * v), tile[r * vectors + v]
+                            store(c, place, total + load(c, place) if add or start else total)
 
-    return make_strip
-
-
-_strip_of_four, _strip_of_two, _strip_of_one = _tiled(4, 4), _tiled(8, 2), _tiled(8, 1)
+    multiply_block.__qualname__ = f"multiply_block_{vectors}"  # which the cache goes by
+    return parallel_for("f4[:, :, :], f4[:, :, :], f4[:, :, :], boolean")(multiply_block)
 
 
-@kernel("f4[:, :, :], f4[:, :, :], f4[:, :, :], boolean")
-def _multiply(first: Any, second: Any, out: Any, add: bool) -> None:
-    matrices, height, width = out.shape
-    strip = LANES * (4 if width % (4 * LANES) == 0 else 2 if width % (2 * LANES) == 0 else 1)
-    strips, bands = width // strip, (height + BAND - 1) // BAND
-    for turn in prange(matrices * bands * strips):
-        task = signed(turn)
-        matrix, band, left = task // strips // bands, task // strips % bands * BAND, task % strips * strip
-        if strip == 4 * LANES:
-            _strip_of_four(first, second, out, add, matrix, band, left)
-        elif strip == 2 * LANES:
-            _strip_of_two(first, second, out, add, matrix, band, left)
-        else:
-            _strip_of_one(first, second, out, add, matrix, band, left)
+_KERNELS = {vectors: _block_kernel(rows, vectors) for rows, vectors in ((4, 4), (8, 2), (8, 1))}
 
 
 def _fits_kernel(first: Tensor, second: Tensor, out: Tensor) -> bool:
@@ -145,8 +134,10 @@ def multiply(first: Tensor, second: Tensor, out: Tensor, *, add: bool = False) -
     Autograd does not follow it.
     """
     if KERNEL_PAYS and _fits_kernel(first, second, out):
-        stacks = [factor.numpy() for factor in (first, second, out)]
-        _multiply(*([stack[None] for stack in stacks] if out.ndim == 2 else stacks), add)
+        a, b, c = (one.numpy()[None] if one.ndim == 2 else one.numpy() for one in (first, second, out))
+        matrices, height, width = c.shape
+        vectors = gcd(4, width // LANES)
+        _KERNELS[vectors](matrices * ceil(height / HEIGHT) * width // (LANES * vectors), a, b, c, add)
     elif add:
         (out.addmm_ if out.ndim == 2 else out.baddbmm_)(first, second)
     else:

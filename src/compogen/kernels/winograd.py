@@ -13,12 +13,12 @@ gradients are the same three factors, contracted in another order.
 from typing import Any
 
 import numpy as np
-from numba import prange
 from torch import Tensor
 
 from compogen.kernels import LANES
-from compogen.kernels.compiling import kernel, part, signed
-from compogen.kernels.ending import ENDING, Ending, end_item
+from compogen.kernels.compiling import subroutine
+from compogen.kernels.epilogue import EPILOGUE, Epilogue, apply_epilogue
+from compogen.kernels.parallel import parallel_for
 from compogen.kernels.products import multiply
 from compogen.kernels.vectors import both_sides, full, load, prefetch, store, zeros
 
@@ -38,7 +38,7 @@ _from_fine, _from_coarse, _from_weights = map(both_sides, _SQUARE)
 _to_fine, _to_coarse, _to_weights = (both_sides(np.transpose(matrix).tolist()) for matrix in _SQUARE)
 
 
-@part(forceinline=True)
+@subroutine(forceinline=True)
 def _corner(tiling: int, size: int, tile: int, phase: int) -> tuple[int, int]:
     """The row and column of a tile's first pixel of one phase."""
     step = 4 * PHASES[tiling]
@@ -46,8 +46,8 @@ def _corner(tiling: int, size: int, tile: int, phase: int) -> tuple[int, int]:
     return down * step + phase // 2 - PADDING[tiling], across * step + phase % 2 - PADDING[tiling]
 
 
-@part
-def _cut_item(maps: Any, item: int, tiling: int, tiles: Any) -> None:
+@parallel_for("f4[:, :, :, ::1], intp, f4[:, :, ::1]")
+def _transform(item: int, maps: Any, tiling: int, tiles: Any) -> None:
     items, size, _, channels = maps.shape
     per_item, side, phases = len(tiles) // items, SIDE[tiling], PHASES[tiling]
     for index in range(item * per_item, (item + 1) * per_item):
@@ -72,9 +72,11 @@ def _cut_item(maps: Any, item: int, tiling: int, tiles: Any) -> None:
                     prefetch(tiles, (index + 1, point, phase * channels + channel))
 
 
-@part
-def _join_item(tiles: Any, item: int, tiling: int, maps: Any, gate: Any) -> None:
-    """The transpose of `_cut_item`. Where tiles overlap they add up."""
+@parallel_for(f"f4[:, :, ::1], intp, {EPILOGUE}")
+def _transform_back(
+    item: int, tiles: Any, tiling: int, maps: Any, bias: Any, activations: Any, sums: Any
+) -> None:
+    """The transpose of `_transform`. Where tiles overlap they add up."""
     items, size, _, channels = maps.shape
     per_item, side, phases = len(tiles) // items, SIDE[tiling], PHASES[tiling]
     for row in range(size):
@@ -102,37 +104,25 @@ def _join_item(tiles: Any, item: int, tiling: int, maps: Any, gate: Any) -> None
                             pixel = (item, row, column, channel)
                             store(maps, pixel, load(maps, pixel) + tile[5 * i + j])
                             prefetch(maps, (item + 1, row, column, channel))
-                            if len(gate):
-                                prefetch(gate, pixel)
+                            if len(activations):
+                                prefetch(activations, pixel)
+    apply_epilogue(item, maps, bias, activations, sums)
 
 
-@kernel("f4[:, :, :, ::1], intp, f4[:, :, ::1]")
-def _cut(maps: Any, tiling: int, tiles: Any) -> None:
-    for item in prange(len(maps)):
-        _cut_item(maps, signed(item), tiling, tiles)
-
-
-@kernel(f"f4[:, :, ::1], intp, {ENDING}")
-def _join(tiles: Any, tiling: int, maps: Any, mode: int, bias: Any, gate: Any, sums: Any) -> None:
-    for item in prange(len(maps)):
-        _join_item(tiles, signed(item), tiling, maps, gate)
-        end_item(maps, item, mode, bias, gate, sums)
-
-
-def cut(maps: Tensor, tiling: int) -> Tensor:
+def _to_points(maps: Tensor, tiling: int) -> Tensor:
     """Item × row × column × channel, to point × tile × (phase, channel)."""
     items, size, _, channels = maps.shape
     per_item = max(1, size // (4 * PHASES[tiling])) ** 2
     tiles = maps.new_empty(items * per_item, POINTS, PHASES[tiling] ** 2 * channels)
-    _cut(maps, tiling, tiles)
+    _transform(items, maps, tiling, tiles)
     return tiles.transpose(0, 1)
 
 
-def join_product(first: Tensor, second: Tensor, tiling: int, ending: Ending) -> None:
-    """Multiply two factors point by point, and turn the product's tiles into `ending.maps`."""
+def _multiply_points(first: Tensor, second: Tensor, tiling: int, epilogue: Epilogue) -> None:
+    """Multiply two factors point by point, and turn the product's tiles into `epilogue.maps`."""
     tiles = first.new_empty(first.shape[1], POINTS, second.shape[2])
     multiply(first, second, tiles.transpose(0, 1))
-    _join(tiles, tiling, *ending)
+    _transform_back(len(epilogue.maps), tiles, tiling, *epilogue)
 
 
 class WinogradLayer:
@@ -140,21 +130,21 @@ class WinogradLayer:
 
     def __init__(self, weight: Tensor) -> None:
         self.weight = weight
-        self.points = cut(weight, WEIGHTS)
+        self.points = _to_points(weight, WEIGHTS)
 
     def prepare_fine(self, maps: Tensor) -> Tensor:
-        return cut(maps, FINE)
+        return _to_points(maps, FINE)
 
     def prepare_coarse(self, maps: Tensor) -> Tensor:
-        return cut(maps, COARSE)
+        return _to_points(maps, COARSE)
 
-    def down(self, fine: Tensor, ending: Ending) -> None:
-        join_product(fine, self.points.mT, COARSE, ending)
+    def down(self, fine: Tensor, epilogue: Epilogue) -> None:
+        _multiply_points(fine, self.points.mT, COARSE, epilogue)
 
-    def up(self, coarse: Tensor, ending: Ending) -> None:
-        join_product(coarse, self.points, FINE, ending)
+    def up(self, coarse: Tensor, epilogue: Epilogue) -> None:
+        _multiply_points(coarse, self.points, FINE, epilogue)
 
     def weight_gradient(self, fine: Tensor, coarse: Tensor) -> Tensor:
-        ending = Ending.plain(self.weight.shape)
-        join_product(coarse.mT, fine, WEIGHTS, ending)
-        return ending.maps
+        epilogue = Epilogue(fine.new_empty(self.weight.shape))
+        _multiply_points(coarse.mT, fine, WEIGHTS, epilogue)
+        return epilogue.maps

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 import torch
 from torch import Tensor
 
-from compogen.kernels import LANES
+from compogen import kernels
 from compogen.train.adam import Adam
 
 BETAS = (0.95, 0.99)
@@ -27,7 +27,7 @@ def _plain_multiply(first: Tensor, second: Tensor, out: Tensor, *, add: bool = F
 
 
 def _multiply_for(matrix: Tensor) -> Callable[..., Tensor]:
-    if matrix.is_cpu and matrix.dtype == torch.float32 and all(size % LANES == 0 for size in matrix.shape):
+    if matrix.dtype == torch.float32 and kernels.can_read(matrix, *matrix.shape):
         from compogen.kernels.products import multiply
 
         return multiply

@@ -6,10 +6,10 @@ from itertools import chain
 
 import numpy as np
 
+from compogen.kernels.trees.columns import SortedColumns, sort_columns
+from compogen.kernels.trees.growing import Grower
 from compogen.readouts.problem import Problem
-from compogen.readouts.trees.columns import Columns, sort_columns
 from compogen.readouts.trees.forest import Forest
-from compogen.readouts.trees.growing import Grower
 from compogen.readouts.trees.sharing import balanced_groups, side_by_side, threads_for
 
 ROUNDS = 100
@@ -18,12 +18,11 @@ _LEAST_STEPS = 200_000
 """With fewer steps a round than this, a thread would spend its time waiting for the GIL."""
 
 
-def fit_forest(features: np.ndarray, varying: np.ndarray, problems: Sequence[Problem]) -> Forest:
-    """Boost every problem on the `varying` features. Their outputs follow one another."""
+def boost(features: np.ndarray, varying: np.ndarray, problems: Sequence[Problem]) -> Forest:
     columns = sort_columns(features.take(varying, axis=1))
     widths = [problem.n_outputs for problem in problems]
     groups = balanced_groups(widths, threads_for(len(columns.items) * sum(widths), least_each=_LEAST_STEPS))
-    grown = side_by_side(lambda group: _boost(columns, [problems[index] for index in group]), groups)
+    grown = side_by_side(lambda group: _grow(columns, [problems[index] for index in group]), groups)
     by_index = dict(zip(chain(*groups), chain(*grown), strict=True))
     forest = Forest.join([by_index[index] for index in range(len(problems))])
 
@@ -32,7 +31,7 @@ def fit_forest(features: np.ndarray, varying: np.ndarray, problems: Sequence[Pro
     return replace(forest, features=varying[forest.features], importances=importances)
 
 
-def _boost(columns: Columns, problems: Sequence[Problem]) -> list[Forest]:
+def _grow(columns: SortedColumns, problems: Sequence[Problem]) -> list[Forest]:
     """A forest for each problem. They grow together, since one walk along a feature serves eight nodes."""
     widths = np.array([problem.n_outputs for problem in problems])
     outputs = [slice(stop - width, stop) for width, stop in zip(widths, np.cumsum(widths), strict=True)]

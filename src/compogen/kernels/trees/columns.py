@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compogen.readouts.trees.compiling import kernel
+from compogen.kernels.compiling import kernel
+
+_BLOCK_VALUES = 2**22
+"""Sorted at once. The walks of a wide one-hot table are far smaller than its order would be."""
 
 
-class Columns(NamedTuple):
+class SortedColumns(NamedTuple):
     """Each feature as up to two walks over the items, one from each end, that stop at its commonest value.
 
     A split's gain can be told from either side of it, so the walks pass every threshold without visiting
@@ -27,14 +30,20 @@ class Columns(NamedTuple):
     ascending: np.ndarray
 
 
-def sort_columns(features: np.ndarray) -> Columns:
+def sort_columns(features: np.ndarray) -> SortedColumns:
     values = np.ascontiguousarray(features.T, dtype=np.float64)
+    blocks = np.array_split(values, 1 + values.size // _BLOCK_VALUES)
+    items, can_split, lengths = map(np.concatenate, zip(*map(_walks, blocks), strict=True))
+    feature, end = np.nonzero(lengths)
+    starts = np.append(0, np.cumsum(lengths[feature, end])).astype(np.uint64)
+    return SortedColumns(values, items, can_split, starts, feature.copy(), end == 0)
+
+
+def _walks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     items, can_split = np.empty(values.size, dtype=np.uint32), np.empty(values.size, dtype=np.bool_)
     lengths = np.empty((len(values), 2), dtype=np.int64)
     _lay_out_walks(values, np.argsort(values, axis=1), items, can_split, lengths)
-    feature, end = np.nonzero(lengths)
-    starts = np.append(0, np.cumsum(lengths[feature, end])).astype(np.uint64)
-    return Columns(values, items[: starts[-1]], can_split[: starts[-1]], starts, feature.copy(), end == 0)
+    return items[: lengths.sum()].copy(), can_split[: lengths.sum()].copy(), lengths
 
 
 @kernel

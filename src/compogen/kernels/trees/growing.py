@@ -8,9 +8,12 @@ are exact in any order, and features that split a node alike tie exactly.
 
 import numpy as np
 
-from compogen.readouts.trees.columns import Columns
-from compogen.readouts.trees.compiling import kernel
-from compogen.readouts.trees.lanes import WIDTH, load, spread, store, to_float, where_greater
+from compogen.kernels.compiling import kernel, subroutine
+from compogen.kernels.trees.columns import SortedColumns
+from compogen.kernels.vectors import constructors, store, to_float, where
+
+WIDTH = 8
+load, full = constructors(WIDTH)
 
 DEPTH = 3
 BRANCHES = 2**DEPTH - 1
@@ -26,7 +29,7 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 class Grower:
     """Grows a tree for each output, round after round, in the same working memory."""
 
-    def __init__(self, columns: Columns, n_outputs: int) -> None:
+    def __init__(self, columns: SortedColumns, n_outputs: int) -> None:
         n_features, n_items = columns.values.shape
         self.importances = np.zeros((n_outputs, n_features))
         """How much each output's trees have lowered the squared error by splitting on each feature."""
@@ -64,7 +67,7 @@ class Grower:
 
 @kernel
 def _split_level(
-    columns: Columns,
+    columns: SortedColumns,
     residuals: np.ndarray,
     draws: np.ndarray,
     n_nodes: int,
@@ -113,7 +116,7 @@ def _split_level(
             bounds[tree, 2 * node + 2, 0], bounds[tree, 2 * node + 2, 1] = start + n_left, stop
 
 
-@kernel
+@subroutine
 def _fill_lane(table: np.ndarray, lane: int, items: np.ndarray, residuals: np.ndarray) -> float:
     """Write a node's centred residuals in fixed point, and return their scale; or 0, if the node is pure.
 
@@ -143,31 +146,31 @@ def _fill_lane(table: np.ndarray, lane: int, items: np.ndarray, residuals: np.nd
     return scale
 
 
-@kernel
+@subroutine
 def _walk(
-    columns: Columns, table: np.ndarray, sizes: np.ndarray, gains: np.ndarray, steps: np.ndarray
+    columns: SortedColumns, table: np.ndarray, sizes: np.ndarray, gains: np.ndarray, steps: np.ndarray
 ) -> None:
     """For each walk and lane, the largest `S² / (c (n - c))` and the step that has it; -1 if none splits."""
     items, can_split, starts = columns.items, columns.can_split, columns.starts
-    size, one = load(sizes, 0), spread(1)
+    size, one = load(sizes, (0, 0)), full(np.int32(1))
     for walk in range(len(gains)):
-        total = count = step = best_step = spread(0)
-        best = spread(-1.0)
+        total = count = step = best_step = full(np.int32(0))
+        best = full(-1)
         for position in range(starts[walk], starts[walk + 1]):
-            entry = load(table, items[position])
-            total = total + (entry >> one)
-            count = count + (entry & one)
+            entry = load(table, (items[position], 0))
+            total += entry >> one
+            count += entry & one
             if can_split[position]:
                 s, c = to_float(total), to_float(count)
                 gain = s * s / (c * (size - c))  # 0 / 0 while one side is empty
-                best_step = where_greater(gain, best, step, best_step)
-                best = where_greater(gain, best, gain, best)
-            step = step + one
-        store(gains, walk, best)
-        store(steps, walk, best_step)
+                best_step = where(gain > best, step, best_step)
+                best = where(gain > best, gain, best)
+            step += one
+        store(gains, (walk, 0), best)
+        store(steps, (walk, 0), best_step)
 
 
-@kernel
+@subroutine
 def _choose_walk(
     features: np.ndarray, gains: np.ndarray, lane: int, draw: int, to_error: float, importances: np.ndarray
 ) -> int:
@@ -195,7 +198,7 @@ def _choose_walk(
     return chosen
 
 
-@kernel
+@subroutine
 def _partition(
     items: np.ndarray, column: np.ndarray, edge: float, edge_goes_left: bool, spare: np.ndarray
 ) -> tuple[int, float]:
