@@ -62,18 +62,15 @@ def _kept(module: nn.Module) -> Iterator[None]:
 @contextlib.contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Make a model that samples repeatable, without moving the user's own random streams."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
     accelerated = device.type in ("cuda", "mps")
     devices, device_type = ([device], device.type) if accelerated else ([], "cuda")
-    with torch.random.fork_rng(devices, device_type=device_type):
+    with torch.random.fork_rng(devices, device_type=device_type), contextlib.ExitStack() as restore:
+        restore.callback(random.setstate, random.getstate())
+        restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
         random.seed(seed)
         np.random.seed(seed)  # noqa: NPY002
         torch.default_generator.manual_seed(seed)
         if accelerated:
             state = torch.Generator(device).manual_seed(seed).get_state()
             torch.get_device_module(device).set_rng_state(state, device)
-        try:
-            yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)  # noqa: NPY002
+        yield

@@ -52,6 +52,7 @@ class Oracle(PlainControl):
     """A user's numeric factor need not be evenly spaced, so its own numbers are laid on the same range."""
 
     summary = "The true factors, classes too, each as the number (index + 1) / size."
+    power = 1
 
     def __init__(self, data: FactorDataset) -> None:
         super().__init__(data)
@@ -62,14 +63,12 @@ class Oracle(PlainControl):
     def features(self, items: np.ndarray) -> np.ndarray:
         sizes = np.asarray(self.data.sizes)
         position = (self.data.targets(items) - self.lowest) / self.span
-        return (position * (sizes - 1) + 1) / sizes
+        return ((position * (sizes - 1) + 1) / sizes) ** self.power
 
 
 class SquaredOracle(Oracle):
     summary = "The squares of the oracle's numbers."
-
-    def features(self, items: np.ndarray) -> np.ndarray:
-        return super().features(items) ** 2
+    power = 2
 
 
 PLAIN_CONTROLS: dict[str, type[PlainControl]] = {

@@ -106,12 +106,9 @@ class EncoderRepresentation(Representation):
     def _encode_batch(self, items: np.ndarray) -> dict[str, np.ndarray]:
         with self._listening(len(items)) as heard:
             output = self._call(items)
-        if self._layers is None:
-            # Settled once, so that a codebook with as many rows as some later batch is not taken for features.
-            self._layers = tuple(
-                choose_modes(self._arrays(output, items), None, f"the output of {self._name}")
-            )
-        returned = _named_arrays(output, len(items))
+        returned = self._arrays(output, items) if self._layers is None else _named_arrays(output, len(items))
+        # Settled once, so that a codebook with as many rows as some later batch is not taken for features.
+        self._layers = self._layers or tuple(choose_modes(returned, None, f"the output of {self._name}"))
         modes = {
             layer: self._pool(returned[layer], layer)
             if layer in returned
@@ -203,7 +200,8 @@ def _named_arrays(output: Any, n_items: int, name: str = "") -> dict[str, Tensor
 def encoder_source(function: Function, data: FactorDataset, options: SourceOptions, *, name: str) -> Source:
     """A user's own module or function. It runs where its weights are, unless a device is named."""
     model = _module_behind(function)
-    home = _device_of(model)
+    tensors = itertools.chain(model.parameters(), model.buffers()) if model is not None else ()
+    home = next((tensor.device for tensor in tensors), torch.device("cpu"))
     device = home if options.device is None else choose_device(options.device)
     if model is not None and torch.empty(0, device=device).device != home:
         function = copy.deepcopy(function)
@@ -264,12 +262,9 @@ def probe(encoder: EncoderRepresentation, data: FactorDataset, name: str) -> dic
 
 def weights_digest(model: nn.Module) -> str:
     digest = hashlib.sha256()
-    for name, weight in model.named_parameters():
-        if not nn.parameter.is_lazy(weight):
-            digest.update(name.encode() + to_numpy(weight).tobytes())
-    for name, buffer in model.named_buffers():
-        if not nn.parameter.is_lazy(buffer):
-            digest.update(name.encode() + to_numpy(buffer.to_dense()).tobytes())
+    for name, tensor in itertools.chain(model.named_parameters(), model.named_buffers()):
+        if not nn.parameter.is_lazy(tensor):
+            digest.update(name.encode() + to_numpy(tensor.to_dense()).tobytes())
     return digest.hexdigest()
 
 
@@ -277,8 +272,3 @@ def _module_behind(function: Function) -> nn.Module | None:
     """The module itself, or the one whose method this is."""
     candidates = (function, getattr(function, "__self__", None))
     return next((candidate for candidate in candidates if isinstance(candidate, nn.Module)), None)
-
-
-def _device_of(model: nn.Module | None) -> torch.device:
-    tensors = itertools.chain(model.parameters(), model.buffers()) if model is not None else ()
-    return next((tensor.device for tensor in tensors), torch.device("cpu"))

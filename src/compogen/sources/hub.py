@@ -6,6 +6,7 @@ The whole image is stretched to that size. The centre crop of their usual prepro
 import contextlib
 import inspect
 import json
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -71,11 +72,8 @@ def hub_source(hub: str, name: str, data: FactorDataset, options: SourceOptions)
     device = choose_device(options.device or "auto")
     # Building a model draws its first weights from the user's random stream.
     with seeded(0, torch.device("cpu")), _loading(f"{hub}:{name}"):
-        loaded = (
-            _load_hf(name, options.input_size, layers)
-            if hub == "hf"
-            else _load_timm(name, options.input_size)
-        )
+        size = options.input_size
+        loaded = _load_hf(name, size, layers) if hub == "hf" else _load_timm(name, size)
     encoder = EncoderRepresentation(
         lambda images: loaded.forward(loaded.preprocessing.normalise(images)),
         data,
@@ -134,13 +132,16 @@ def _load_hf(name: str, size: int | None, layers: tuple[str, ...]) -> HubModel:
         model.config.mask_ratio = 0.0
 
     states = [layer for layer in layers if layer.removeprefix("-").isdecimal()]
-    options = {"output_hidden_states": True} if states else {}
+    options: dict[str, Any] = {"output_hidden_states": True} if states else {}
     if size and "interpolate_pos_encoding" in inspect.signature(model.forward).parameters:
         options["interpolate_pos_encoding"] = True
 
     def forward(pixels: Tensor) -> dict[str, Tensor]:
-        in_order = {"noise": _rising_noise(pixels, model.config.patch_size)} if masks_patches else {}
-        output = model(pixel_values=pixels, **options, **in_order)
+        if masks_patches:
+            # A masked autoencoder sorts its patches by noise, even when it masks none.
+            n_patches = math.prod(side // model.config.patch_size for side in pixels.shape[2:])
+            options["noise"] = torch.arange(n_patches).to(pixels).expand(len(pixels), -1)
+        output = model(pixel_values=pixels, **options)
         last, summary = output.last_hidden_state, output.get("pooler_output")
         if summary is None or not pooler_is_trained:
             has_class_token = any("cls_token" in key for key, _ in model.named_parameters())
@@ -157,12 +158,6 @@ def _load_hf(name: str, size: int | None, layers: tuple[str, ...]) -> HubModel:
     }
     preprocessing = _hf_preprocessing(settings, size, getattr(model.config, "num_channels", 3), name)
     return HubModel(model, preprocessing, forward, json.dumps(configuration, sort_keys=True, default=str))
-
-
-def _rising_noise(pixels: Tensor, patch_size: int) -> Tensor:
-    """A masked autoencoder sorts its patches by noise, even when it masks none."""
-    n_patches = (pixels.shape[2] // patch_size) * (pixels.shape[3] // patch_size)
-    return torch.arange(n_patches, dtype=pixels.dtype, device=pixels.device).expand(len(pixels), -1)
 
 
 @contextlib.contextmanager

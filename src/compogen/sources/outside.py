@@ -30,7 +30,17 @@ def open_source(given: Any, data: FactorDataset, options: SourceOptions) -> Sour
     file, _, name = text.rpartition(":")
     if file.endswith(".py"):
         return _object_source(load_object(Path(file).expanduser(), name), data, options, name=name)
-    return _file_source(Path(text).expanduser(), data, options)
+    path = Path(text).expanduser()
+    suffix = path.suffix.lower()
+    if suffix == ".py":
+        raise InputError(f"name the module or function in {path}, as in {path}:encoder")
+    if not os.path.isfile(path):  # noqa: PTH113 (no error on a long name)
+        if suffix or len(path.parts) > 1:
+            raise InputError(f"there is no file or run folder {path}")
+        others = "a file, a run folder, file.py:object, hf:NAME or timm:NAME"
+        raise InputError(f"{str(path)!r} is not {others}; {suggest(str(path), PLAIN_CONTROLS)}")
+    options.refuse(*_IMAGE_OPTIONS, source="a file of features")
+    return file_source(path, data, options)
 
 
 def _object_source(given: Any, data: FactorDataset, options: SourceOptions, *, name: str | None) -> Source:
@@ -48,16 +58,3 @@ def _object_source(given: Any, data: FactorDataset, options: SourceOptions, *, n
         )
     options.refuse(*_IMAGE_OPTIONS, source="an array")
     return memory_source(given, data, options, name=name)
-
-
-def _file_source(path: Path, data: FactorDataset, options: SourceOptions) -> Source:
-    suffix = path.suffix.lower()
-    if suffix == ".py":
-        raise InputError(f"name the module or function in {path}, as in {path}:encoder")
-    if not os.path.isfile(path):  # noqa: PTH113 (no error on a long name)
-        if suffix or len(path.parts) > 1:
-            raise InputError(f"there is no file or run folder {path}")
-        others = "a file, a run folder, file.py:object, hf:NAME or timm:NAME"
-        raise InputError(f"{str(path)!r} is not {others}; {suggest(str(path), PLAIN_CONTROLS)}")
-    options.refuse(*_IMAGE_OPTIONS, source="a file of features")
-    return file_source(path, data, options)
