@@ -71,3 +71,13 @@ def test_a_metric_never_skips_a_factor_that_a_hard_split_holds_constant(tmp_path
     )
     assert row_of(table, subset="train", factor="mean").status == "ok"
     assert row_of(table, subset="test", factor="mean").note == "x takes one value among these items"
+
+
+def test_a_model_is_measured_in_its_named_modes_and_what_does_not_suit_them_is_passed_over(tmp_path):
+    model = Arrays(pre=noisy_features(), latent=noisy_features(width=257))
+    model.measured = ("latent",)
+    table, _ = evaluated(tmp_path, model, readouts=[], metrics=["irs", "dci", "topsim"], subsets=["test"])
+    assert table[["mode", "metric", "status"]].values.tolist() == [
+        ["latent", "irs", "ok"],
+        ["latent", "dci", "undefined"],
+    ]

@@ -5,11 +5,11 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from compogen import InputError
-from compogen.readouts import Target, fit, linear, predict_all
+from compogen.readouts import READOUTS, Target, fit, linear, predict_all
 from compogen.readouts.linear import linear_scores
 from tests.readouts.helpers import classes, features, numbers, predictions
 
-both_kinds = pytest.mark.parametrize("kind", ["linear", "gbt"])
+every_readout = pytest.mark.parametrize("kind", READOUTS)
 
 
 def targets_of(x):
@@ -21,7 +21,7 @@ def targets_of(x):
     ]
 
 
-@both_kinds
+@every_readout
 def test_results_repeat_exactly_and_no_target_depends_on_another(kind):
     x, unseen = features(80, 30), features(50, 30, seed=9)
     targets = targets_of(x)
@@ -33,7 +33,7 @@ def test_results_repeat_exactly_and_no_target_depends_on_another(kind):
 
 def test_chunks_and_other_fits_do_not_change_a_prediction():
     x, unseen = features(80, 300), features(333, 300, seed=9)
-    fits = [fit(kind, x[:n], targets_of(x[:n])) for kind in ("linear", "gbt") for n in (40, 80)]
+    fits = [fit(kind, x[:n], targets_of(x[:n])) for kind in READOUTS for n in (40, 80)]
     for fitted, together in zip(fits, predict_all(fits, unseen), strict=True):
         chunks = np.vstack([fitted.predict(chunk) for chunk in np.split(unseen, [1, 70, 70])])
         assert np.array_equal(chunks, together)
@@ -48,14 +48,14 @@ def test_the_thread_count_changes_only_rounding():
     np.testing.assert_allclose(*scores, rtol=0, atol=1e-7)
 
 
-@both_kinds
+@every_readout
 def test_constant_features_give_the_mean_and_the_commonest_class(kind):
     targets = [Target("number", np.arange(12.0), False), Target("class", np.repeat([3, 8], [5, 7]), True)]
     fitted = fit(kind, np.ones((12, 1)), targets)
     assert fitted.predict(np.array([[1.0], [50.0]])).tolist() == [[5.5, 8], [5.5, 8]]
 
 
-@both_kinds
+@every_readout
 def test_a_wide_image_with_mostly_constant_pixels_equals_its_varying_part(kind):
     x = features(90, 20, zeros=0.5)
     image, where = np.full((90, 12_288), 0.25, dtype=np.float32), np.arange(20) * 600 + 7
@@ -65,7 +65,7 @@ def test_a_wide_image_with_mostly_constant_pixels_equals_its_varying_part(kind):
     np.testing.assert_allclose(fit(kind, image[:60], targets_of(x[:60])).predict(image[60:]), expected)
 
 
-@both_kinds
+@every_readout
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64, np.float16, np.float32])
 def test_the_type_and_layout_of_the_features_do_not_matter(kind, dtype):
     x = (features(60, 9) > 0).astype(np.float64)
@@ -74,7 +74,7 @@ def test_the_type_and_layout_of_the_features_do_not_matter(kind, dtype):
     np.testing.assert_allclose(fit(kind, typed, targets_of(x)).predict(typed), expected, atol=1e-9)
 
 
-@both_kinds
+@every_readout
 def test_scarce_and_absent_classes_are_named_and_the_rest_still_line_up(kind):
     y = np.array([3, 1] * 15 + [4, 4])
     x = np.eye(5)[y] * 3
@@ -86,7 +86,7 @@ def test_scarce_and_absent_classes_are_named_and_the_rest_still_line_up(kind):
     assert fitted.predict(x)[:, 0].tolist() == y.tolist()
 
 
-@both_kinds
+@every_readout
 @pytest.mark.parametrize("n_items", [1, 2, 3, 4, 6])
 @pytest.mark.parametrize("width", [1, 10])
 def test_fewer_items_than_folds_still_give_a_readout(kind, n_items, width):
@@ -96,7 +96,7 @@ def test_fewer_items_than_folds_still_give_a_readout(kind, n_items, width):
     assert np.isfinite(fitted.predict(features(5, width, seed=1))).all()
 
 
-@both_kinds
+@every_readout
 @pytest.mark.parametrize(("scale", "offset"), [(1e-12, 0), (1e12, 0), (1, 1e6)])
 def test_a_factors_unit_does_not_matter(kind, scale, offset):
     x = features(60, 5)
@@ -105,7 +105,7 @@ def test_a_factors_unit_does_not_matter(kind, scale, offset):
     np.testing.assert_allclose(rescaled, predictions(kind, x, y, x), atol=1e-7)
 
 
-@both_kinds
+@every_readout
 def test_a_target_that_cannot_be_fitted_is_reported_and_the_others_go_on(kind):
     x = features(30, 3)
     fitted = fit(kind, x, [Target("bad", np.full(30, np.nan), False), Target("good", numbers(x), False)])
@@ -142,7 +142,7 @@ def test_bad_input_is_refused(kind, x, names, message):
         fit(kind, x, [Target(name, np.arange(3), False) for name in names])
 
 
-@both_kinds
+@every_readout
 def test_items_of_another_width_are_refused(kind):
     with pytest.raises(InputError, match="fitted on 3 features, but these items have 2"):
         fit(kind, np.eye(3), [Target("y", np.arange(3), False)]).predict(np.eye(2))

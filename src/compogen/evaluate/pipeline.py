@@ -3,19 +3,31 @@
 from collections.abc import Callable
 
 from compogen.data import FactorDataset, Split, check_labelled
-from compogen.errors import InputError, Stopped
+from compogen.errors import InputError, Stopped, suggest
 from compogen.evaluate.compositionality import MetricScorer
 from compogen.evaluate.features import FeatureStream
 from compogen.evaluate.readouts import ReadoutScorer
 from compogen.evaluate.subsets import scored_items
+from compogen.metrics import METRICS
+from compogen.readouts import READOUTS
 from compogen.representation import Representation
-from compogen.spec.evaluation import INSPECTION
+from compogen.spec.evaluation import INSPECTION, Evaluation
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 
 
+def check_names(evaluation: Evaluation, wording: Callable[[str], str] = "evaluate.{}".format) -> Evaluation:
+    """Refuse a readout or a metric that no table has. `wording` names the setting as its user does."""
+    for key, table in {"readouts": [*READOUTS], "metrics": [*METRICS]}.items():
+        for name in getattr(evaluation, key):
+            if name not in table:
+                raise InputError(f"{wording(key)} has no {name!r}; {suggest(name, table)}")
+    return evaluation
+
+
 def check_evaluation(run: Run, data: FactorDataset, split: Split) -> None:
     """Refuse, before any work is done, an evaluation that cannot be carried out."""
+    check_names(run.evaluate)
     if max(data.sizes) < 2:
         raise InputError(
             f"no factor of {data.name} takes more than one value, so there is nothing to predict"
@@ -56,10 +68,7 @@ def evaluate(
 
     stream = FeatureStream(representation, run.model.name, any_item=split.train[0])
     scored = scored_items(run, split)
-    inspection = folder.read_piece(step, INSPECTION)
-    measurer = MetricScorer(
-        metric_names, run, stream, data, scored, inspection.collapse if inspection else None
-    )
+    measurer = MetricScorer(metric_names, run, stream, data, scored)
     scorer = None
     if fits:
         # As many as the whole run needs, not just the missing fits, so that a resumed evaluation encodes the
@@ -82,5 +91,6 @@ def evaluate(
     before_saving()
     for name, piece in (scorer.pieces() if scorer else {}).items():
         folder.write_piece(step, name, piece)
-    for name, piece in measurer.pieces(announce):
+    inspection = folder.read_piece(step, INSPECTION)
+    for name, piece in measurer.pieces(inspection.collapse if inspection else None, announce):
         folder.write_piece(step, name, piece)

@@ -3,15 +3,15 @@
 Each uses every row that it is given, and returns a `MetricResult`; `float(result)` is its score.
 """
 
-from compogen.metrics._dci import dci
-from compogen.metrics._infomec import infomec
-from compogen.metrics._irs import irs
-from compogen.metrics._message_gaps import bosdis, posdis
-from compogen.metrics._message_statistics import message_statistics
-from compogen.metrics._mig import mig
+from compogen.metrics._dci import DCI, dci
+from compogen.metrics._infomec import INFOMEC, infomec
+from compogen.metrics._irs import IRS, irs
+from compogen.metrics._message_gaps import BOSDIS, POSDIS, bosdis, posdis
+from compogen.metrics._message_statistics import MESSAGES, message_statistics
+from compogen.metrics._mig import MIG, mig
 from compogen.metrics._result import MetricResult
-from compogen.metrics._sap import sap
-from compogen.metrics._topsim import topsim
+from compogen.metrics._sap import SAP, sap
+from compogen.metrics._topsim import TOPSIM, topsim
 
 __all__ = [
     "MetricResult",
@@ -25,3 +25,16 @@ __all__ = [
     "sap",
     "topsim",
 ]
+
+METRICS = {
+    "mig": MIG,
+    "sap": SAP,
+    "dci": DCI,
+    "irs": IRS,
+    "infomec": INFOMEC,
+    "topsim": TOPSIM,
+    "posdis": POSDIS,
+    "bosdis": BOSDIS,
+    "messages": MESSAGES,
+}
+"""Every metric that a study or `score` can ask for."""

@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 
 from compogen import readouts
 from compogen.metrics._codes import MAX_CODES, as_codes, as_test_codes, constant_codes, refuse_wide
+from compogen.metrics._declaration import Metric
 from compogen.metrics._factors import as_factors
 from compogen.metrics._result import MetricResult, join_reasons, undefined
 
-NAMES = ("dci", "dci_completeness", "dci_informativeness")
+SCORES = {"dci": "DCI", "dci_completeness": "DCI completeness", "dci_informativeness": "DCI informativeness"}
 
 
 def dci(
@@ -21,12 +22,12 @@ def dci(
     *,
     max_codes: int = MAX_CODES,
 ) -> MetricResult:
-    """Disentanglement, completeness and informativeness (Eastwood and Williams, 2018), each from 0 to 1.
+    """Disentanglement, completeness and informativeness (Eastwood and Williams, 2018): one code for one factor.
 
     Boosted trees classify each factor from all the codes, and share out an importance of 1 among them.
     Disentanglement is 1 − the entropy of a code's importances over the factors, weighted by the code's
     total. Completeness is 1 − the entropy of a factor's importances over the codes. Informativeness is the
-    trees' test accuracy.
+    trees' test accuracy. Each is from 0 to 1.
 
     Args:
         codes: Numbers, items × codes, to fit on.
@@ -48,10 +49,10 @@ def dci(
     known = as_factors(factors, len(codes), test=(test_factors, len(test_codes)))
     refuse_wide("DCI", codes, max_codes)
     if reason := constant_codes(codes) or known.too_few():
-        return undefined(reason, *NAMES)
+        return undefined(reason, *SCORES)
     classes = known.classes()
     if reason := known.too_many_classes(classes):
-        return undefined(reason, *NAMES)
+        return undefined(reason, *SCORES)
 
     labels, test_labels = np.split(classes, [len(codes)])
     targets = [readouts.Target(str(index), column, True) for index, column in enumerate(labels.T)]
@@ -67,7 +68,7 @@ def dci(
     )
     return MetricResult(
         value=scores[0],
-        scores=dict(zip(NAMES, scores, strict=True)),
+        scores=dict(zip(SCORES, scores, strict=True)),
         per_code={"dci": per_code},
         per_factor={
             "dci_completeness": known.restore(per_factor),
@@ -95,3 +96,6 @@ def _concentration(rows: np.ndarray) -> np.ndarray:
 def _weighted_mean(values: np.ndarray, weights: np.ndarray) -> float:
     used = weights > 0
     return float(np.average(values[used], weights=weights[used])) if used.any() else math.nan
+
+
+DCI = Metric("DCI", dci, SCORES, held_out=True, slow_when_wide=True)

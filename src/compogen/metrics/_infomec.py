@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from compogen.errors import InputError
 from compogen.metrics._codes import MAX_CODES, as_codes, constant_codes, refuse_wide, standardised
+from compogen.metrics._declaration import Metric
 from compogen.metrics._factors import as_factors
 from compogen.metrics._information import as_classes, entropy, mutual_information
 from compogen.metrics._result import MetricResult, join_reasons, undefined
 
-NAMES = ("infom", "infoe", "infoc")
+SCORES = {"infom": "InfoM", "infoe": "InfoE", "infoc": "InfoC"}
 NEIGHBOURS = 10
 ACTIVE_RANGE = 1 / 20
 """A continuous code is active if its range is over this share of the widest."""
@@ -58,10 +59,10 @@ def infomec(
     refuse_wide("InfoMEC", codes, max_codes)
     settings = {"codes": "discrete" if discrete else "continuous", "iterations": str(iterations)}
     if reason := constant_codes(codes) or known.too_few():
-        return undefined(reason, *NAMES, settings=settings)
+        return undefined(reason, *SCORES, settings=settings)
     classes = known.classes()
     if reason := known.too_many_classes(classes) or (None if discrete else _no_neighbours(classes)):
-        return undefined(reason, *NAMES, settings=settings)
+        return undefined(reason, *SCORES, settings=settings)
 
     # Neither estimator is quite blind to the order of the rows, so they get one order.
     order = np.lexsort(np.column_stack([codes, classes]).T)
@@ -150,3 +151,6 @@ def _explicitness(design: np.ndarray, labels: np.ndarray, iterations: int) -> fl
         loss = log_loss(labels, model.fit(design, labels).predict_proba(design))
     # With balanced classes, the best guess that ignores the codes is uniform.
     return 1 - loss / math.log(labels.max() + 1)
+
+
+INFOMEC = Metric("InfoMEC", infomec, SCORES, slow_when_wide=True)

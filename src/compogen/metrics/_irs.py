@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from compogen.metrics._codes import as_codes, constant_codes, varies
+from compogen.metrics._declaration import Metric
 from compogen.metrics._factors import as_factors
 from compogen.metrics._information import binned
 from compogen.metrics._result import MetricResult, join_reasons, undefined
@@ -58,3 +59,6 @@ def irs(codes: ArrayLike, factors: ArrayLike) -> MetricResult:
 
 def _wobble(codes: np.ndarray) -> np.ndarray:
     return np.quantile(np.abs(codes - codes.mean(axis=0)), QUANTILE, axis=0)
+
+
+IRS = Metric("IRS", irs, {"irs": "IRS"})

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from compogen.metrics._declaration import Metric
 from compogen.metrics._factors import Factors, as_factors
 from compogen.metrics._information import gap, mutual_information
 from compogen.metrics._messages import PAD, Messages, as_messages
@@ -87,3 +88,7 @@ def _information_gap(
         matrices={"mutual_information": known.restore(information)},
         reason=join_reasons(known.left_out, None if varying.all() else f"constant {noun}s are left out"),
     )
+
+
+POSDIS = Metric("posdis", posdis, {"posdis": "posdis"}, topic="messages", row_noun="position")
+BOSDIS = Metric("bosdis", bosdis, {"bosdis": "bosdis"}, topic="messages", row_noun="token")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from compogen.metrics._declaration import Metric
 from compogen.metrics._information import entropy
 from compogen.metrics._messages import as_messages
 from compogen.metrics._result import MetricResult
@@ -36,3 +37,12 @@ def message_statistics(messages: Any, *, end_token: int | None = 0) -> MetricRes
             "distinct_messages": float(len(distinct)),
         },
     )
+
+
+def _of_messages(messages: Any, factors: Any, *, end_token: int | None) -> MetricResult:
+    """The entropy of whole messages in bits, their mean number of tokens, and how many are distinct."""
+    return message_statistics(messages, end_token=end_token)
+
+
+_SCORES = {"entropy": "entropy", "length": "length", "distinct_messages": "distinct messages"}
+MESSAGES = Metric("message statistics", _of_messages, _SCORES, topic="messages", by_factor=False)

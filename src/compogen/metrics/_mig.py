@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from compogen.metrics._codes import as_codes, constant_codes, single_code
+from compogen.metrics._declaration import Metric
 from compogen.metrics._factors import as_factors
 from compogen.metrics._information import binned, entropy, gap, mutual_information
 from compogen.metrics._result import MetricResult, undefined
@@ -42,3 +43,6 @@ def mig(codes: ArrayLike, factors: ArrayLike) -> MetricResult:
         matrices={"mutual_information": known.restore(information)},
         reason=known.left_out,
     )
+
+
+MIG = Metric("MIG", mig, {"mig": "MIG"}, n_items=100_000)

@@ -12,9 +12,12 @@ from compogen.metrics._codes import (
     single_code,
     standardised,
 )
+from compogen.metrics._declaration import Metric
 from compogen.metrics._factors import as_factors
 from compogen.metrics._information import gap
 from compogen.metrics._result import MetricResult, join_reasons, undefined
+
+SCORES = {"sap": "SAP", "sap_continuous": "SAP continuous"}
 
 
 def sap(
@@ -52,10 +55,10 @@ def sap(
     known = as_factors(factors, len(codes), test=(test_factors, len(test_codes)))
     refuse_wide("SAP", codes, max_codes)
     if reason := constant_codes(codes) or single_code(codes) or known.too_few():
-        return undefined(reason, "sap", "sap_continuous")
+        return undefined(reason, *SCORES)
     classes = known.classes()
     if reason := known.too_many_classes(classes):
-        return undefined(reason, "sap", "sap_continuous")
+        return undefined(reason, *SCORES)
 
     labels, test_labels = np.split(classes, [len(codes)])
     accuracy = np.empty((codes.shape[1], known.count))
@@ -90,3 +93,6 @@ def _classify(code: np.ndarray, labels: np.ndarray, test_code: np.ndarray) -> np
     # The dual solver finds the same optimum, but in a random order of steps.
     model = LinearSVC(C=0.01, loss="squared_hinge", class_weight="balanced", dual=False)
     return model.fit(code[:, None].astype(np.float64), labels).predict(test_code[:, None].astype(np.float64))
+
+
+SAP = Metric("SAP", sap, SCORES, held_out=True, slow_when_wide=True)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from compogen.errors import InputError, suggest
+from compogen.metrics._declaration import Metric
 from compogen.metrics._distances import (
     FACTOR_DISTANCES,
     MESSAGE_DISTANCES,
@@ -108,3 +109,14 @@ def _centred_ranks(values: np.ndarray) -> np.ndarray:
 
 def _dot(left: np.ndarray, right: np.ndarray) -> float:
     return float(np.einsum("i,i", left, right, dtype=np.float64))
+
+
+TOPSIM = Metric(
+    "TopSim",
+    topsim,
+    {"topsim": "TopSim", "topsim_hamming": "TopSim Hamming"},
+    topic="messages",
+    n_items=1_000,
+    by_factor=False,
+    variants=({}, {"factor_distance": "hamming"}),
+)

@@ -20,7 +20,7 @@ _NEGLIGIBLE_VARIANCE = 1e-7
 
 
 @dataclass(frozen=True)
-class Axes:
+class PrincipalAxes:
     """`features - mean = basis @ diag(lengths) @ directions.T`, over the axes of non-zero length."""
 
     mean: np.ndarray
@@ -41,7 +41,7 @@ class Axes:
         return weights
 
 
-def principal_axes(features: np.ndarray, *, rounding: float = 0.0) -> Axes:
+def principal_axes(features: np.ndarray, *, rounding: float = 0.0) -> PrincipalAxes:
     """Decompose the centred features. An axis no longer than `rounding` is known to be noise."""
     centred = features.astype(np.float64)
     mean = centred.mean(axis=0)
@@ -54,10 +54,12 @@ def principal_axes(features: np.ndarray, *, rounding: float = 0.0) -> Axes:
     parts = _by_gram_matrix(centred, unit) if min(centred.shape) > _CHEAP_SVD else None
     basis, lengths, directions = parts or _by_svd(centred)
     rank = np.count_nonzero(lengths * unit > rounding)
-    return Axes(mean, basis[:, :rank], lengths[:rank] * unit, (*directions[:-1], directions[-1][:, :rank]))
+    return PrincipalAxes(
+        mean, basis[:, :rank], lengths[:rank] * unit, (*directions[:-1], directions[-1][:, :rank])
+    )
 
 
-def rounding_of(axes: Axes) -> float:
+def rounding_of(axes: PrincipalAxes) -> float:
     """The size of the rounding errors in these coordinates."""
     return float(axes.lengths[0]) * len(axes.basis) * _EPSILON
 

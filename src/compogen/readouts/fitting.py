@@ -2,19 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Any
 
 import numpy as np
 
 from compogen.errors import InputError, suggest
 from compogen.readouts.folds import FOLDS
-from compogen.readouts.linear import Linear, fit_linear, linear_scores
-from compogen.readouts.problem import Problem
-
-if TYPE_CHECKING:
-    from compogen.readouts.trees import Forest
-
-KINDS = ("linear", "gbt")
+from compogen.readouts.problem import Problem, Readout
+from compogen.readouts.table import READOUTS
 
 
 @dataclass(frozen=True)
@@ -31,6 +26,7 @@ class Target:
 class Fitted:
     """A readout for each of several targets."""
 
+    readout: Readout
     names: list[str]
     n_features: int
     failures: dict[str, str] = field(default_factory=dict)
@@ -41,7 +37,7 @@ class Fitted:
     """The prediction for a target where there was nothing to learn."""
     problems: list[Problem] = field(default_factory=list)
     """The other targets, in the order of the model's outputs."""
-    model: "Linear | Forest | None" = None
+    model: Any = None
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """One column per target, of class indices or numbers; NaN for a target that failed."""
@@ -50,8 +46,6 @@ class Fitted:
     def importances(self) -> np.ndarray:
         """Features × targets: each feature's share of what a target's trees gained. 0 where it has none."""
         shares = np.zeros((self.n_features, len(self.names)))
-        if isinstance(self.model, Linear):
-            raise TypeError("only trees have importances")
         for problem, gains in zip(self.problems, self.model.importances if self.model else (), strict=True):
             if gains.any():
                 shares[:, self.names.index(problem.name)] = gains / gains.sum()
@@ -69,19 +63,19 @@ class Fitted:
         return predictions
 
 
-def fit(kind: Literal["linear", "gbt"], features: np.ndarray, targets: Sequence[Target]) -> Fitted:
-    """Fit the protocol's readout of this kind to each target. No target's result depends on the others.
+def fit(kind: str, features: np.ndarray, targets: Sequence[Target]) -> Fitted:
+    """Fit the readout of this name to each target. No target's result depends on the others.
 
     >>> features = np.arange(20.0)[:, None]
     >>> targets = [Target("x", 2 * features[:, 0], False), Target("far", features[:, 0] >= 10, True)]
     >>> fit("linear", features, targets).predict(np.array([[1.0], [30.0]])).round(6).tolist()
     [[2.0, 0.0], [60.0, 1.0]]
     """
-    if kind not in KINDS:
-        raise InputError(f"unknown readout {kind!r}; {suggest(kind, KINDS)}")
+    if kind not in READOUTS:
+        raise InputError(f"unknown readout {kind!r}; {suggest(kind, READOUTS)}")
     features = _as_features(features)
     _check_labelled(features, targets)
-    fitted = Fitted([target.name for target in targets], features.shape[1])
+    fitted = Fitted(READOUTS[kind], [target.name for target in targets], features.shape[1])
     varying = np.flatnonzero((features != features[0]).any(axis=0))
 
     problems = []
@@ -101,15 +95,11 @@ def fit(kind: Literal["linear", "gbt"], features: np.ndarray, targets: Sequence[
         else:
             fitted.constants[target.name] = problem.best_guess()
 
-    if problems and kind == "linear":
-        fitted.model, failures, caveats = fit_linear(features, varying, problems)
+    if problems:
+        fitted.model, failures, caveats = fitted.readout.solve(features, varying, problems)
         fitted.failures |= failures
         for name, caveat in caveats.items():
             fitted.notes[name] = "; ".join(filter(None, [fitted.notes.get(name), caveat]))
-    elif problems:
-        from compogen.readouts.trees import fit_forest
-
-        fitted.model = fit_forest(features, varying, problems)
     fitted.problems = [problem for problem in problems if problem.name not in fitted.failures]
     return fitted
 
@@ -117,25 +107,17 @@ def fit(kind: Literal["linear", "gbt"], features: np.ndarray, targets: Sequence[
 def predict_all(fitted: Sequence[Fitted], features: np.ndarray) -> list[np.ndarray]:
     """Each fit's `predict`, in one pass over the features for each kind. The features must be finite."""
     features = _as_features(features)
-    linear: dict[int, Linear] = {}
-    forests: dict[int, Forest] = {}
-    for index, each in enumerate(fitted):
-        if features.shape[1] != each.n_features:
-            raise InputError(
-                f"the readout was fitted on {each.n_features} features, but these items have {features.shape[1]}"
-            )
-        if isinstance(each.model, Linear):
-            linear[index] = each.model
-        elif each.model is not None:
-            forests[index] = each.model
-
+    if widths := {each.n_features for each in fitted} - {features.shape[1]}:
+        raise InputError(
+            f"the readout was fitted on {min(widths)} features, but these items have {features.shape[1]}"
+        )
     scores: dict[int, np.ndarray] = {}
-    if linear:
-        scores.update(zip(linear, linear_scores(list(linear.values()), features), strict=True))
-    if forests:
-        from compogen.readouts.trees import forest_scores
-
-        scores.update(zip(forests, forest_scores(list(forests.values()), features), strict=True))
+    for score in {each.readout.score for each in fitted}:
+        models = {
+            k: each.model for k, each in enumerate(fitted) if each.readout.score is score and each.model
+        }
+        if models:
+            scores.update(zip(models, score(list(models.values()), features), strict=True))
     nothing = np.empty((len(features), 0))
     return [each._decode(scores.get(index, nothing)) for index, each in enumerate(fitted)]
 
@@ -166,7 +148,7 @@ def _check_labelled(features: np.ndarray, targets: Sequence[Target]) -> None:
 
 
 def _describe_scarce_labels(target: Target, values: np.ndarray) -> str:
-    """The same words for either kind of readout, so that a caller can warn once."""
+    """The same words for every readout, so that a caller can warn once."""
     if not target.categorical:
         return "all labelled items have the same value" if (values == values[0]).all() else ""
     indices, counts = np.unique(values.astype(np.int64), return_counts=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from compogen.readouts.axes import principal_axes
 from compogen.readouts.logistic import fit_logistic
-from compogen.readouts.problem import Problem
+from compogen.readouts.problem import Problem, Readout, Solution
 from compogen.readouts.ridge import fit_ridge
 
 _NUMERICAL_ERRORS = (np.linalg.LinAlgError, ArithmeticError)
@@ -15,16 +15,13 @@ _BLOCK_VALUES = 2**16
 
 
 @dataclass(frozen=True)
-class Linear:
+class AffineMap:
     weights: np.ndarray
     """Features × outputs."""
     intercepts: np.ndarray
 
 
-def fit_linear(
-    features: np.ndarray, varying: np.ndarray, problems: Sequence[Problem]
-) -> tuple[Linear | None, dict[str, str], dict[str, str]]:
-    """The model of the problems that could be solved; why the others failed; and caveats."""
+def fit_linear(features: np.ndarray, varying: np.ndarray, problems: Sequence[Problem]) -> Solution:
     solutions: dict[str, tuple[np.ndarray, np.ndarray]] = {}
     failures: dict[str, str] = {}
     caveats: dict[str, str] = {}
@@ -35,7 +32,7 @@ def fit_linear(
             axes = principal_axes(features.take(varying, axis=1))
         except _NUMERICAL_ERRORS as error:
             cause = f"the features could not be decomposed: {error}"
-            return None, {problem.name: cause for problem in problems}, caveats
+            return Solution(None, {problem.name: cause for problem in problems}, caveats)
         try:
             if regressions:
                 solutions.update(zip(regressions, fit_ridge(axes, list(regressions.values())), strict=True))
@@ -55,15 +52,15 @@ def fit_linear(
 
     solved = [solutions[problem.name] for problem in problems if problem.name in solutions]
     if not solved:
-        return None, failures, caveats
+        return Solution(None, failures, caveats)
     on_varying = axes.to_features(np.hstack([on_axes for on_axes, _ in solved]))
     weights = np.zeros((features.shape[1], on_varying.shape[1]))
     weights[varying] = on_varying
     intercepts = np.concatenate([own for _, own in solved]) - axes.mean @ on_varying
-    return Linear(weights, intercepts), failures, caveats
+    return Solution(AffineMap(weights, intercepts), failures, caveats)
 
 
-def linear_scores(models: Sequence[Linear], features: np.ndarray) -> list[np.ndarray]:
+def linear_scores(models: Sequence[AffineMap], features: np.ndarray) -> list[np.ndarray]:
     """Each model's scores, items × outputs, in float64.
 
     Items go through in blocks that stay in the cache. A matrix product's rounding depends on its shape, so
@@ -78,3 +75,7 @@ def linear_scores(models: Sequence[Linear], features: np.ndarray) -> list[np.nda
         for model, own in zip(models, scores, strict=True):
             own[start : start + count] = (block @ model.weights)[:count]
     return [own + model.intercepts for model, own in zip(models, scores, strict=True)]
+
+
+_SUMMARY = "Ridge or logistic regression. A high score means that the factors are laid out plainly."
+READOUT = Readout("linear", _SUMMARY, fit_linear, linear_scores)

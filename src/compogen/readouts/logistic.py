@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from compogen.readouts.axes import Axes
+from compogen.readouts.axes import PrincipalAxes
 from compogen.readouts.folds import stratified_folds
 from compogen.readouts.softmax import SoftmaxRegression
 
@@ -19,7 +19,7 @@ _FOLD_TOLERANCE = 1e-2
 _FINAL_TOLERANCE = 1e-5
 
 
-def fit_logistic(axes: Axes, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, str]:
+def fit_logistic(axes: PrincipalAxes, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, str]:
     """The weights on the axes (axes × outputs), the intercepts, and a caveat if there is one."""
     binary = labels.max() == 1
     # The solver works on coordinates whose longest axis is 1, with C scaled to match. It has a row of

@@ -1,7 +1,8 @@
-"""A target in the form that the solvers take, and the way back from their scores."""
+"""What a readout is, the form in which it takes a target, and the way back from its scores."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -46,3 +47,20 @@ class Problem:
     def best_guess(self) -> float:
         """The mean, or the commonest class (the first, among equals)."""
         return self.offset if self.classes is None else float(self.classes[np.bincount(self.labels).argmax()])
+
+
+class Solution(NamedTuple):
+    model: Any
+    """Its outputs are those of each problem that did not fail, in turn."""
+    failures: dict[str, str]
+    caveats: dict[str, str]
+
+
+class Readout(NamedTuple):
+    label: str
+    summary: str
+    """For the report's glossary."""
+    solve: Callable[[np.ndarray, np.ndarray, Sequence[Problem]], Solution]
+    """Takes the labelled items' features, the columns in which they vary, and the problems."""
+    score: Callable[[Sequence[Any], np.ndarray], list[np.ndarray]]
+    """Gives several models' scores (items × outputs) in one pass over the features."""

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from compogen.readouts.axes import Axes, principal_axes, rounding_of
+from compogen.readouts.axes import PrincipalAxes, principal_axes, rounding_of
 from compogen.readouts.folds import consecutive_folds
 
 ALPHAS = (0.0, 0.01, 0.1, 1.0, 10.0)
 _WELL_CONDITIONED = 1e-5
 
 
-def fit_ridge(axes: Axes, targets: list[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
+def fit_ridge(axes: PrincipalAxes, targets: list[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each target, the weights on the axes (axes × 1) and the intercept.
 
     Targets share all that is costly. What remains is done for each alone, so that not even its rounding
@@ -33,7 +33,7 @@ def fit_ridge(axes: Axes, targets: list[np.ndarray]) -> list[tuple[np.ndarray, n
 _Errors = Iterator[tuple[np.ndarray, list[np.ndarray]]]
 
 
-def errors_by_refitting(axes: Axes, targets: list[np.ndarray]) -> _Errors:
+def errors_by_refitting(axes: PrincipalAxes, targets: list[np.ndarray]) -> _Errors:
     """Each fold, with each target's errors on it (items × α) when fitted to the other items."""
     coordinates = axes.coordinates
     for fold in consecutive_folds(len(coordinates)):
@@ -46,7 +46,7 @@ def errors_by_refitting(axes: Axes, targets: list[np.ndarray]) -> _Errors:
         yield fold, errors
 
 
-def errors_by_deletion(axes: Axes, targets: list[np.ndarray]) -> _Errors:
+def errors_by_deletion(axes: PrincipalAxes, targets: list[np.ndarray]) -> _Errors:
     """The same without refitting, where the axes span every centred target.
 
     With G the inverse of the centred Gram matrix plus α, a fold's errors are `G[fold, fold]⁻¹ (G y)[fold]`.
@@ -60,7 +60,7 @@ def errors_by_deletion(axes: Axes, targets: list[np.ndarray]) -> _Errors:
         yield fold, [(inverses @ (rows @ projection[..., None]))[..., 0].T for projection in projections]
 
 
-def _weights(axes: Axes, target: np.ndarray) -> np.ndarray:
+def _weights(axes: PrincipalAxes, target: np.ndarray) -> np.ndarray:
     """Axes × α. Axes of zero length are gone, so α = 0 gives the minimum-norm solution."""
     lengths = axes.lengths[:, None]
     return ((target - target.mean()) @ axes.basis)[:, None] / (lengths + np.array(ALPHAS) / lengths)

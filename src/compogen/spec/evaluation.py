@@ -1,11 +1,8 @@
 """How a run is evaluated."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import (
-    AfterValidator,
-    Field,
-)
+from pydantic import AfterValidator, Field
 
 from compogen.spec.fields import Count, Frozen, Integer
 
@@ -22,12 +19,15 @@ LabelCounts = Annotated[
     tuple[Annotated[Integer, Field(ge=10, le=20_000)], ...], Field(min_length=1), AfterValidator(_sorted_set)
 ]
 Readout = Literal["linear", "gbt"]
+Names = Annotated[tuple[str, ...], AfterValidator(_without_repeats)]
+"""They are checked against their package's table, by `evaluate.check_names`."""
 Subset = Literal["labelled", "train", "validation", "test"]
+Subsets = Annotated[tuple[Subset, ...], Field(min_length=1), AfterValidator(_without_repeats)]
 Metric = Literal["mig", "sap", "dci", "irs", "infomec", "topsim", "posdis", "bosdis", "messages"]
 
 
 class Fit(NamedTuple):
-    readout: Readout
+    readout: str
     n_labels: int
 
     @property
@@ -41,22 +41,11 @@ INSPECTION = "reconstruction"
 
 class Evaluation(Frozen):
     labels: LabelCounts = (100, 500, 1000)
-    readouts: Annotated[tuple[Readout, ...], AfterValidator(_without_repeats)] = ("linear", "gbt")
+    readouts: Names = ("linear", "gbt")
     tree_labels: LabelCounts | None = None
     """The label counts at which `gbt` is fitted, where they differ from `labels`."""
-    subsets: Annotated[tuple[Subset, ...], Field(min_length=1), AfterValidator(_without_repeats)] = (
-        "labelled",
-        "train",
-        "validation",
-        "test",
-    )
-    metrics: Annotated[tuple[Metric, ...], AfterValidator(_without_repeats)] = (
-        "mig",
-        "sap",
-        "dci",
-        "irs",
-        "topsim",
-    )
+    subsets: Subsets = ("labelled", "train", "validation", "test")
+    metrics: Names = ("mig", "sap", "dci", "irs", "topsim")
     max_items: Annotated[Integer, Field(ge=2)] | None = None
     metric_samples: Annotated[Integer, Field(ge=10)] | None = None
     max_codes: Count = 256
@@ -66,5 +55,15 @@ class Evaluation(Frozen):
 
     def fits(self) -> list[Fit]:
         """Each readout with each of its label counts."""
-        counts = {"linear": self.labels, "gbt": self.tree_labels or self.labels}
-        return [Fit(readout, n_labels) for readout in self.readouts for n_labels in counts[readout]]
+        own = {"gbt": self.tree_labels}
+        return [Fit(name, n_labels) for name in self.readouts for n_labels in own.get(name) or self.labels]
+
+    def united(self, other: Self, steps: tuple[int, ...]) -> Self:
+        """All that either asks for, at these earlier steps, and on this one's samples of the items."""
+        fits = [*self.fits(), *other.fits()]
+        trees = {fit.n_labels for fit in fits if fit.readout == "gbt"}
+        labels = {fit.n_labels for fit in fits if fit.readout != "gbt"} or trees or self.labels
+        both = {key: getattr(self, key) + getattr(other, key) for key in ("readouts", "subsets", "metrics")}
+        counts = {"labels": labels, "tree_labels": trees if trees and trees != labels else None}
+        widest = max(self.max_codes, other.max_codes)
+        return self.model_validate(dict(self) | both | counts | {"max_codes": widest, "steps": steps})

@@ -1,7 +1,7 @@
 """A finished piece of evaluation: rows of the results table, and the matrices behind them."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 
 class Row(NamedTuple):
@@ -44,6 +44,17 @@ class Collapse:
 class Piece:
     rows: list[Row] = field(default_factory=list)
     matrices: list[Matrix] = field(default_factory=list)
+
+    @classmethod
+    def from_json(cls, content: Any) -> Self:
+        """Raises KeyError or TypeError where the content is not a piece's."""
+        return cls([Row(**row) for row in content["rows"]], [Matrix(**each) for each in content["matrices"]])
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "rows": [row._asdict() for row in self.rows],
+            "matrices": [m._asdict() for m in self.matrices],
+        }
 
     @property
     def failure(self) -> str | None:

@@ -1,0 +1,9 @@
+"""Every readout, and the scores that each gets, by their names in the results table."""
+
+from compogen.readouts import gbt, linear
+
+READOUTS = {
+    "linear": linear.READOUT,
+    "gbt": gbt.READOUT,
+}
+SCORE_LABELS = {"accuracy": "accuracy", "r2": "R²", "exact_match": "exact match", "r2_grid": "grid R²"}
