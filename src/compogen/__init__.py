@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from compogen.api.datasets import load_dataset, make_split
     from compogen.api.exporting import export
     from compogen.api.scoring import score
+    from compogen.data import FactorDataset, Split
     from compogen.models import Bottleneck, Encoded
     from compogen.representation import Tokens
 
@@ -18,7 +19,9 @@ __all__ = [
     "Bottleneck",
     "CompogenWarning",
     "Encoded",
+    "FactorDataset",
     "InputError",
+    "Split",
     "Tokens",
     "export",
     "load_dataset",
@@ -31,6 +34,8 @@ __all__ = [
 _HOMES = {
     "Bottleneck": "models",
     "Encoded": "models",
+    "FactorDataset": "data",
+    "Split": "split",
     "Tokens": "representation",
     "export": "api.exporting",
     "load_dataset": "api.datasets",

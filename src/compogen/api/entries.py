@@ -5,14 +5,14 @@ import warnings
 from compogen.api.datasets import load_dataset
 from compogen.api.request import DEFAULT_SPLIT, Request
 from compogen.api.runs import StoredModel, is_run_folder, open_run
-from compogen.data import FactorDataset, Split, make_split
+from compogen.data import FactorDataset, Split, describe_data, make_split
 from compogen.errors import CompogenWarning, InputError, option
+from compogen.methods import METHODS
 from compogen.sources.cache import CachedRepresentation
 from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.sources.outside import open_source
-from compogen.spec.data import Data
 from compogen.spec.evaluation import Evaluation
-from compogen.spec.model import BUILT_IN_OPTIONS, UNTRAINED, ModelSpec
+from compogen.spec.model import UNTRAINED, ModelSpec
 from compogen.spec.run import Run
 from compogen.study.entries import Control, Entry, OutsideModel
 from compogen.study.plan import check_entries
@@ -94,7 +94,7 @@ def _stored_model(request: Request) -> list[Entry]:
 def _rescored(stored: StoredModel, template: Run, *, as_trained: bool) -> Run:
     original = stored.entry.run
     if as_trained:
-        data = original.data.model_copy(update={"categorical": template.data.categorical})
+        data = original.data.model_copy(update=dict(template.data.roles))
         run = original.replace(data=data, evaluate=template.evaluate)
     else:
         run = original.replace(
@@ -132,13 +132,7 @@ def _plain_controls(
         evaluation = _with_fewer_labels(evaluation, min(splits.values(), key=lambda split: len(split.train)))
     entries = []
     for seed, split in splits.items():
-        described = Data(
-            name=data.name,
-            fingerprint=data.fingerprint,
-            split=split.spec,
-            split_digest=split.digest,
-            categorical=data.overridden or None,
-        )
+        described = describe_data(data, split)
         run = Run(kind="control", data=described, model=ModelSpec(name=name), seed=seed, evaluate=evaluation)
         entries.append(Control(run, data, split))
     check_entries(entries)
@@ -166,5 +160,5 @@ def _with_fewer_labels(evaluation: Evaluation, smallest: Split) -> Evaluation:
 
 def _unreserved(name: str) -> str:
     """A file called pixels.npy must not pass for the control of that name, nor vae.npy for the built-in model."""
-    reserved = name in (*PLAIN_CONTROLS, *BUILT_IN_OPTIONS) or name.endswith(UNTRAINED)
+    reserved = name in (*PLAIN_CONTROLS, *METHODS) or name.endswith(UNTRAINED)
     return f"{name} (outside)" if reserved else name

@@ -1,6 +1,6 @@
 """`score`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,9 @@ import pandas as pd
 from compogen.api.entries import entries_for
 from compogen.api.folders import refuse_study_folder, with_earlier_scores
 from compogen.api.request import Names, PathLike, Request
+from compogen.data import progress
+from compogen.paper import additions_for
+from compogen.report import write_report
 from compogen.store.folder import RunFolder
 from compogen.store.results import results_table
 from compogen.study.pipeline import complete_here
@@ -86,20 +89,16 @@ def score(
     return table_of(score_entries(Request(**locals())))
 
 
-def score_entries(
-    request: Request, progress: Callable[[str], None] = lambda activity: None
-) -> list[RunFolder]:
+def score_entries(request: Request) -> list[RunFolder]:
     """The source's folders, one for each seed, and then the controls'. Without `out` they are in memory."""
     out = None if request.out is None else Path(request.out).expanduser()
     if out is not None:
         refuse_study_folder(out)
-    progress("reading the input")
-    folders = complete_here(entries_for(request), out, progress)
+    folders = complete_here(entries_for(request), out)
     if out is not None:
-        from compogen.report import write_report
-
-        progress("writing the report")
-        write_report(with_earlier_scores(folders, out), out, files=False)
+        progress.report("writing the report", 0, None)
+        shown = with_earlier_scores(folders, out)
+        write_report(shown, out, files=False, additions=additions_for(shown))
     return folders
 
 

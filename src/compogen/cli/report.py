@@ -47,8 +47,9 @@ def report(
 
 
 def write_and_print(folders: Sequence["RunFolder"], out: Path) -> None:
+    from compogen.paper import additions_for
     from compogen.report import write_report
 
-    written = write_report(folders, out)
+    written = write_report(folders, out, additions=additions_for(folders))
     print_tables(written.headlines)
     console.print(f"\nReport: {written.page}\nEvery number: {out / 'results.csv'}")

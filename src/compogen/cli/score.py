@@ -2,17 +2,13 @@
 
 import contextlib
 import sys
-import time
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from compogen.cli.output import console, print_error, print_tables
-
-_SECONDS_BETWEEN_LINES = 30.0
-"""Where standard error is a file, a line now and then stands in for the spinner."""
+from compogen.cli.transfers import showing_transfers
 
 
 def _option(metavar: str, description: str) -> Any:
@@ -103,12 +99,13 @@ def score(
     from compogen.api.request import Request
     from compogen.api.scoring import score_entries, table_of
     from compogen.formats.csv import csv_text
+    from compogen.paper import additions_for
     from compogen.report import headlines
 
     # Whatever a user's own code prints must not end up among the results.
-    with _showing_progress() as progress, contextlib.redirect_stdout(sys.stderr):
-        folders = score_entries(Request(**options), progress)
-    table, tables = table_of(folders), headlines(folders)
+    with showing_transfers(), contextlib.redirect_stdout(sys.stderr):
+        folders = score_entries(Request(**options))
+    table, tables = table_of(folders), headlines(folders, additions_for(folders))
     if csv:
         for note in tables[0].notes:
             console.print(note)
@@ -146,8 +143,7 @@ def export(
 
     from compogen.api.exporting import export as write_files
 
-    with _showing_progress() as progress:
-        progress("writing the files")
+    with showing_transfers():
         files = write_files(**options)
     print(*files, sep="\n")
 
@@ -157,32 +153,3 @@ def _token_id(text: str) -> int | str | None:
     with contextlib.suppress(ValueError):
         return int(text)
     return None if text.lower() == "none" else text
-
-
-@contextlib.contextmanager
-def _showing_progress() -> Iterator[Callable[[str], None]]:
-    """Yields what takes each new activity. A long pass over files or images within one is shown after it."""
-    from rich.text import Text
-
-    from compogen.data.progress import listening
-
-    activity, next_line = "starting", time.monotonic() + _SECONDS_BETWEEN_LINES
-
-    def show(line: str) -> None:
-        nonlocal next_line
-        spinner.update(Text(line))
-        if not console.is_terminal and time.monotonic() >= next_line:
-            next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
-            console.print(line)
-
-    def begin(new: str) -> None:
-        nonlocal activity
-        activity = new
-        show(activity)
-
-    def advance(task: str, done: int, total: int | None) -> None:
-        show(f"{activity}; {task}" + (f", {done / total:.0%}" if total else ""))
-
-    spinner = console.status(Text(activity))
-    with spinner if console.is_terminal else contextlib.nullcontext(), listening(advance):
-        yield begin

@@ -2,11 +2,9 @@
 
 import multiprocessing.connection
 import time
-from collections.abc import Sequence
-from pathlib import Path
 
 from compogen.launch.machine import Capacity
-from compogen.launch.schedule import JobQueue, Observer
+from compogen.launch.schedule import JobQueue
 from compogen.launch.signals import StopRequests
 from compogen.launch.worker import Worker
 from compogen.study.work import Job, Outcome
@@ -16,16 +14,13 @@ _PATIENCE_SECONDS = 120.0
 """How long a worker gets to save its work after a stop."""
 
 
-def run_locally(
-    jobs: Sequence[Job], capacity: Capacity, *, retries: int, stop: StopRequests, observer: Observer
-) -> dict[Path, Outcome]:
-    queue = JobQueue(jobs, retries, observer)
+def run_locally(queue: JobQueue, capacity: Capacity, stop: StopRequests) -> None:
     pool = _Pool(capacity)
     try:
         while (queue or pool.running) and not stop:
             queue.free_the_ownerless()
             pool.start_what_fits(queue.ready)
-            observer.tick([job.folder for job in pool.running] + queue.held)
+            queue.observer.tick([job.folder for job in pool.running] + queue.held)
             for job, outcome in pool.wait():
                 queue.settle(job.folder, outcome.as_seen_by_launcher(stopping=bool(stop)))
     finally:
@@ -33,7 +28,6 @@ def run_locally(
         last_outcomes = pool.wind_down(stop)
     for job, outcome in last_outcomes:
         queue.settle(job.folder, outcome.as_seen_by_launcher(stopping=True))
-    return queue.outcomes
 
 
 class _Pool:

@@ -34,8 +34,8 @@ class JobQueue:
         self.ready = list(jobs)
         self.outcomes: dict[Path, Outcome] = {}
         self._jobs = {job.folder: job for job in jobs}
-        self._retries = retries
-        self._observer = observer
+        self.retries = retries
+        self.observer = observer
         self._crashes: Counter[Path] = Counter()
         self._held: dict[Path, Ownership] = {}
         self._tried_at = 0.0
@@ -70,14 +70,14 @@ class JobQueue:
         self._held[path] = Ownership(path)
         if not self._has_waited:
             self._has_waited = True
-            self._observer.notice(
+            self.observer.notice(
                 f"{path.name} belongs to another process; such runs are left to it, and taken over if it has died"
             )
 
     def _retry(self, path: Path, outcome: Outcome) -> None:
         self._crashes[path] += 1
-        if (attempts := self._crashes[path]) <= self._retries:
-            self._observer.notice(f"{path.name}: {outcome.cause}; trying again from its checkpoint")
+        if (attempts := self._crashes[path]) <= self.retries:
+            self.observer.notice(f"{path.name}: {outcome.cause}; trying again from its checkpoint")
             self.ready.insert(0, self._jobs[path])
         else:
             cause = f"{outcome.cause} (attempts: {attempts})"
@@ -86,7 +86,7 @@ class JobQueue:
 
     def _finish(self, path: Path, outcome: Outcome) -> None:
         self.outcomes[path] = outcome
-        self._observer.finished(path, outcome)
+        self.observer.finished(path, outcome)
 
 
 def record_failure(folder: RunFolder, cause: str) -> None:

@@ -10,7 +10,7 @@ from compogen.launch.local import run_locally
 from compogen.launch.machine import Capacity, count_cores, device_for, find_gpus, share_cores, threads_for
 from compogen.launch.ray.cluster import check_ray
 from compogen.launch.ray.tasks import run_on_ray
-from compogen.launch.schedule import Observer
+from compogen.launch.schedule import JobQueue, Observer
 from compogen.launch.signals import catching_stop_signals
 from compogen.launch.slurm.follow import run_on_slurm
 from compogen.launch.slurm.options import check_slurm
@@ -29,7 +29,6 @@ Engine = Literal["local", "slurm", "ray"]
 class Launch:
     """How a launch ended. A job with no outcome was never started, or is still in Slurm's queue."""
 
-    jobs: Sequence[Job]
     outcomes: dict[Path, Outcome]
     interrupted: bool
 
@@ -76,25 +75,19 @@ def launch(
     study: Study, plan: Plan, jobs: Sequence[Job], out: Path, engine: Engine, observer: Observer
 ) -> Launch:
     if not jobs:
-        return Launch(jobs, {}, interrupted=False)
-    settings, retries = study.launching, study.launching.retries
+        return Launch({}, interrupted=False)
+    queue = JobQueue(jobs, study.launching.retries, observer)
     # A dropped connection to the login node is no reason to cancel Slurm's jobs.
     with catching_stop_signals(hang_up=engine != "slurm") as stop:
         match engine:
             case "local":
-                capacity = local_capacity(study, [entry.run for entry in plan.entries])
-                outcomes = run_locally(jobs, capacity, retries=retries, stop=stop, observer=observer)
+                run_locally(queue, local_capacity(study, [entry.run for entry in plan.entries]), stop)
             case "slurm":
-                outcomes = run_on_slurm(
-                    jobs, out.resolve(), settings.slurm, retries=retries, stop=stop, observer=observer
-                )
+                run_on_slurm(queue, out.resolve(), study.launching.slurm, stop)
             case "ray":
-                outcomes = run_on_ray(
-                    jobs, out.resolve(), settings.ray, retries=retries, stop=stop, observer=observer
-                )
-    return Launch(
-        jobs, outcomes, bool(stop) or any(outcome.kind == "stopped" for outcome in outcomes.values())
-    )
+                run_on_ray(queue, out.resolve(), study.launching.ray, stop)
+    stopped = any(outcome.kind == "stopped" for outcome in queue.outcomes.values())
+    return Launch(queue.outcomes, bool(stop) or stopped)
 
 
 def _check_devices(runs: Sequence[Run], present: Sequence[str]) -> None:

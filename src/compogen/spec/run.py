@@ -30,7 +30,7 @@ class Run(Frozen):
             "split": digest_of([split, self.origin]) if self.origin else split,
             "model": self.model.identity(),
             "train": self.train.identity(),
-        }
+        } | ({"roles": self.data.roles.identity()} if self.model.supervised else {})
 
     @cached_property
     def id(self) -> str:
@@ -41,7 +41,7 @@ class Run(Frozen):
     @cached_property
     def group(self) -> str:
         """Equal for runs that differ in their seed alone: the only ones that may be pooled."""
-        scoring = [self.data.categorical, self.evaluate.max_items, self.evaluate.metric_samples]
+        scoring = [self.data.roles.identity(), self.evaluate.max_items, self.evaluate.metric_samples]
         return digest_of([self._identity_without_seed(), self.last_step, scoring])
 
     @property
@@ -67,6 +67,7 @@ class Run(Frozen):
         settings: dict[str, Any] = {}
         if self.model.architecture is not None:
             settings["models.architecture"] = self.model.architecture_label()
+        if self.model.has_network:
             settings["train.initialisation"] = self.train.initialisation
         settings |= {f"models.{key}": value for key, value in self.model.options_in_effect().items()}
         if self.model.digest is not None:
@@ -77,7 +78,7 @@ class Run(Frozen):
         settings |= {
             "data.fingerprint": self.data.fingerprint,
             "data.split_digest": self.data.split_digest,
-            "data.categorical": self.data.categorical,
+            **self.data.roles.settings(),
             "evaluate.max_items": self.evaluate.max_items,
             "evaluate.metric_samples": self.evaluate.metric_samples,
         }

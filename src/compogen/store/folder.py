@@ -232,7 +232,7 @@ class RunFolder:
         """Scores on other samples or subsets go to another folder, so that they are never mixed."""
         evaluate = self.run.evaluate
         sampling = [
-            self.run.data.categorical,
+            self.run.data.roles.identity(),
             evaluate.max_items,
             evaluate.metric_samples,
             evaluate.max_codes,

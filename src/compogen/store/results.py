@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from compogen.formats.atomic import atomic_writer
-from compogen.formats.csv import csv_lines, csv_text, rows_of  # noqa: F401
+from compogen.formats.csv import csv_lines, rows_of
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 from compogen.store.pieces import Row
@@ -83,7 +83,7 @@ def _rows_of_each(folders: Sequence[RunFolder]) -> Iterator[list[tuple[Any, ...]
     for folder in folders:
         run, rows = folder.run, list(_rows(folder))
         if copies[run.id] > 1:
-            earlier = given[run.id, run.data.name, run.data.categorical, run.evaluate.max_items]
+            earlier = given[run.id, run.data.name, run.data.roles, run.evaluate.max_items]
             rows = [row for row in rows if row not in earlier]
             earlier.update(rows)
         yield rows

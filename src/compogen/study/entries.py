@@ -2,15 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from compogen.data import FactorDataset, Split, load_dataset
+from compogen.data import FactorDataset, Split
 from compogen.errors import InputError
 from compogen.representation import Representation
 from compogen.sources.controls import PLAIN_CONTROLS, control
-from compogen.spec.data import Data
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 from compogen.study.controls import controls_for
@@ -127,7 +126,7 @@ class OutsideModel(Entry):
     step: int = 0
     reusable: bool = True
     """Whether an equal id promises equal features, so that stored scores may stand."""
-    log: Sequence[dict[str, Any]] = field(default_factory=list)
+    log: Sequence[dict[str, Any]] = ()
 
     def representation(self, folder: RunFolder, step: int, device: str | None) -> Representation:
         return self.given
@@ -152,11 +151,3 @@ def reopen(folder: RunFolder, data: FactorDataset, code_file: Path | None = None
     if split is None:
         raise InputError(f"{folder.path / 'split.npz'} is missing or damaged: run its study again")
     return entry_for(folder.run, data, split, code_file)
-
-
-def open_data(spec: Data) -> FactorDataset:
-    """The data that a run was planned on, unless it has changed."""
-    data = load_dataset(spec.source or spec.name, factors=spec.factors, categorical=spec.categorical)
-    if data.fingerprint != spec.fingerprint:
-        raise InputError(f"the data {spec.source} has changed since this run was planned")
-    return data

@@ -13,7 +13,6 @@ from compogen.data import FactorDataset, load_dataset, outline
 from compogen.sources.controls import control
 from compogen.spec.evaluation import Readout
 from compogen.spec.fields import canonical_json
-from compogen.spec.model import TRAINING_ONLY_OPTIONS
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 from compogen.store.state import saved_step
@@ -98,8 +97,7 @@ class _Timer:
         from compogen.train import time_step
 
         model, train = run.model, run.train
-        options = {key: value for key, value in model.options.items() if key not in TRAINING_ONLY_OPTIONS}
-        network = [model.family, model.widths(), options, data.image_shape[-1]]
+        network = [model.untrained().identity(), data.image_shape]
         # An untrained model only encodes, which its trained sibling's timing has measured.
         keys = [
             canonical_json([*network, train.batch, train.optimiser, train.precision]),
@@ -142,15 +140,9 @@ def _time_readout(readout: Readout, data: FactorDataset) -> tuple[float, float]:
     ]
     features = np.maximum(random.standard_normal(_TRIAL_SHAPE, dtype=np.float32), 0)
     # The first call loads compiled code.
-    readouts.fit(readout, features[:20, :2], [_head(target, 20) for target in targets]).predict(
-        features[:, :2]
-    )
+    readouts.fit(readout, features[:, :2], targets).predict(features[:, :2])
     start = time.perf_counter()
     fitted = readouts.fit(readout, features, targets)
     middle = time.perf_counter()
     fitted.predict(features)
     return middle - start, (time.perf_counter() - middle) / len(features)
-
-
-def _head(target: readouts.Target, count: int) -> readouts.Target:
-    return readouts.Target(target.name, target.values[:count], target.categorical)

@@ -10,7 +10,7 @@ from compogen.errors import InputError, option
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder, runs_in
 from compogen.study.entries import Entry
-from compogen.study.missing import check_steps_were_kept, is_finished  # noqa: F401
+from compogen.study.missing import check_steps_were_kept
 
 
 def prepare_folders(entries: Sequence[Entry], out: Path) -> list[RunFolder]:
@@ -44,7 +44,7 @@ class Registrar:
         holders = self._holders.setdefault(_split_key(entry.run), [])
         own = [holder for holder in holders if holder.path == folder.path]
         holder = next((holder for holder in (*own, *holders) if holder.has_split()), None)
-        if holder is None or holder.run.data.categorical != entry.run.data.categorical:
+        if holder is None or holder.run.data.roles != entry.run.data.roles:
             split = (holder and holder.read_split()) or entry.split
             folder.write_split(split, describe_split(entry.data, split))
             holders.insert(0, folder)

@@ -1,9 +1,10 @@
 """The one path from an entry to its stored scores, whatever its kind and wherever it runs."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from compogen.data import progress
 from compogen.evaluate import evaluate
 from compogen.evaluate.subsets import inspected_subset
 from compogen.representation import Representation
@@ -37,23 +38,19 @@ def complete(
         )
 
 
-def complete_here(
-    entries: Sequence[Entry], out: Path | None, progress: Callable[[str], None]
-) -> list[RunFolder]:
+def complete_here(entries: Sequence[Entry], out: Path | None) -> list[RunFolder]:
     """Carry entries out in this process, which alone can reach a user's objects. Without `out`, in memory."""
     if out is not None:
         make_folder(out)
     registrar = Registrar([])
-    return [_complete_in_turn(entry, out, registrar, progress) for entry in entries]
+    return [_complete_in_turn(entry, out, registrar) for entry in entries]
 
 
-def _complete_in_turn(
-    entry: Entry, out: Path | None, registrar: Registrar, progress: Callable[[str], None]
-) -> RunFolder:
+def _complete_in_turn(entry: Entry, out: Path | None, registrar: Registrar) -> RunFolder:
     label = f"{entry.run.model.name}, seed {entry.run.seed}"
 
     def report(activity: str = "", **_: object) -> None:
-        progress(f"{label}: {activity}".removesuffix(": "))
+        progress.report(f"{label}: {activity}".removesuffix(": "), 0, None)
 
     while True:
         folder = RunFolder.planned(out, entry.run)

@@ -1,11 +1,16 @@
-"""From a study's arms to its runs: tied to the data, with their controls, each once, and checked."""
+"""From a study's variants to its runs: tied to the data, with their controls, each once, and checked."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from functools import cache
 
-from compogen.data import BUILT_IN_NAMES, FactorDataset, Split, canonical_split, load_dataset, make_split
+from compogen.data import (
+    canonical_split,
+    describe_data,
+    make_split,
+    open_data,
+)
 from compogen.errors import CompogenWarning, DataNotFetched, InputError
 from compogen.evaluate import check_evaluation
 from compogen.spec.data import Data
@@ -13,7 +18,7 @@ from compogen.spec.evaluation import Evaluation
 from compogen.spec.run import Run
 from compogen.study.controls import as_control, controls_for
 from compogen.study.entries import Entry, entry_for
-from compogen.study.grid import Arm, Study
+from compogen.study.grid import Study, Variant
 
 
 @dataclass
@@ -23,27 +28,26 @@ class Plan:
     unfetched: list[Run] = field(default_factory=list)
     """The runs on published data that is not here yet. They can be counted and timed, but have no true id."""
 
-    @property
-    def runs(self) -> list[Entry]:
-        return self.entries
-
 
 def plan_study(study: Study, *, allow_missing_data: bool = False) -> Plan:
-    opener = _Opener()
+    # Each data set is opened, and each split is drawn, once.
+    opened, drawn = cache(open_data), cache(make_split)
     planned: list[Entry] = []
     unfetched: dict[str, Run] = {}
-    for arm in study.arms:
+    for variant in study.variants:
+        choice = variant.sections.data
+        canonical_split(choice.split)
         try:
-            data = opener.data(arm)
+            data = opened(variant.dataset, choice.factors, choice.roles)
         except DataNotFetched:
             if not allow_missing_data:
                 raise
-            unfetched |= {run.id: run for run in _runs_without_data(arm, study.controls)}
+            unfetched |= {run.id: run for run in _runs_without_data(variant, study.controls)}
             continue
-        for seed in dict.fromkeys(arm.sections.seeds):
-            split = opener.split(arm, seed)
-            run = _run_of(arm, _describe_data(arm, data, split), seed)
-            entry = entry_for(run, data, split, arm.code_file)
+        for seed in dict.fromkeys(variant.sections.seeds):
+            split = drawn(data, choice.split, seed)
+            run = _run_of(variant, describe_data(data, split, variant.dataset, choice.factors), seed)
+            entry = entry_for(run, data, split, variant.code_file)
             planned += [entry, *entry.controls(study.controls)]
     entries = sorted(_each_once(planned), key=lambda entry: not entry.run.trains)
     check_entries(entries)
@@ -58,70 +62,31 @@ def check_entries(entries: Sequence[Entry]) -> None:
         entry.check()
 
 
-class _Opener:
-    """Opens each data set, and draws each split, once."""
-
-    def __init__(self) -> None:
-        self._data: dict[tuple[object, ...], FactorDataset] = {}
-        self._splits: dict[tuple[object, ...], Split] = {}
-
-    def data(self, arm: Arm) -> FactorDataset:
-        choice = arm.sections.data
-        key = (arm.dataset, choice.factors, choice.categorical)
-        if key not in self._data:
-            canonical_split(choice.split)
-            self._data[key] = load_dataset(
-                arm.dataset, factors=choice.factors, categorical=choice.categorical
-            )
-        return self._data[key]
-
-    def split(self, arm: Arm, seed: int) -> Split:
-        data, spec = self.data(arm), arm.sections.data.split
-        key = (id(data), spec, seed)
-        if key not in self._splits:
-            self._splits[key] = make_split(data, spec, seed)
-        return self._splits[key]
-
-
-def _describe_data(arm: Arm, data: FactorDataset, split: Split) -> Data:
-    choice = arm.sections.data
-    return Data(
-        name=data.name,
-        fingerprint=data.fingerprint,
-        split=split.spec,
-        split_digest=split.digest,
-        source=arm.dataset if arm.dataset in BUILT_IN_NAMES else _absolute(arm.dataset),
-        factors=_absolute(choice.factors) if choice.factors else None,
-        categorical=data.overridden or None,
-    )
-
-
-def _runs_without_data(arm: Arm, controls: Iterable[str]) -> Iterator[Run]:
-    spec, digest = canonical_split(arm.sections.data.split)
-    data = Data(name=arm.dataset, fingerprint=arm.dataset, split=spec, split_digest=digest)
-    for seed in arm.sections.seeds:
-        run = _run_of(arm, data, seed)
+def _runs_without_data(variant: Variant, controls: Iterable[str]) -> Iterator[Run]:
+    spec, digest = canonical_split(variant.sections.data.split)
+    data = Data(name=variant.dataset, fingerprint=variant.dataset, split=spec, split_digest=digest)
+    for seed in variant.sections.seeds:
+        run = _run_of(variant, data, seed)
         yield from (run, *controls_for(run, controls))
 
 
-def _run_of(arm: Arm, data: Data, seed: int) -> Run:
-    train, evaluate = arm.sections.train, arm.sections.evaluate
-    run = Run(data=data, model=arm.model, seed=seed, train=train, evaluate=evaluate)
-    if not arm.model.has_network:
+def _run_of(variant: Variant, data: Data, seed: int) -> Run:
+    train, evaluate = variant.sections.train, variant.sections.evaluate
+    run = Run(data=data, model=variant.model, seed=seed, train=train, evaluate=evaluate)
+    if not variant.model.has_network:
         return as_control(run)
     if late := [step for step in evaluate.steps if step > train.steps]:
         message = f"evaluate.steps has {late[0]}, past train.steps = {train.steps}; it is not evaluated"
         warnings.warn(message, CompogenWarning, stacklevel=2)
-    if arm.model.digest is None and (annealed := arm.model.options.get("anneal_steps", 0)) > train.steps:
+    if (
+        variant.model.digest is None
+        and (annealed := variant.model.options.get("anneal_steps", 0)) > train.steps
+    ):
         message = (
             f"anneal_steps is {annealed}, past train.steps = {train.steps}; training ends on a noisy channel"
         )
         warnings.warn(message, CompogenWarning, stacklevel=2)
     return run
-
-
-def _absolute(path: str) -> str:
-    return str(Path(path).expanduser().absolute())
 
 
 def _each_once(planned: Iterable[Entry]) -> list[Entry]:
@@ -137,7 +102,7 @@ def _each_once(planned: Iterable[Entry]) -> list[Entry]:
 def _combine(first: Run, second: Run) -> Run:
     ours, theirs = first.evaluate, second.evaluate
     clashes: Mapping[str, bool] = {
-        "data.categorical": first.data.categorical != second.data.categorical,
+        "data.categorical": first.data.roles != second.data.roles,
         "evaluate.max_items": ours.max_items != theirs.max_items,
         "evaluate.metric_samples": bool(ours.metrics) and ours.metric_samples != theirs.metric_samples,
     }

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, StrictBool, ValidationError
 from pydantic_core import ErrorDetails
 
 from compogen.errors import InputError, suggest
+from compogen.spec.data import Roles
 from compogen.spec.evaluation import Evaluation
 from compogen.spec.fields import Count, Frozen, Integer, Number, Positive, Seed
 from compogen.spec.training import Training
@@ -17,11 +18,10 @@ Schema = TypeVar("Schema", bound=BaseModel)
 Seeds = Annotated[tuple[Seed, ...], Field(min_length=1)]
 
 
-class DataChoice(Frozen):
+class DataChoice(Roles):
     name: str = "dsprites"
     split: str = "random:0.1"
     factors: str | None = None
-    categorical: tuple[str, ...] | Literal["all"] | None = None
     substitute: dict[str, str] = Field(default_factory=dict)
 
 

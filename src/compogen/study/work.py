@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from compogen.data import reopen_data
 from compogen.errors import CompogenWarning, InputError, RunFailure, Stopped
 from compogen.store.folder import RunFolder
 from compogen.store.ownership import LostOwnership, Ownership
 from compogen.store.state import ERROR_LOG, Status, log_error, saved_step, write_status
-from compogen.study.entries import Oversight, open_data, reopen
+from compogen.study.entries import Oversight, reopen
 from compogen.study.missing import is_finished, needs_training
 from compogen.study.pipeline import complete
 from compogen.threads import limited_threads
@@ -105,7 +106,7 @@ class _Attempt:
         self._report(state="training" if needs_training(folder) else "evaluating")
         folder.record_start(threads=self.job.threads)
         with limited_threads(folder.started["threads"]):
-            entry = reopen(folder, open_data(folder.run.data), self.job.code_file)
+            entry = reopen(folder, reopen_data(folder.run.data), self.job.code_file)
             oversight = Oversight(self._should_stop, self._report, self._confirm_data)
             complete(entry, folder, oversight, threads=self.job.threads, device=self.job.device)
         for step in folder.run.evaluated_steps:
@@ -119,7 +120,7 @@ class _Attempt:
 
     def _confirm_data(self) -> None:
         """Before a result is stored: the data is still what it was."""
-        open_data(self.folder.run.data)
+        reopen_data(self.folder.run.data)
 
     def _collect_warning(self, message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
         if (

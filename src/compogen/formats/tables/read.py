@@ -99,7 +99,9 @@ def _text_blocks(
     def body() -> Iterator[pd.DataFrame]:
         for block in itertools.chain([top.loc[layout.body[0].number :]], blocks):
             if layout.header_may_recur and block.shape[1] >= len(header):
-                block = block[(block.to_numpy()[:, : len(header)] != header).any(axis=1)]  # no repeated header
+                block = block[
+                    (block.to_numpy()[:, : len(header)] != header).any(axis=1)
+                ]  # no repeated header
             if block.empty:
                 continue
             widths = block.shape[1] - (block.to_numpy() != "")[:, ::-1].argmax(axis=1)

@@ -5,11 +5,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from compogen.errors import InputError
+from compogen.data import reopen_data
+from compogen.errors import InputError, RunFailure
 from compogen.launch.ray.cluster import Cluster
 from compogen.spec.data import Data
 from compogen.store.folder import RunFolder
-from compogen.study.entries import open_data
 from compogen.study.schema import RaySettings
 from compogen.study.work import Job
 from compogen.threads import environment
@@ -69,8 +69,8 @@ def _look_around(
     try:
         with environment(variables):
             for spec in data:
-                open_data(spec)
-    except (InputError, OSError) as error:
+                reopen_data(spec)
+    except (InputError, RunFailure, OSError) as error:
         return f"cannot open the data: {error}"
     for file, digest in files.items():
         from compogen.formats.python_file import read_source

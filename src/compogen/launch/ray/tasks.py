@@ -3,14 +3,14 @@
 import contextlib
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from compogen.launch.ray.cluster import Cluster, connected
 from compogen.launch.ray.nodes import check_nodes, needs_of
-from compogen.launch.schedule import JobQueue, Observer
+from compogen.launch.schedule import JobQueue
 from compogen.launch.signals import StopRequests, catching_stop_signals
 from compogen.store.ownership import has_heartbeat
 from compogen.study.schema import RaySettings
@@ -20,33 +20,23 @@ from compogen.threads import environment
 _TICK_SECONDS = 0.5
 
 
-def run_on_ray(
-    jobs: Sequence[Job],
-    out: Path,
-    settings: RaySettings,
-    *,
-    retries: int,
-    stop: StopRequests,
-    observer: Observer,
-) -> dict[Path, Outcome]:
-    queue = JobQueue(jobs, retries, observer)
+def run_on_ray(queue: JobQueue, out: Path, settings: RaySettings, stop: StopRequests) -> None:
     with connected(settings) as cluster, _permit(out) as permit:
-        check_nodes(cluster, jobs, settings, permit)
+        check_nodes(cluster, queue.ready, settings, permit)
         if not settings.gpus and cluster.ray.cluster_resources().get("GPU"):
-            observer.notice("the cluster has GPUs, but ray.gpus is 0: the runs train on CPUs")
+            queue.observer.notice("the cluster has GPUs, but ray.gpus is 0: the runs train on CPUs")
         tasks = _Tasks(cluster, settings, permit)
         while (queue or tasks.running) and not stop:
             queue.free_the_ownerless()
             while queue.ready:
                 tasks.start(queue.ready.pop(0))
-            observer.tick([*tasks.running.values(), *queue.held])
+            queue.observer.tick([*tasks.running.values(), *queue.held])
             for path, outcome in tasks.wait():
                 queue.settle(path, outcome.as_seen_by_launcher(stopping=bool(stop)))
         tasks.call_off()
         while tasks.running and not stop.urgent:
             for path, outcome in tasks.wait():
                 queue.settle(path, outcome.as_seen_by_launcher(stopping=True))
-    return queue.outcomes
 
 
 class _Tasks:

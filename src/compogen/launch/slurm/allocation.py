@@ -6,7 +6,7 @@ from pathlib import Path
 from compogen.formats.atomic import read_json, write_json
 from compogen.launch.local import run_locally
 from compogen.launch.machine import Capacity
-from compogen.launch.schedule import Observer, record_failure
+from compogen.launch.schedule import JobQueue, Observer, record_failure
 from compogen.launch.signals import catching_stop_signals
 from compogen.launch.slurm.commands import ask_slurm
 from compogen.store.folder import RunFolder
@@ -20,9 +20,9 @@ def work_in_allocation(job: Job, retries: int, records: Path) -> None:
     This replaces submitit's signal handlers, which would requeue in mid-step and at most three times.
     """
     with catching_stop_signals() as stop:
-        observer = Observer(notice=print)
-        outcomes = run_locally([job], Capacity(job.threads), retries=retries, stop=stop, observer=observer)
-        outcome = outcomes.get(job.folder, Outcome("stopped"))
+        queue = JobQueue([job], retries, Observer(notice=print))
+        run_locally(queue, Capacity(job.threads), stop)
+        outcome = queue.outcomes.get(job.folder, Outcome("stopped"))
         print(f"{job.folder.name}: {outcome.kind} {outcome.cause}", *outcome.warnings, sep="\n")
         if outcome.kind == "stopped":
             _go_on_later(RunFolder(job.folder), retries, records)

@@ -1,7 +1,7 @@
 """Submits what Slurm does not have yet, and follows the jobs to their end."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from compogen.launch.schedule import JobQueue, Observer
@@ -11,30 +11,21 @@ from compogen.launch.slurm.commands import SlurmError
 from compogen.store.folder import RunFolder
 from compogen.store.ownership import Ownership
 from compogen.store.state import Status, run_status, write_status
-from compogen.study.folders import is_finished
+from compogen.study.missing import is_finished
 from compogen.study.schema import SlurmSettings
-from compogen.study.work import Job, Outcome
+from compogen.study.work import Outcome
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 """Seconds between questions to Slurm. They grow, since a site's controller is shared by all."""
 
 
-def run_on_slurm(
-    jobs: Sequence[Job],
-    out: Path,
-    settings: SlurmSettings,
-    *,
-    retries: int,
-    stop: StopRequests,
-    observer: Observer,
-) -> dict[Path, Outcome]:
-    arrays = Arrays(out)
-    queue = JobQueue(jobs, retries, observer)
+def run_on_slurm(queue: JobQueue, out: Path, settings: SlurmSettings, stop: StopRequests) -> None:
+    arrays, observer = Arrays(out), queue.observer
     followed: dict[Path, str] = {}
     pause = _SHORTEST_PAUSE
     while (queue or followed) and not stop:
         if queue:
-            followed |= _submit_missing(arrays, queue.ready, settings, retries, stop, observer)
+            followed |= _submit_missing(arrays, queue, settings, stop)
             queue.ready.clear()
         if not settings.wait:
             break
@@ -53,18 +44,13 @@ def run_on_slurm(
                 queue.settle(path, _outcome_of(RunFolder(path), member, arrays))
     if stop:
         _cancel(arrays, followed, stop, observer)
-    return queue.outcomes
 
 
 def _submit_missing(
-    arrays: Arrays,
-    jobs: Sequence[Job],
-    settings: SlurmSettings,
-    retries: int,
-    stop: StopRequests,
-    observer: Observer,
+    arrays: Arrays, queue: JobQueue, settings: SlurmSettings, stop: StopRequests
 ) -> dict[Path, str]:
     """See that each job is in the queue, and return the name of its array."""
+    jobs, observer = queue.ready, queue.observer
     arrays.folder.mkdir(exist_ok=True)
     # One command at a time, so that two do not both find a run missing.
     turn = Ownership(arrays.folder)
@@ -79,7 +65,7 @@ def _submit_missing(
         for start in range(0, len(missing), LARGEST_ARRAY):
             batch = missing[start : start + LARGEST_ARRAY]
             cpus = max(settings.cpus or 1, *(job.threads for job in batch))
-            array, number = arrays.submit(batch, settings, cpus, retries)
+            array, number = arrays.submit(batch, settings, cpus, queue.retries)
             array_of |= dict.fromkeys((job.folder for job in batch), array)
             needs = f"slurm.cpus = {cpus}, slurm.gpus = {settings.gpus}"
             observer.notice(

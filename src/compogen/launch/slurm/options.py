@@ -18,11 +18,11 @@ def check_slurm(settings: SlurmSettings, out: Path) -> None:
         raise InputError(f"slurm.options cannot set {name}, which compogen decides itself")
     if set(str(out)) & set("%\\\n"):
         raise InputError(
-            f"Slurm cannot keep its logs under {out}, whose name has a % or a \\; choose another --out"
+            f"Slurm cannot keep its logs under {out}, whose name has a % or a \\; use another folder"
         )
     for command in COMMANDS:
         if shutil.which(command) is None:
-            raise InputError(f"--on slurm needs {command} on the PATH; run this on the cluster's login node")
+            raise InputError(f"Slurm needs {command} on the PATH; run this on the cluster's login node")
 
 
 def executor_parameters(settings: SlurmSettings, cpus: int) -> dict[str, Any]:
