@@ -10,10 +10,11 @@ import pandas as pd
 import pytest
 
 from compogen.errors import InputError
+from compogen.formats.csv import csv_text
 from compogen.report import write_report
 from compogen.report.destination import open_destination
 from compogen.store.folder import RunFolder, find_runs
-from compogen.store.results import csv_text, results_table
+from compogen.store.results import results_table
 from tests.helpers import compogen
 from tests.report.helpers import DSPRITES, control, outside, store, store_failed, trained
 

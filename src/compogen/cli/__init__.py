@@ -23,7 +23,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (run.run, score.score, report.report, status.status, score.export):
-    app.command()(command)
+    # Left to itself, Click cuts a summary short at the terminal's width.
+    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
 app.add_typer(data.app, name="data")
 
 

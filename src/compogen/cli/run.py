@@ -39,7 +39,10 @@ def run(
         bool, typer.Option("--dry-run", help="List the runs, and estimate the time and disk that they need.")
     ] = False,
 ) -> None:
-    """Train and evaluate a study's runs, and write its report. The same command again resumes."""
+    """Train and evaluate a study, and write its report.
+
+    The same command again resumes.
+    """
     from compogen.cli.estimate import print_estimate
     from compogen.cli.progress import watching
     from compogen.launch.study import launch, prepare_jobs
