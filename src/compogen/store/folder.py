@@ -128,6 +128,17 @@ class RunFolder:
             self._record = record | {"started": facts | record["started"]}
             self.write_json("run.json", self._record, indent=1)
 
+    @property
+    def devices(self) -> list[str]:
+        """What the run has trained on, in order."""
+        first = [self.started["device"]] if "device" in self.started else []
+        return self._record.get("devices", first)
+
+    def record_device(self, name: str) -> None:
+        if self.devices[-1:] != [name]:
+            self._record = self._read_record() | {"devices": [*self.devices, name]}
+            self.write_json("run.json", self._record, indent=1)
+
     def remove_partial_files(self) -> None:
         """Tidy up after a killed owner. Only the run's owner may call this."""
         for partial in self.path.rglob(f".*{PARTIAL_SUFFIX}"):
