@@ -101,7 +101,7 @@ def test_likely_slips_are_pointed_out(cells, caveat):
         ({"x": [1], " x": [2]}, "2 columns are named 'x'"),
         ({}, "no factors"),
         ([[1, 2], [3]], "one number or one word"),
-        (np.zeros((2, 3, 3)), "one row per item"),
+        (np.zeros((2, 3, 3)), "a row per item"),
         (np.zeros((2, 300)), "256 factors"),
         ({"x": [f"w{row // 2}" for row in range(5000)]}, "2,500 values"),
     ],
