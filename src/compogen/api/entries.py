@@ -8,6 +8,7 @@ from compogen.api.runs import StoredModel, is_run_folder, open_run
 from compogen.data import FactorDataset, Split, describe_data, make_split
 from compogen.errors import CompogenWarning, InputError, option
 from compogen.methods import METHODS
+from compogen.metrics import METRICS
 from compogen.sources.cache import CachedRepresentation
 from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.sources.outside import open_source
@@ -19,7 +20,7 @@ from compogen.study.plan import check_entries
 
 DEFAULT_DATA = "dsprites"
 CONTROLS = ("chance", "pixels")
-MESSAGE_METRICS = ("topsim", "posdis", "bosdis", "messages")
+MESSAGE_METRICS = tuple(name for name, metric in METRICS.items() if metric.takes_tokens)
 FEWEST_LABELS = 10
 _SOURCE_OPTIONS = ("tokens", "layers", "pooling", "input_size")
 

@@ -3,20 +3,20 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
-from compogen.errors import InputError, option, suggest
+from compogen.errors import InputError, option
+from compogen.evaluate import check_names
 from compogen.sources.source import SourceOptions
-from compogen.spec.evaluation import Evaluation, Metric, Readout, Subset
+from compogen.spec.evaluation import Evaluation
 from compogen.spec.training import Training
 
 DEFAULT_SPLIT = "random:0.1"
 MAX_REPEATS = 1000
 MAX_INPUT_SIZE = 4096
-_CHOICES = {"readouts": get_args(Readout), "metrics": get_args(Metric), "subsets": get_args(Subset)}
 
 Names = str | Iterable[str]
 PathLike = str | os.PathLike[str]
@@ -85,12 +85,9 @@ class Request:
 
     def evaluation(self, defaults: Evaluation) -> Evaluation:
         changes: dict[str, Any] = {"steps": ()}
-        for keyword, choices in _CHOICES.items():
+        for keyword in ("readouts", "metrics", "subsets"):
             if (given := getattr(self, keyword)) is not None:
-                changes[keyword] = names = [str(name) for name in as_list(given) if name != "none"]
-                for name in names:
-                    if name not in choices:
-                        raise InputError(f"{option(keyword)} has no {name!r}; {suggest(name, choices)}")
+                changes[keyword] = [str(name) for name in as_list(given) if name != "none"]
         if self.labels is not None:
             changes |= {"labels": [_count(part) for part in as_list(self.labels)], "tree_labels": None}
         for keyword in ("max_items", "max_codes"):
@@ -108,7 +105,7 @@ class Request:
             raise InputError("with no readouts and no metrics there is nothing to score")
         if evaluation.metrics and evaluation.subsets == ("labelled",):
             raise InputError(f"metrics are measured on train or test items: add one to {option('subsets')}")
-        return evaluation
+        return check_names(evaluation, option)
 
 
 def as_list(given: Any) -> list[Any]:

@@ -28,7 +28,7 @@ from compogen.store.archive import ARCHIVE, read_archive
 from compogen.store.files import DiskFiles, Files, MemoryFiles
 from compogen.store.log import Log
 from compogen.store.ownership import Ownership
-from compogen.store.pieces import Collapse, Matrix, Piece, Row
+from compogen.store.pieces import Collapse, Piece
 from compogen.store.tensors import DamagedFile, Tensors, read_tensors, write_tensors
 
 FORMAT_VERSION = 1
@@ -251,11 +251,7 @@ class RunFolder:
         return f"{_step_folder(step)}/{digest_of([*sampling, sorted(evaluate.subsets)])}"
 
     def write_piece(self, step: int, name: str, piece: Piece) -> None:
-        content = {
-            "rows": [row._asdict() for row in piece.rows],
-            "matrices": [matrix._asdict() for matrix in piece.matrices],
-        }
-        self.write_json(self.piece_file(step, name), content)
+        self.write_json(self.piece_file(step, name), piece.to_json())
         if self._trusted is not None:
             self._trusted.add(self.piece_file(step, name))
 
@@ -268,8 +264,8 @@ class RunFolder:
         file = self.piece_file(step, name)
         content: Any = self.read_json(file) if self._trusted is None or file in self._trusted else None
         try:
-            return Piece([Row(**row) for row in content["rows"]], [Matrix(**m) for m in content["matrices"]])
-        except (KeyError, TypeError):
+            return Piece.from_json(content)
+        except (KeyError, TypeError, ValueError):
             return None
 
     def pieces(self, step: int) -> list[Piece]:

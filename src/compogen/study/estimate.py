@@ -11,7 +11,6 @@ import numpy as np
 from compogen import readouts
 from compogen.data import FactorDataset, load_dataset, outline
 from compogen.sources.controls import control
-from compogen.spec.evaluation import Readout
 from compogen.spec.fields import canonical_json
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
@@ -67,7 +66,7 @@ class _Timer:
 
     def __init__(self) -> None:
         self._networks: dict[str, StepCost] = {}
-        self._readouts: dict[tuple[Readout, str], tuple[float, float]] = {}
+        self._readouts: dict[tuple[str, str], tuple[float, float]] = {}
 
     def cost(
         self,
@@ -130,7 +129,7 @@ def _feature_width(run: Run, data: FactorDataset) -> int:
     return control(run.model.name, data).features(np.array([0])).shape[1]
 
 
-def _time_readout(readout: Readout, data: FactorDataset) -> tuple[float, float]:
+def _time_readout(readout: str, data: FactorDataset) -> tuple[float, float]:
     """The seconds of one fit at the trial's shape, and of one item's prediction."""
     random = np.random.default_rng(0)
     values = data.targets(random.integers(len(data), size=_TRIAL_SHAPE[0]))

@@ -14,7 +14,6 @@ from compogen.data import (
 from compogen.errors import CompogenWarning, DataNotFetched, InputError
 from compogen.evaluate import check_evaluation
 from compogen.spec.data import Data
-from compogen.spec.evaluation import Evaluation
 from compogen.spec.run import Run
 from compogen.study.controls import as_control, controls_for
 from compogen.study.entries import Entry, entry_for
@@ -108,17 +107,6 @@ def _combine(first: Run, second: Run) -> Run:
     }
     for key in (key for key, clash in clashes.items() if clash):
         raise InputError(f"two entries share the run {first.id} but differ in {key}; give them one value")
-    fits = {*ours.fits(), *theirs.fits()}
-    counts = {kind: [fit.n_labels for fit in fits if fit.readout == kind] for kind in ("linear", "gbt")}
-    labels = counts["linear"] or counts["gbt"] or ours.labels
-    combined = dict(ours) | {
-        "labels": labels,
-        "tree_labels": counts["gbt"] if counts["gbt"] and set(counts["gbt"]) != set(labels) else None,
-        "readouts": ours.readouts + theirs.readouts,
-        "subsets": ours.subsets + theirs.subsets,
-        "metrics": ours.metrics + theirs.metrics,
-        "max_codes": max(ours.max_codes, theirs.max_codes),
-        "steps": sorted({*first.evaluated_steps, *second.evaluated_steps})[:-1],
-    }
+    steps = tuple(sorted({*first.evaluated_steps, *second.evaluated_steps})[:-1])
     longer = max(first, second, key=lambda run: run.last_step)
-    return longer.replace(evaluate=Evaluation.model_validate(combined))
+    return longer.replace(evaluate=ours.united(theirs, steps=steps))

@@ -4,10 +4,11 @@ import typing
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, Field, StrictBool, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, StrictBool, ValidationError
 from pydantic_core import ErrorDetails
 
 from compogen.errors import InputError, suggest
+from compogen.evaluate import check_names
 from compogen.spec.data import Roles
 from compogen.spec.evaluation import Evaluation
 from compogen.spec.fields import Count, Frozen, Integer, Number, Positive, Seed
@@ -32,7 +33,7 @@ class Sections(Frozen):
     items: tuple[str, ...] = ()
     data: DataChoice = DataChoice()
     train: Training = Training()
-    evaluate: Evaluation = Evaluation()
+    evaluate: Annotated[Evaluation, AfterValidator(lambda given: check_names(given, str))] = Evaluation()
 
 
 class LocalSettings(Frozen):
