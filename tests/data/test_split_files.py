@@ -36,9 +36,7 @@ def test_the_digest_is_of_what_the_file_says(tmp_path, data):
     plain = saved(tmp_path / "a.csv", {"split": SIDES})
     shouted = {" Split": [side.upper().replace("IDATION", "") for side in SIDES]}
     other = saved(tmp_path / "b.csv", shouted, index=True, sep=";", encoding="utf-16")
-    assert (
-        canonical_split(str(other))[1] == canonical_split(plain, data)[1] == make_split(data, plain, 7).digest
-    )
+    assert canonical_split(str(other))[1] == canonical_split(plain)[1] == make_split(data, plain, 7).digest
 
 
 def test_a_file_named_like_a_split_is_still_a_file(tmp_path, data, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 
 from compogen import InputError
 from compogen.data import canonical_split, dataset_from_arrays, describe_split, load_dataset, make_split
-from compogen.data.splits import KINDS
+from compogen.data.splits.parsing import KINDS
 from tests.data.helpers import noise
 
 ARGUMENTS = {"random": ":0.5", "holdout": ":kind=b,x>=4"}
@@ -51,7 +51,7 @@ def test_every_split_keeps_the_contract(uneven, spec):
     assert np.array_equal(split.labelled(5), split.labelled(20)[:5])
     assert np.array_equal(make_split(uneven, split.spec, 3).train, split.train)
     assert not np.array_equal(make_split(uneven, spec, 4).train, split.train)
-    assert canonical_split(spec, uneven) == (split.spec, None)
+    assert canonical_split(spec) == (split.spec, None)
 
 
 def test_the_order_of_train_items_never_changes(dsprites):

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -91,10 +90,6 @@ class FactorDataset:
     def sizes(self) -> tuple[int, ...]:
         """How many values each factor has."""
         return tuple(factor.size for factor in self.factor_info)
-
-    @property
-    def overridden(self) -> tuple[str, ...]:
-        return self.roles.categorical or ()
 
     @property
     def roles(self) -> Roles:
@@ -210,8 +205,5 @@ def full_grid(factors: Sequence[Factor]) -> np.ndarray:
     >>> full_grid([Factor.ordered("x", 2), Factor.ordered("y", 2)]).tolist()
     [[0, 0], [0, 1], [1, 0], [1, 1]]
     """
-    sizes = [factor.size for factor in factors]
-    grid = np.empty((*sizes, len(sizes)), np.int64)
-    for column, indices in enumerate(np.indices(sizes, sparse=True)):
-        grid[..., column] = indices
-    return grid.reshape(math.prod(sizes), len(sizes))
+    grid = np.indices([factor.size for factor in factors], np.int64)
+    return np.ascontiguousarray(grid.reshape(len(factors), -1).T)

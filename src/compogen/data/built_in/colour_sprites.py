@@ -24,10 +24,7 @@ class ColourSprites(Images):
     """A coarser grid of the same sprites, painted when they are asked for."""
 
     shape = (raster.SIDE, raster.SIDE, 3)
-
-    @property
-    def digest(self) -> str:
-        return "colour-sprites-v1"
+    digest = "colour-sprites-v1"
 
     @cached_property
     def _rows(self) -> np.ndarray:

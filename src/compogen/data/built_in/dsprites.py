@@ -21,11 +21,8 @@ class Sprites(Images):
 
     def __init__(self, orientations: int) -> None:
         self._orientations = orientations
-
-    @property
-    def digest(self) -> str:
         # Run ids rest on this name: any change to the pixels needs a new one.
-        return f"dsprites-{self._orientations}-v1"
+        self.digest = f"dsprites-{orientations}-v1"
 
     @cached_property
     def _rows(self) -> np.ndarray:
@@ -38,9 +35,9 @@ class Sprites(Images):
         return words.reshape(-1, raster.SIDE)
 
     def read(self, items: np.ndarray) -> np.ndarray:
-        pixels = raster.unpack(self._rows[items])
+        pixels = np.unpackbits(self._rows[items].view(np.uint8).ravel(), bitorder="little")
         pixels *= 255
-        return pixels[..., None]
+        return pixels.reshape(len(items), *self.shape)
 
     @cached_property
     def hashes(self) -> np.ndarray:

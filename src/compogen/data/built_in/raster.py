@@ -55,8 +55,3 @@ def _fill(block: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
     first_flipped = np.ceil((x[:, edge] + travelled) / SUBPIXELS - 0.5).astype(np.uint64)
     crossed, starts = np.unique(position * SIDE + row, return_index=True)
     block[:, crossed] = np.bitwise_xor.reduceat(~np.uint64(0) << first_flipped, starts, axis=1)
-
-
-def unpack(rows: np.ndarray) -> np.ndarray:
-    """N×64 words as N×64×64 pixels of 0 and 1."""
-    return np.unpackbits(rows.view(np.uint8).ravel(), bitorder="little").reshape(len(rows), SIDE, SIDE)

@@ -18,14 +18,11 @@ from compogen.split import Split
 COMBINATION_STREAM, ITEM_STREAM = 0, 1
 
 
-def canonical_split(
-    spec_or_path: str | os.PathLike[str], data: FactorDataset | None = None
-) -> tuple[str, str | None]:
-    """A split's name and, for a file, its digest. With `data`, exactly those of `make_split`'s result."""
+def canonical_split(spec_or_path: str | os.PathLike[str]) -> tuple[str, str | None]:
+    """A split's name and, for a file, its digest, as far as they can be known without the data."""
     if path := _as_file(spec_or_path):
         return path.name, read_split_file(path).digest
-    spec = parse_split(str(spec_or_path))
-    return str(spec if data is None else spec.pinned(data)), None
+    return str(parse_split(str(spec_or_path))), None
 
 
 def make_split(data: FactorDataset, spec_or_path: str | os.PathLike[str], seed: int) -> Split:
