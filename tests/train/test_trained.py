@@ -11,8 +11,8 @@ from compogen.errors import InputError
 from compogen.models import Model, build_model
 from compogen.models.outside import describe
 from compogen.representation import Tokens
-from compogen.sources.inspection import Losses, collapse_reason
-from compogen.sources.trained import ModelRepresentation, inspect_model, load_model
+from compogen.sources.inspection import Losses, collapse_reason, inspect_model
+from compogen.sources.trained import ModelRepresentation, load_model
 from compogen.spec.model import ModelSpec
 from compogen.store.folder import RunFolder
 from tests.helpers import FSQ

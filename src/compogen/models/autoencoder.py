@@ -7,7 +7,7 @@ from torch import Tensor
 
 from compogen.models.backbone import IMAGE_SIZE, Decoder, Encoder
 from compogen.models.bottleneck import Bottleneck, Encoded, full_precision
-from compogen.models.cells import weights_by_cell
+from compogen.models.initialisation import weights_by_cell
 from compogen.models.model import Model
 
 

@@ -8,11 +8,10 @@ import math
 
 import torch
 import torch.nn.functional as F
-from torch import nn
+from torch import Tensor, nn
 
-from compogen.models.backbone import Decoder
+from compogen.models.backbone import GRID_SIZE, Decoder
 from compogen.models.bottleneck import Bottleneck
-from compogen.models.cells import weights_by_cell
 from compogen.models.language import END, EmergentLanguage
 
 FORGET_BIAS = 3.0
@@ -63,6 +62,18 @@ def open_channel(language: EmergentLanguage) -> None:
     # No gradient reaches the positions after an end, so early ends by chance would shorten messages for good.
     if not language.fixed_length:
         language.to_logits.bias[END] = END_BIAS
+
+
+def weights_by_cell(bottleneck: Bottleneck) -> tuple[Tensor, Tensor]:
+    """Views of the weights that read `pre` and write `post`, with the grid's cells along axis 1."""
+    reading, *_ = (layer for layer in bottleneck.modules() if isinstance(layer, nn.Linear))
+    *_, writing = (
+        layer for layer in bottleneck.get_submodule("to_features").modules() if isinstance(layer, nn.Linear)
+    )
+    return (
+        reading.weight.detach().view(-1, GRID_SIZE**2, 1),
+        writing.weight.detach().view(-1, GRID_SIZE**2, writing.in_features),
+    )
 
 
 def pool_cells(bottleneck: Bottleneck) -> None:

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from compogen.errors import InputError, suggest
-from compogen.formats.python_file import blaming, import_file, read_source  # noqa: F401
+from compogen.formats.python_file import blaming, import_file
 from compogen.methods import METHODS
 from compogen.models.bottleneck import Bottleneck
 from compogen.spec.model import ModelSpec

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from compogen.methods import METHODS
 from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.spec.data import Data
-from compogen.spec.model import BUILT_IN_OPTIONS
 from compogen.spec.run import Run
 
 SCORE_NAMES = {"accuracy": "accuracy", "r2": "R²", "exact_match": "exact match", "r2_grid": "grid R²"}
@@ -37,7 +37,7 @@ METRIC_NAMES = CODE_METRICS | MESSAGE_METRICS
 KINDS = {"trained": "trained run", "outside": "outside run", "control": "control"}
 """What each kind of run is called, in the order of a table's rows."""
 _MODES = ("pre", "latent", "latent_onehot", "post")
-_MODELS = (*BUILT_IN_OPTIONS, "", *PLAIN_CONTROLS)
+_MODELS = (*METHODS, "", *PLAIN_CONTROLS)
 
 
 def _natural(value: Any) -> tuple[Any, ...]:

@@ -1,6 +1,6 @@
 """Did a model learn? Its reconstruction loss, whether it collapsed, and samples for the report."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,11 +12,9 @@ from compogen.models.autoencoder import Autoencoder, reconstruction_loss
 from compogen.models.images import load_images, total_image
 from compogen.models.model import Model
 from compogen.shuffling import shuffle
+from compogen.sources.trained import ModelRepresentation
 from compogen.split import Split
 from compogen.store.pieces import Piece, Row
-
-if TYPE_CHECKING:
-    from compogen.sources.trained import ModelRepresentation
 
 SCORED_ITEMS = 1024
 SHOWN_ITEMS = 12
@@ -43,7 +41,7 @@ class Losses(NamedTuple):
 
 @torch.no_grad()
 def inspect_model(
-    representation: "ModelRepresentation",
+    representation: ModelRepresentation,
     data: FactorDataset,
     split: Split,
     *,
@@ -90,7 +88,7 @@ def collapse_reason(latent: np.ndarray, are_tokens: bool, losses: Losses | None)
 
 
 def _measure(
-    representation: "ModelRepresentation", items: np.ndarray, train: np.ndarray
+    representation: ModelRepresentation, items: np.ndarray, train: np.ndarray
 ) -> tuple[Losses | None, Tensor]:
     """The items' losses, if the model reconstructs; and their codes: `latent`, or else all the modes."""
     model = representation.model
@@ -120,9 +118,7 @@ def _logits(model: Model, pixels: Tensor, modes: dict[str, Tensor]) -> Tensor | 
     return None if images is None else images.float().logit(eps=1e-6)
 
 
-def _samples(
-    representation: "ModelRepresentation", shown: np.ndarray, latent: Tensor
-) -> dict[str, np.ndarray]:
+def _samples(representation: ModelRepresentation, shown: np.ndarray, latent: Tensor) -> dict[str, np.ndarray]:
     """What the report shows of these items. `latent` holds the codes of a larger sample, theirs first."""
     model, data = representation.model, representation.data
     pixels, modes = next(representation.batches(shown))

@@ -14,10 +14,7 @@ from compogen.models.devices import choose_device
 from compogen.models.images import as_pixels, load_images, mean_pixel, total_image
 from compogen.models.model import Model, modes_of, move
 from compogen.representation import Representation
-from compogen.sources.inspection import inspect_model
 from compogen.store.folder import RunFolder
-
-__all__ = ["ModelRepresentation", "inspect_model", "load_model"]
 
 BATCH = 128
 

@@ -59,10 +59,6 @@ def options_schema(name: str) -> type[Frozen]:
     return create_model("Options", __base__=Frozen, __validators__=validators, **fields)
 
 
-BUILT_IN_OPTIONS = {name: options_schema(name) for name in METHODS}
-LanguageOptions = options_schema("el")
-TRAINING_ONLY_OPTIONS = frozenset({"beta", "temperature", "anneal_from", "anneal_steps"})
-PLAIN_CONTROLS = ("chance", "pixels", "oracle", "oracle-squared")
 UNTRAINED = "-untrained"
 
 

@@ -2,10 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    Field,
-    StrictBool,
-)
+from pydantic import Field, StrictBool
 
 from compogen.spec.fields import Count, Frozen, Integer, Number, Positive
 

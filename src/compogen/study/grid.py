@@ -38,13 +38,6 @@ class Study:
     controls: Sequence[str]
     launching: Launching
 
-    @property
-    def arms(self) -> Sequence[Variant]:
-        return self.variants
-
-
-Arm = Variant
-
 
 def load_study(study: str, *, overrides: Sequence[str] = (), only: Sequence[str] = ()) -> Study:
     document = read_document(study, overrides)

@@ -67,7 +67,8 @@ def _complete_in_turn(entry: Entry, out: Path | None, registrar: Registrar) -> R
 def _inspect(
     entry: Entry, representation: Representation, folder: RunFolder, step: int, oversight: Oversight
 ) -> None:
-    from compogen.sources.trained import ModelRepresentation, inspect_model
+    from compogen.sources.inspection import inspect_model
+    from compogen.sources.trained import ModelRepresentation
 
     assert isinstance(representation, ModelRepresentation)
     subset = inspected_subset(entry.run, entry.split)

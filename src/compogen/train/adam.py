@@ -1,34 +1,17 @@
 """Fused Adam, with all of its state in place from the start."""
 
 from collections.abc import Mapping
-from typing import Protocol
 
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
 
-class Optimiser(Protocol):
-    """Every tensor of its state exists before the first step, and is only ever changed in place.
-
-    So a checkpoint is restored by copying, and a CUDA graph that has captured `step` stays valid.
-    """
-
-    def step(self) -> None:
-        """Move the parameters along their gradients, without reading a value on the host."""
-
-    def after_step(self, step: int) -> None:
-        """Do the occasional work that a CUDA graph cannot hold. The first step is step 1."""
-
-    def state(self) -> dict[str, Tensor]:
-        """The live tensors of the state, by names that checkpoints store."""
-
-
 class Adam:
     """PyTorch's fused Adam. `learning_rate` is a tensor on the parameters' device, which a schedule refills.
 
-    It calls the functional form, since `torch.optim.Adam` makes its state late and takes seconds to import
-    the compiler.
+    Its state exists before the first step and only changes in place, so a checkpoint is restored by copying,
+    and a CUDA graph stays valid. `torch.optim.Adam` makes its state late, and takes seconds to import the compiler.
     """
 
     def __init__(
@@ -67,7 +50,7 @@ class Adam:
         )
 
     def after_step(self, step: int) -> None:
-        pass
+        """The place for occasional work that a CUDA graph cannot hold, of which Adam has none."""
 
     def moments(self, name: str) -> tuple[Tensor, Tensor]:
         """The running means of one parameter's gradient, and of its square."""

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from compogen.data import FactorDataset
 from compogen.errors import CompogenWarning, Stopped
@@ -19,7 +18,7 @@ from compogen.store.tensors import Tensors
 from compogen.train import graph, machine, resume
 from compogen.train.journal import Journal, diverged, has_row
 from compogen.train.timing import choose_precision
-from compogen.train.trainer import Trainer, prepare, weights_in
+from compogen.train.trainer import Trainer, make_trainer, weights_in
 
 PROGRESS_SECONDS = 0.3
 
@@ -59,7 +58,11 @@ def train(
     threads = folder.started.get("threads") or run.train.threads or threads
 
     with machine.set_up(where, threads):
-        trainer = _start(folder, data, train_items, where, threads, code_file)
+        trainer = make_trainer(run, data, train_items, where, code_file)
+        precision = trainer.precision = folder.started.get("precision") or choose_precision(
+            trainer, run.train
+        )
+        folder.record_start(threads=threads, precision=precision, device=where.type, cpu=machine.cpu_name())
         if checkpoint is not None:
             trainer.restore(steps_done, checkpoint.arrays)
         if where.type == "cuda" and (reason := graph.capture(trainer)):
@@ -114,19 +117,3 @@ def _save(folder: RunFolder, trainer: Trainer, journal: Journal, *, with_weights
     folder.write_checkpoint(trainer.steps_done, Tensors(state))
     if with_weights:
         folder.write_weights(trainer.steps_done, Tensors(weights_in(state)))
-
-
-def _start(
-    folder: RunFolder,
-    data: FactorDataset,
-    items: np.ndarray,
-    device: torch.device,
-    threads: int,
-    code_file: Path | None,
-) -> Trainer:
-    """Build the trainer at step 0, and record what the run must keep to from now on."""
-    run = folder.run
-    model, images, factors = prepare(run, data, items, device, code_file)
-    precision = folder.started.get("precision") or choose_precision(model, images, factors, run.train)
-    folder.record_start(threads=threads, precision=precision, device=device.type, cpu=machine.cpu_name())
-    return Trainer(model, images, run.train, seed=run.seed, factors=factors, precision=precision)

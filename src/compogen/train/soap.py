@@ -100,7 +100,7 @@ class _RotatedWeight:
 
 
 class Soap:
-    """An `Optimiser`. Its first step, which has no basis yet, and every step of a bias are plain Adam's."""
+    """It has `Adam`'s methods. Its first step, which has no basis yet, and every step of a bias are plain Adam's."""
 
     def __init__(self, parameters: Mapping[str, Tensor], learning_rate: Tensor) -> None:
         self._rotated = {

@@ -1,24 +1,22 @@
 """Short timings: which precision is faster here, and what a run will cost."""
 
-import copy
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from compogen.data import FactorDataset
 from compogen.errors import InputError
 from compogen.models.devices import choose_device
 from compogen.models.images import as_pixels
-from compogen.models.model import Model
 from compogen.spec.run import Run
 from compogen.spec.training import Training
 from compogen.train import graph, machine
-from compogen.train.trainer import Trainer, prepare, weights_in
+from compogen.train.trainer import Trainer, make_trainer, weights_in
 
 BF16_GAIN = 1.15
 """How many times as fast bf16 must be, for `auto` to give up float32's digits."""
@@ -33,20 +31,16 @@ class StepCost(NamedTuple):
     encode_seconds_per_item: float
 
 
-def choose_precision(model: Model, images: Tensor, factors: Tensor | None, settings: Training) -> str:
-    """Resolve `auto` by timing copies of the model. A CPU's flags do not tell whether bf16 pays."""
-    has_bf16 = images.device.type != "cuda" or torch.cuda.is_bf16_supported()
+def choose_precision(trainer: Trainer, settings: Training) -> str:
+    """Resolve `auto` by timing steps that leave no trace. A CPU's flags do not tell whether bf16 pays."""
+    has_bf16 = trainer.device.type != "cuda" or torch.cuda.is_bf16_supported()
     if settings.precision == "bf16" and not has_bf16:
         raise InputError("this GPU has no bf16: set train.precision to float32 or auto")
     if settings.precision != "auto":
         return settings.precision
     if not has_bf16:
         return "float32"
-    trainers = [
-        Trainer(copy.deepcopy(model), images, settings, seed=0, factors=factors, precision=precision)
-        for precision in ("float32", "bf16")
-    ]
-    float32, bf16 = _step_seconds(trainers)
+    float32, bf16 = _step_seconds(trainer, ["float32", "bf16"])
     return "bf16" if BF16_GAIN * bf16 < float32 else "float32"
 
 
@@ -55,12 +49,10 @@ def time_step(run: Run, data: FactorDataset, *, threads: int, code_file: Path | 
     device = choose_device(run.train.device)
     items = np.arange(min(run.train.batch, len(data)))
     with machine.set_up(device, run.train.threads or threads):
-        model, images, factors = prepare(run, data, items, device, code_file)
-        precision = choose_precision(model, images, factors, run.train)
-        trainer = Trainer(model, images, run.train, seed=run.seed, factors=factors, precision=precision)
-        (seconds,) = _step_seconds([trainer])
-        model.eval()
-        pixels = as_pixels(images, channels_last=model.channels_last)
+        trainer = make_trainer(run, data, items, device, code_file)
+        (seconds,) = _step_seconds(trainer, [choose_precision(trainer, run.train)])
+        model = trainer.model.eval()
+        pixels = as_pixels(trainer.images, channels_last=model.channels_last)
         with torch.no_grad():
             (encode_seconds,) = _typical_seconds([lambda: model.represent(pixels)], device)
         state = trainer.state()
@@ -68,14 +60,24 @@ def time_step(run: Run, data: FactorDataset, *, threads: int, code_file: Path | 
         seconds,
         checkpoint_bytes=sum(array.nbytes for array in state.values()),
         weights_bytes=sum(array.nbytes for array in weights_in(state).values()),
-        encode_seconds_per_item=encode_seconds / len(images),
+        encode_seconds_per_item=encode_seconds / len(items),
     )
 
 
-def _step_seconds(trainers: Sequence[Trainer]) -> list[float]:
-    for trainer in trainers:
+def _step_seconds(trainer: Trainer, precisions: Sequence[str]) -> list[float]:
+    def step(precision: str) -> None:
+        trainer.precision, trainer.replay = precision, replays[precision]
+        trainer.step()
+
+    replays = {}
+    for precision in precisions:
+        trainer.precision, trainer.replay = precision, None
         graph.capture(trainer)
-    return _typical_seconds([trainer.step for trainer in trainers], trainers[0].device)
+        replays[precision] = trainer.replay
+    with graph.rehearsal(trainer):
+        seconds = _typical_seconds([partial(step, precision) for precision in precisions], trainer.device)
+    trainer.replay = None
+    return seconds
 
 
 def _typical_seconds(works: Sequence[Callable[[], object]], device: torch.device) -> list[float]:

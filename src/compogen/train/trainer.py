@@ -1,6 +1,6 @@
 """A model and its optimiser, one step at a time."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -14,35 +14,13 @@ from compogen.models.model import Model, move
 from compogen.spec.run import Run
 from compogen.spec.training import Training
 from compogen.train import machine, schedule
-from compogen.train.adam import Adam, Optimiser
-from compogen.train.pooling import PooledRates
+from compogen.train.adam import Adam
 from compogen.train.soap import Soap
-from compogen.train.weight_decay import WeightDecay
 
 Measures = dict[str, Tensor]
 """A step's `loss` and the model's other named numbers: scalars, still on the device."""
 
-OPTIMISERS: dict[str, Callable[[Mapping[str, Tensor], Tensor], Optimiser]] = {"adam": Adam, "soap": Soap}
-
-
-def prepare(
-    run: Run, data: FactorDataset, items: np.ndarray, device: torch.device, code_file: Path | None
-) -> tuple[Model, Tensor, Tensor | None]:
-    """The run's model at step 0, and all that it may see, on the device: the items' images, and perhaps factors."""
-    shape = image_shape_for(run.model, data, code_file)
-    images = load_images(data, items, shape)
-    model = build_model(
-        run,
-        shape,
-        n_train=len(items),
-        mean_pixel=mean_pixel(images),
-        factors=data.factor_info,
-        code_file=code_file,
-    )
-    factors = (
-        torch.tensor(data.factors[items], dtype=torch.int64, device=device) if model.supervised else None
-    )
-    return model, torch.from_numpy(images).to(device), factors
+OPTIMISERS: dict[str, type[Adam | Soap]] = {"adam": Adam, "soap": Soap}
 
 
 class Trainer:
@@ -50,6 +28,9 @@ class Trainer:
 
     Make it and use it inside `machine.set_up`, since it seeds and draws from the global generator.
     """
+
+    steps_done: int
+    _batches: Iterator[Tensor]
 
     def __init__(
         self,
@@ -63,16 +44,16 @@ class Trainer:
     ) -> None:
         self.device = images.device
         self.model = move(model, self.device).train()
-        self._images, self._factors = images, factors
+        self.images, self._factors = images, factors
         self._settings = settings
         self._seed = seed
-        self._bf16 = precision == "bf16"
+        self.precision = precision
 
         # A step's two inputs stay at one address and are refilled, as a CUDA graph needs.
         self._rows = torch.zeros(settings.batch, dtype=torch.int64, device=self.device)
         self._rate = torch.zeros((), dtype=torch.float32, device=self.device)
         self._parameters = {name: part for name, part in model.named_parameters() if part.requires_grad}
-        self.optimiser = self._make_optimiser()
+        self.optimiser = OPTIMISERS[settings.optimiser](self._parameters, self._rate)
         self.replay: Callable[[], Measures] | None = None
         """A recording of `update`, which takes its place once there is one."""
         self._go_to(0)
@@ -94,15 +75,15 @@ class Trainer:
         """The arithmetic of a step. Its shapes are fixed, and it reads no value on the host."""
         for parameter in self._parameters.values():
             parameter.grad = None
-        pixels = as_pixels(self._images.index_select(0, self._rows), channels_last=self.model.channels_last)
+        pixels = as_pixels(self.images.index_select(0, self._rows), channels_last=self.model.channels_last)
         labels = [] if self._factors is None else [self._factors.index_select(0, self._rows)]
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bf16):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
             loss = self.model.loss(pixels, *labels)
         measures = {"loss": loss} if isinstance(loss, Tensor) else loss
         measures["loss"].backward()
         if self._settings.clip:
             torch.nn.utils.clip_grad_norm_(self._parameters.values(), self._settings.clip)
-        self.optimiser.step()
+        self._descend()
         # Copies, since a diagnostic may be a parameter or a buffer that the next step changes.
         return {
             name: value.detach().reshape(()).to(torch.float32, copy=True) for name, value in measures.items()
@@ -127,15 +108,23 @@ class Trainer:
             if f"random/{owner.type}" in state:
                 machine.set_random_state(owner, torch.tensor(state[f"random/{owner.type}"]))
 
-    def _make_optimiser(self) -> Optimiser:
-        settings = self._settings
-        optimiser = OPTIMISERS[settings.optimiser](self._parameters, self._rate)
-        if settings.weight_decay:
-            optimiser = WeightDecay(optimiser, self._parameters.values(), self._rate, settings.weight_decay)
-        if settings.pooled_rate == settings.cell_rate == 1:
-            return optimiser
-        weights = self.model.pooled_weights()
-        return PooledRates(optimiser, weights, pooled_rate=settings.pooled_rate, cell_rate=settings.cell_rate)
+    @torch.no_grad()
+    def _descend(self) -> None:
+        """The optimiser's step, with decoupled weight decay (Loshchilov and Hutter, ICLR 2019) and pooled rates."""
+        pooled_rate, cell_rate = self._settings.pooled_rate, self._settings.cell_rate
+        pooled = () if pooled_rate == cell_rate == 1 else self.model.pooled_weights()
+        earlier = [weight.clone() for weight in pooled]
+        if self._settings.weight_decay:
+            kept = 1 - self._settings.weight_decay * self._rate
+            for weight in self._parameters.values():
+                if weight.ndim > 1:
+                    weight.mul_(kept)
+        self.optimiser.step()
+        # The step is rescaled, since Adam's normalisation would undo a rescaling of the gradient.
+        for weight, before in zip(pooled, earlier, strict=True):
+            change = weight.sub_(before)
+            common = change.mean(dim=1, keepdim=True)
+            change.mul_(cell_rate).add_(common, alpha=pooled_rate - cell_rate).add_(before)
 
     def _generator_owners(self) -> set[torch.device]:
         return {torch.device("cpu"), self.device}
@@ -143,13 +132,33 @@ class Trainer:
     def _go_to(self, steps_done: int) -> None:
         self.steps_done = self.model.step = steps_done
         self._batches = schedule.batches(
-            len(self._images),
+            len(self.images),
             self._settings.batch,
             seed=self._seed,
             steps_done=steps_done,
             device=self.device,
         )
         machine.seed_noise(self.device, schedule.noise_seed(self._seed, steps_done))
+
+
+def make_trainer(
+    run: Run, data: FactorDataset, items: np.ndarray, device: torch.device, code_file: Path | None
+) -> Trainer:
+    """The run at step 0, with all that it may see: these items' images, and their factors if it is supervised."""
+    shape = image_shape_for(run.model, data, code_file)
+    images = load_images(data, items, shape)
+    model = build_model(
+        run,
+        shape,
+        n_train=len(items),
+        mean_pixel=mean_pixel(images),
+        factors=data.factor_info,
+        code_file=code_file,
+    )
+    factors = (
+        torch.tensor(data.factors[items], dtype=torch.int64, device=device) if run.model.supervised else None
+    )
+    return Trainer(model, torch.from_numpy(images).to(device), run.train, seed=run.seed, factors=factors)
 
 
 def weights_in(state: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
