@@ -65,7 +65,7 @@ def _look_around(
     if (installed := importlib.metadata.version("compogen")) != version:
         return f"has compogen {installed}, not {version}"
     if not permit.exists() or not os.access(permit.parent, os.W_OK):
-        return f"cannot write to {permit.parent}; --out must be on a file system that all nodes share"
+        return f"cannot write to {permit.parent}, which must be on a file system that all nodes share"
     try:
         with environment(variables):
             for spec in data:
