@@ -6,7 +6,6 @@ coarse ones *up*; whichever it does forwards, it does the other to the gradient.
 They keep to float32 under autocast: Winograd's transforms would magnify bf16's rounding several times.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -33,12 +32,6 @@ def _channels_first(tensor: Tensor) -> Tensor:
     return tensor.permute(0, 3, 1, 2)
 
 
-def _interleave(weight_gradients: Sequence[Tensor], bias_gradients: Sequence[Tensor]) -> list[Tensor]:
-    """Gradients gathered from the last layer back, in the order and layout of the parameters."""
-    pairs = zip(weight_gradients[::-1], bias_gradients[::-1], strict=True)
-    return [gradient for weight, bias in pairs for gradient in (_channels_first(weight), bias)]
-
-
 class Encode(torch.autograd.Function):
     """Images, and each layer's weight and bias, to the last layer's activations."""
 
@@ -63,17 +56,17 @@ class Encode(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         inputs, outputs = ctx.saved_tensors[:4], ctx.saved_tensors[4:]
         gradient = _channels_last(gradient) * outputs[-1].sign()
-        weight_gradients, bias_gradients = [], [gradient.sum(dim=(0, 1, 2))]
+        backwards = [gradient.sum(dim=(0, 1, 2))]  # the parameters' gradients, from the last to the first
         for depth in (3, 2, 1):
             layer, epilogue = ctx.layers[depth], Epilogue.relu_backward(outputs[depth - 1])
             coarse = layer.prepare_coarse(gradient)
-            weight_gradients.append(layer.weight_gradient(inputs[depth], coarse))
+            backwards.append(_channels_first(layer.weight_gradient(inputs[depth], coarse)))
             layer.up(coarse, epilogue)
             gradient = epilogue.maps
-            bias_gradients.append(epilogue.bias_gradients.sum(dim=0))
-        weight_gradients.append(ctx.layers[0].weight_gradient(inputs[0], gradient))
+            backwards.append(epilogue.bias_gradients.sum(dim=0))
+        backwards.append(_channels_first(ctx.layers[0].weight_gradient(inputs[0], gradient)))
         grad_images = ctx.layers[0].to_images(gradient) if ctx.needs_input_grad[0] else None
-        return grad_images, *_interleave(weight_gradients, bias_gradients)
+        return grad_images, *reversed(backwards)
 
 
 class Decode(torch.autograd.Function):
@@ -99,13 +92,13 @@ class Decode(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, ...]:
         inputs, activations = ctx.saved_tensors[:4], ctx.saved_tensors[4:]
-        weight_gradients, bias_gradients = [], [gradient.sum(dim=(0, 2, 3))]
+        backwards = [gradient.sum(dim=(0, 2, 3))]
         for depth in (3, 2, 1, 0):
             layer, epilogue = ctx.layers[depth], Epilogue.relu_backward(activations[depth])
             fine = layer.prepare_fine(gradient)
-            weight_gradients.append(layer.weight_gradient(fine, inputs[depth]))
+            backwards.append(_channels_first(layer.weight_gradient(fine, inputs[depth])))
             layer.down(fine, epilogue)
             gradient = epilogue.maps
             if depth > 0:
-                bias_gradients.append(epilogue.bias_gradients.sum(dim=0))
-        return _channels_first(gradient), *_interleave(weight_gradients, bias_gradients)
+                backwards.append(epilogue.bias_gradients.sum(dim=0))
+        return _channels_first(gradient), *reversed(backwards)

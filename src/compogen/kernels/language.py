@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from compogen.kernels.dense import Weight
 from compogen.kernels.lstm import UnrolledLSTM
+from compogen.kernels.products import multiply, weight_gradient
 
 
 def speak(
@@ -55,8 +55,8 @@ class _Speak(torch.autograd.Function):
         *weights: Tensor,
     ) -> tuple[Tensor, Tensor]:
         weight_ih, weight_hh, bias, logit_weight, logit_bias, embedding_weight, embedding_bias = weights
-        from_word, to_scores = Weight(weight_ih, dtype), Weight(logit_weight, dtype)
-        lstm = UnrolledLSTM(Weight(weight_hh, dtype), bias, first_cell, length)
+        from_word, to_scores = weight_ih.to(dtype), logit_weight.to(dtype)
+        lstm = UnrolledLSTM(weight_hh.to(dtype), bias, first_cell, length)
         embeddings = embedding_weight.T.contiguous() + embedding_bias
         scores = logit_bias.repeat(length, len(first_cell), 1) if noise is None else noise + logit_bias
         spoken = torch.empty(scores.shape[:2], dtype=torch.int64)
@@ -64,11 +64,11 @@ class _Speak(torch.autograd.Function):
         lstm.gates[0] = 0
         for position in range(length):
             if position > 0:
-                from_word.forward(words[position - 1], lstm.gates[position])
-            to_scores.forward(lstm.forward(position), scores[position], add=True)
+                multiply(words[position - 1], from_word.T, lstm.gates[position])
+            multiply(lstm.forward(position), to_scores.T, scores[position], add=True)
             scores[position].numpy().argmax(axis=1, out=spoken[position].numpy())  # torch's is not vectorised
             torch.index_select(embeddings, 0, spoken[position], out=words[position])
-        ctx.parts = lstm, from_word, to_scores, Weight(embedding_weight, dtype), temperature
+        ctx.parts = lstm, from_word, to_scores, embedding_weight.to(dtype), temperature
         ctx.save_for_backward(spoken, words, scores)
         return spoken.T.contiguous(), words
 
@@ -83,19 +83,19 @@ class _Speak(torch.autograd.Function):
         lstm.zero_gradients()
         for position in reversed(range(len(words))):
             # Straight through: the one-hot's gradient goes back through the softmax.
-            grad_token = embedding.backward(grad_words[position], grad_scores[position])
+            grad_token = multiply(grad_words[position], embedding, grad_scores[position])
             grad_token.sub_((grad_token * soft[position]).sum(dim=1, keepdim=True)).mul_(slope[position])
-            to_scores.backward(grad_token, lstm.grad_hidden[position], add=True)
+            multiply(grad_token, to_scores, lstm.grad_hidden[position], add=True)
             lstm.backward(position)
             if position > 0:
-                from_word.backward(lstm.grad_gates[position], grad_words[position - 1], add=True)
+                multiply(lstm.grad_gates[position], from_word, grad_words[position - 1], add=True)
         grad_embeddings = words.new_zeros(scores.shape[2], words.shape[2])
         grad_embeddings.index_add_(0, spoken.flatten(), grad_words.flatten(0, 1))
         return (
             *(None, lstm.grad_cell, None, None, None),
-            from_word.gradient(words[:-1], lstm.grad_gates[1:]),
+            weight_gradient(from_word, words[:-1], lstm.grad_gates[1:]),
             *lstm.parameter_gradients(),
-            *(to_scores.gradient(lstm.hidden, grad_scores), grad_scores.sum(dim=(0, 1))),
+            *(weight_gradient(to_scores, lstm.hidden, grad_scores), grad_scores.sum(dim=(0, 1))),
             *(grad_embeddings.T, grad_embeddings.sum(dim=0)),
         )
 
@@ -104,9 +104,9 @@ class _Listen(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, dtype: torch.dtype, words: Tensor, last: Tensor, *weights: Tensor) -> Tensor:
         weight_ih, weight_hh, bias = weights
-        from_word = Weight(weight_ih, dtype)
-        lstm = UnrolledLSTM(Weight(weight_hh, dtype), bias, torch.zeros_like(words[0]), len(words))
-        from_word.forward(words.flatten(0, 1), lstm.gates.flatten(0, 1))
+        from_word = weight_ih.to(dtype)
+        lstm = UnrolledLSTM(weight_hh.to(dtype), bias, torch.zeros_like(words[0]), len(words))
+        multiply(words.flatten(0, 1), from_word.T, lstm.gates.flatten(0, 1))
         for position in range(len(words)):
             lstm.forward(position)
         ctx.parts = lstm, from_word
@@ -123,5 +123,6 @@ class _Listen(torch.autograd.Function):
         for position in reversed(range(len(words))):
             lstm.backward(position)
         grad_words = words.new_empty(words.shape)
-        from_word.backward(lstm.grad_gates.flatten(0, 1), grad_words.flatten(0, 1))
-        return None, grad_words, None, from_word.gradient(words, lstm.grad_gates), *lstm.parameter_gradients()
+        multiply(lstm.grad_gates.flatten(0, 1), from_word, grad_words.flatten(0, 1))
+        grad_from_word = weight_gradient(from_word, words, lstm.grad_gates)
+        return None, grad_words, None, grad_from_word, *lstm.parameter_gradients()

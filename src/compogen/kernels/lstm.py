@@ -8,8 +8,8 @@ from torch import Tensor
 
 from compogen.kernels import LANES
 from compogen.kernels.compiling import subroutine
-from compogen.kernels.dense import Weight
 from compogen.kernels.parallel import parallel_for
+from compogen.kernels.products import multiply, weight_gradient
 from compogen.kernels.vectors import empty, full, load, store, where
 
 SATURATION = 9.0
@@ -85,7 +85,7 @@ class UnrolledLSTM:
     The caller owns the inputs: it writes their share of `gates`, and reads their gradient from `grad_gates`.
     """
 
-    def __init__(self, recurrent: Weight, bias: Tensor, first_cell: Tensor, positions: int) -> None:
+    def __init__(self, recurrent: Tensor, bias: Tensor, first_cell: Tensor, positions: int) -> None:
         items, width = first_cell.shape
         self.recurrent, self.bias = recurrent, bias
         self.gates = first_cell.new_empty(positions, items, 4 * width)
@@ -96,7 +96,7 @@ class UnrolledLSTM:
     def forward(self, position: int) -> Tensor:
         """Take one step, and return its hidden state."""
         if position > 0:
-            self.recurrent.forward(self.hidden[position - 1], self.gates[position], add=True)
+            multiply(self.hidden[position - 1], self.recurrent.T, self.gates[position], add=True)
         gates, hidden = self.gates[position], self.hidden[position]
         _cell_forward(len(gates), self.bias, gates, self.cells[position], self.cells[position + 1], hidden)
         return hidden
@@ -109,16 +109,12 @@ class UnrolledLSTM:
     def backward(self, position: int) -> None:
         """Take the gradient back through one step. After the first position, `grad_cell` is the first cell's."""
         states = self.gates[position], self.cells[position], self.cells[position + 1]
-        _cell_backward(
-            len(self.grad_cell),
-            *states,
-            self.grad_hidden[position],
-            self.grad_cell,
-            self.grad_gates[position],
-        )
+        gradients = self.grad_hidden[position], self.grad_cell, self.grad_gates[position]
+        _cell_backward(len(self.grad_cell), *states, *gradients)
         if position > 0:
-            self.recurrent.backward(self.grad_gates[position], self.grad_hidden[position - 1], add=True)
+            multiply(self.grad_gates[position], self.recurrent, self.grad_hidden[position - 1], add=True)
 
     def parameter_gradients(self) -> tuple[Tensor, Tensor]:
         """Of the recurrent weight, and of the bias."""
-        return self.recurrent.gradient(self.hidden[:-1], self.grad_gates[1:]), self.grad_gates.sum(dim=(0, 1))
+        grad_recurrent = weight_gradient(self.recurrent, self.hidden[:-1], self.grad_gates[1:])
+        return grad_recurrent, self.grad_gates.sum(dim=(0, 1))

@@ -15,19 +15,18 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from compogen.kernels import LANES
 from compogen.kernels.compiling import CPU_FEATURES, subroutine
 from compogen.kernels.parallel import parallel_for
-from compogen.kernels.vectors import broadcast, empty, load, prefetch, store, transpose, zeros
+from compogen.kernels.vectors import broadcast, empty, load, store, transpose, zeros
 
 # Only AMD's CPUs have SSE4a.
 KERNEL_PAYS = torch.backends.mkl.is_available() and {"+avx512f", "+sse4a"} <= CPU_FEATURES
 HEIGHT, DEPTH = 256, 128
 PANEL = 4 * DEPTH
 """The most vectors in a panel."""
-CACHED = 1_100_000
-"""Up to this many floats, a product's matrices are near enough that prefetching costs more than it saves."""
 
 
 @subroutine
@@ -48,37 +47,6 @@ def _pack(b: Any, matrix: int, start: int, depth: int, left: int, vectors: int, 
                 panel[(k + lane) * vectors + v] = square[lane]
 
 
-@subroutine(forceinline=True)
-def _prefetch_rows(a: Any, c: Any, matrix: int, top: int, start: int, depth: int, left: int) -> None:
-    """Ask for the tile after the next, and its rows of A. The CPU cannot guess addresses so far apart."""
-    for row in range(top + 8, top + 12):
-        for v in range(4):
-            prefetch(c, (matrix, row, left + LANES * v))
-        if a.strides[2] == a.itemsize:
-            for k in range(start, start + depth, LANES):
-                prefetch(a, (matrix, row, k))
-    if a.strides[2] != a.itemsize and top % LANES == 0:
-        for k in range(start, start + depth):
-            prefetch(a, (matrix, top + LANES, k))
-
-
-@subroutine(forceinline=True)
-def _prefetch_panel(b: Any, matrix: int, start: int, left: int, tile: int, tiles: int) -> None:
-    """Ask for one tile's share of the panel that follows: below this one, beside it, or in the next matrix."""
-    if start + DEPTH < b.shape[1]:
-        start += DEPTH
-    elif left + 4 * LANES < b.shape[2]:
-        start, left = 0, left + 4 * LANES
-    else:
-        matrix, start, left = matrix + 1, 0, 0
-    share = PANEL // tiles + 1
-    for line in range(tile * share, min((tile + 1) * share, 4 * min(DEPTH, b.shape[1]))):
-        if b.strides[2] == b.itemsize:
-            prefetch(b, (matrix, start + line // 4, left + line % 4 * LANES))
-        else:
-            prefetch(b, (matrix, start + line // (4 * LANES) * LANES, left + line % (4 * LANES)))
-
-
 def _block_kernel(rows: int, vectors: int) -> Any:
     """The kernel whose tiles are `rows` × `vectors`."""
 
@@ -92,9 +60,6 @@ def _block_kernel(rows: int, vectors: int) -> Any:
             depth = min(DEPTH, b.shape[1] - start)
             _pack(b, matrix, start, depth, left, vectors, panel)
             for top in range(first, bottom, rows):
-                if vectors == 4 and a.size + b.size + c.size > CACHED:
-                    _prefetch_rows(a, c, matrix, top, start, depth, left)
-                    _prefetch_panel(b, matrix, start, left, (top - first) // 4, (bottom - first + 3) // 4)
                 tile = zeros(16)
                 for k in range(depth):
                     for r in range(rows):
@@ -129,10 +94,13 @@ def _fits_kernel(first: Tensor, second: Tensor, out: Tensor) -> bool:
 
 
 def multiply(first: Tensor, second: Tensor, out: Tensor, *, add: bool = False) -> Tensor:
-    """Write the product of two float32 matrices, or of two stacks of them, to `out`; or add it.
+    """Write the product of two matrices, or of two stacks of them, to `out`; or add it.
 
-    Autograd does not follow it.
+    It is worked out in the type of `second`, and `out` is float32. Autograd does not follow it.
     """
+    if second.dtype != out.dtype:
+        product = first.to(second.dtype) @ second
+        return out.add_(product) if add else out.copy_(product)
     if KERNEL_PAYS and _fits_kernel(first, second, out):
         a, b, c = (one.numpy()[None] if one.ndim == 2 else one.numpy() for one in (first, second, out))
         matrices, height, width = c.shape
@@ -143,3 +111,25 @@ def multiply(first: Tensor, second: Tensor, out: Tensor, *, add: bool = False) -
     else:
         (torch.mm if out.ndim == 2 else torch.bmm)(first, second, out=out)
     return out
+
+
+def weight_gradient(weight: Tensor, inputs: Tensor, grad_outputs: Tensor) -> Tensor:
+    """Of a linear layer, summed over all axes but the last."""
+    inputs, grad_outputs = inputs.flatten(0, -2).to(weight.dtype), grad_outputs.flatten(0, -2)
+    return multiply(grad_outputs.T, inputs, grad_outputs.new_empty(weight.shape))
+
+
+class Affine(torch.autograd.Function):
+    """`F.linear` for a batch × features input."""
+
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(inputs, weight)
+        return multiply(inputs, weight.T, bias.repeat(len(inputs), 1), add=True)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        inputs, weight = ctx.saved_tensors
+        grad_inputs = multiply(gradient, weight, inputs.new_empty(inputs.shape))
+        return grad_inputs, weight_gradient(weight, inputs, gradient), gradient.sum(dim=0)

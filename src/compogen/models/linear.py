@@ -11,8 +11,8 @@ class TunedLinear(nn.Linear):
 
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.ndim == 2 and kernels.applies(self, inputs, self.in_features, self.out_features):
-            from compogen.kernels import dense, products
+            from compogen.kernels import products
 
             if products.KERNEL_PAYS and not torch.is_autocast_enabled("cpu"):
-                return dense.Affine.apply(inputs, self.weight, self.bias)
+                return products.Affine.apply(inputs, self.weight, self.bias)
         return super().forward(inputs)

@@ -26,94 +26,59 @@ _FULL_SCALE = 0.99 * 2**31
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-class Grower:
-    """Grows a tree for each output, round after round, in the same working memory."""
-
-    def __init__(self, columns: SortedColumns, n_outputs: int) -> None:
-        n_features, n_items = columns.values.shape
-        self.importances = np.zeros((n_outputs, n_features))
-        """How much each output's trees have lowered the squared error by splitting on each feature."""
-        self._columns = columns
-        self._members = np.empty((n_outputs, n_items), dtype=np.uint32)
-        self._bounds = np.empty((n_outputs, BRANCHES + LEAVES, 2), dtype=np.int64)
-        self._table = np.empty((n_items, WIDTH), dtype=np.int32)
-        self._gains = np.empty((len(columns.features), WIDTH), dtype=np.float32)
-        self._steps = np.empty((len(columns.features), WIDTH), dtype=np.int32)
-
-    def grow(self, residuals: np.ndarray, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each tree's features and thresholds, trees × branches. Its integer in `draws` breaks its ties.
-
-        A node that is not split has an infinite threshold, and hands all its items to its left child.
-        """
-        features = np.zeros((len(residuals), BRANCHES), dtype=np.int64)
-        thresholds = np.full((len(residuals), BRANCHES), np.inf)
-        self._members[:] = np.arange(residuals.shape[1], dtype=np.uint32)
-        self._bounds[:, 0] = 0, residuals.shape[1]
-        for depth in range(DEPTH):
-            _split_level(
-                self._columns, residuals, draws, 2**depth, self._members, self._bounds,
-                self._table, self._gains, self._steps, features, thresholds, self.importances,
-            )  # fmt: skip
-        return features, thresholds
-
-    def take_step(
-        self, residuals: np.ndarray, curvatures: np.ndarray, rates: np.ndarray, scores: np.ndarray
-    ) -> np.ndarray:
-        """Give the last trees' leaves their shrunken Newton steps, add these to `scores`, and return them."""
-        values = np.zeros((len(residuals), LEAVES))
-        _take_step(self._members, self._bounds, residuals, curvatures, rates, scores, values)
-        return values
-
-
 @kernel
-def _split_level(
-    columns: SortedColumns,
-    residuals: np.ndarray,
-    draws: np.ndarray,
-    n_nodes: int,
-    members: np.ndarray,
-    bounds: np.ndarray,
-    table: np.ndarray,
-    gains: np.ndarray,
-    steps: np.ndarray,
-    features: np.ndarray,
-    thresholds: np.ndarray,
-    importances: np.ndarray,
-) -> None:
-    """Split each tree's `n_nodes` nodes of one level. A node's items are `members[tree, start:stop]`."""
-    sizes = np.empty((1, WIDTH), dtype=np.float32)
-    scales = np.empty(WIDTH)
-    spare = np.empty(members.shape[1], dtype=np.uint32)
-    n_jobs = len(residuals) * n_nodes
-    for first in range(0, n_jobs, WIDTH):
-        n_lanes = min(WIDTH, n_jobs - first)
-        table.fill(0)
-        sizes.fill(0)
-        for lane in range(n_lanes):
-            tree, node = (first + lane) // n_nodes, n_nodes - 1 + (first + lane) % n_nodes
-            items = members[tree, bounds[tree, node, 0] : bounds[tree, node, 1]]
-            sizes[0, lane] = len(items)
-            scales[lane] = _fill_lane(table, lane, items, residuals[tree])
+def grow(
+    columns: SortedColumns, residuals: np.ndarray, draws: np.ndarray, importances: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """A tree for each row of `residuals`. Its integer in `draws` breaks its ties; `importances` gets its gains.
 
-        _walk(columns, table, sizes, gains, steps)
+    Returns the branches' features and thresholds, and `members` and `bounds`, which say what items each node has.
+    A node that is not split has an infinite threshold, and hands all its items to its left child.
+    """
+    n_trees, n_items = residuals.shape
+    features, thresholds = np.empty((n_trees, BRANCHES), np.int64), np.empty((n_trees, BRANCHES), np.float64)
+    members, spare = np.empty((n_trees, n_items), np.uint32), np.empty(n_items, np.uint32)
+    bounds = np.empty((n_trees, BRANCHES + LEAVES, 2), np.int64)
+    for tree in range(n_trees):
+        bounds[tree, 0, 0], bounds[tree, 0, 1] = 0, n_items
+        for item in range(n_items):
+            members[tree, item] = item
 
-        for lane in range(n_lanes):
-            tree, node = (first + lane) // n_nodes, n_nodes - 1 + (first + lane) % n_nodes
-            start, stop = bounds[tree, node, 0], bounds[tree, node, 1]
-            walk, n_left = -1, stop - start
-            if scales[lane] > 0:
-                to_error = (stop - start) / (scales[lane] * scales[lane])
-                draw = draws[tree] * BRANCHES + node
-                walk = _choose_walk(columns.features, gains, lane, draw, to_error, importances[tree])
-            if walk >= 0:
-                features[tree, node] = columns.features[walk]
-                column = columns.values[columns.features[walk]]
-                last = columns.items[np.int64(columns.starts[walk]) + steps[walk, lane]]
-                n_left, thresholds[tree, node] = _partition(
-                    members[tree, start:stop], column, column[last], columns.ascending[walk], spare
-                )
-            bounds[tree, 2 * node + 1, 0], bounds[tree, 2 * node + 1, 1] = start, start + n_left
-            bounds[tree, 2 * node + 2, 0], bounds[tree, 2 * node + 2, 1] = start + n_left, stop
+    table, steps = np.empty((n_items, WIDTH), np.int32), np.empty((len(columns.features), WIDTH), np.int32)
+    sizes, gains = np.empty((1, WIDTH), np.float32), np.empty(steps.shape, np.float32)
+    scales = np.empty(WIDTH, np.float64)
+    for depth in range(DEPTH):
+        n_nodes = 1 << depth
+        for first in range(0, n_trees * n_nodes, WIDTH):
+            n_lanes = min(WIDTH, n_trees * n_nodes - first)
+            table[:], sizes[:] = 0, 0
+            for lane in range(n_lanes):
+                tree, node = (first + lane) // n_nodes, n_nodes - 1 + (first + lane) % n_nodes
+                items = members[tree, bounds[tree, node, 0] : bounds[tree, node, 1]]
+                sizes[0, lane] = len(items)
+                scales[lane] = _fill_lane(table, lane, items, residuals[tree])
+
+            _walk(columns, table, sizes, gains, steps)
+
+            for lane in range(n_lanes):
+                tree, node = (first + lane) // n_nodes, n_nodes - 1 + (first + lane) % n_nodes
+                start, stop = bounds[tree, node, 0], bounds[tree, node, 1]
+                walk, n_left, feature, threshold = -1, stop - start, 0, np.inf
+                if scales[lane] > 0:
+                    to_error = (stop - start) / (scales[lane] * scales[lane])
+                    draw = draws[tree] * BRANCHES + node
+                    walk = _choose_walk(columns.features, gains, lane, draw, to_error, importances[tree])
+                if walk >= 0:
+                    feature = columns.features[walk]
+                    column, items = columns.values[feature], members[tree, start:stop]
+                    last = columns.items[np.int64(columns.starts[walk]) + steps[walk, lane]]
+                    n_left, threshold = _partition(
+                        items, column, column[last], columns.ascending[walk], spare
+                    )
+                features[tree, node], thresholds[tree, node] = feature, threshold
+                bounds[tree, 2 * node + 1, 0], bounds[tree, 2 * node + 1, 1] = start, start + n_left
+                bounds[tree, 2 * node + 2, 0], bounds[tree, 2 * node + 2, 1] = start + n_left, stop
+    return features, thresholds, members, bounds
 
 
 @subroutine
@@ -222,15 +187,16 @@ def _partition(
 
 
 @kernel
-def _take_step(
+def take_step(
     members: np.ndarray,
     bounds: np.ndarray,
     residuals: np.ndarray,
     curvatures: np.ndarray,
     rates: np.ndarray,
     scores: np.ndarray,
-    values: np.ndarray,
-) -> None:
+) -> np.ndarray:
+    """Give the trees' leaves their shrunken Newton steps, add these to `scores`, and return them."""
+    values = np.empty((len(members), LEAVES), np.float64)
     for tree in range(len(members)):
         for leaf in range(LEAVES):
             items = members[tree, bounds[tree, BRANCHES + leaf, 0] : bounds[tree, BRANCHES + leaf, 1]]
@@ -238,7 +204,7 @@ def _take_step(
             for item in items:
                 residual += residuals[tree, item]
                 curvature += curvatures[tree, item]
-            if curvature > 1e-150 * len(items):
-                values[tree, leaf] = rates[tree] * residual / curvature
-                for item in items:
-                    scores[tree, item] += values[tree, leaf]
+            values[tree, leaf] = rates[tree] * residual / curvature if curvature > 1e-150 * len(items) else 0
+            for item in items:
+                scores[tree, item] += values[tree, leaf]
+    return values

@@ -28,18 +28,18 @@ class PlainForest:
 
 
 def fit_forest(features: np.ndarray, varying: np.ndarray, problems: Sequence[Problem]) -> Any:
-    """Boost every problem on the `varying` features. Their outputs follow one another."""
+    """Boost every problem. Their outputs follow one another. Features that are not `varying` cost nothing."""
     if not kernels.enabled():
         return PlainForest(features, problems)
     from compogen.readouts.trees.boosting import boost
 
-    return boost(features, varying, problems)
+    return boost(features, problems)
 
 
 def forest_scores(forests: Sequence[Any], features: np.ndarray) -> list[np.ndarray]:
     """Each forest's scores, items × outputs."""
     if isinstance(forests[0], PlainForest):
         return [forest.scores(features) for forest in forests]
-    from compogen.readouts.trees.forest import scores_of
+    from compogen.readouts.trees.boosting import scores_of
 
     return scores_of(forests, features)
