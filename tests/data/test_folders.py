@@ -127,7 +127,7 @@ def test_an_image_without_a_row_is_left_out_aloud(folder):
 def test_a_changed_image_or_table_is_noticed(folder):
     table = write_folder(folder)
     first = load_dataset(folder)
-    assert load_dataset(folder) is first
+    assert load_dataset(folder).fingerprint == first.fingerprint
     Image.fromarray(noise(1, seed=1)[0]).save(folder / "007.png")
     second = load_dataset(folder)
     with pytest.raises(InputError, match=r"007.png has changed"):

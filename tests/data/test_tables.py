@@ -6,8 +6,7 @@ import pytest
 
 from compogen import CompogenWarning, InputError
 from compogen.data import dataset_from_arrays, load_dataset
-from compogen.formats.tables import cells, iter_numbers
-from compogen.formats.tables.read import MAX_BYTES
+from compogen.formats.tables import MAX_BYTES, cells, iter_numbers
 from tests.data.helpers import toy_table
 
 NUMBERS = np.round(np.random.default_rng(0).normal(size=(12, 3)), 3)

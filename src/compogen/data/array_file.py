@@ -3,9 +3,9 @@
 import warnings
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from compogen.data import layouts
 from compogen.data.arrays import as_frame
@@ -15,10 +15,9 @@ from compogen.data.dataset import FactorDataset, full_grid
 from compogen.data.pixel_encoding import image_layout
 from compogen.data.stored_images import open_images
 from compogen.errors import CompogenWarning, InputError
-from compogen.formats.arrays import ARRAY_SUFFIXES, StoredArray, read_arrays
-
-if TYPE_CHECKING:
-    import pandas as pd
+from compogen.formats.arrays import StoredArray, is_array_file, read_arrays
+from compogen.formats.tables import read_table
+from compogen.spec.data import Roles
 
 IMAGE_KEYS = ("images", "imgs", "image", "img", "x", "data")
 FACTOR_KEYS = ("factors", "labels", "latents", "targets", "y")
@@ -27,10 +26,8 @@ NAME_KEYS = ("factor_names", "label_names", "names", "columns")
 Arrays = dict[str, StoredArray]
 
 
-def load_array_file(path: Path, table: Path | None, categorical: Collection[str]) -> FactorDataset:
+def load_array_file(path: Path, table: Path | None, roles: Roles) -> FactorDataset:
     """Everything that can be refused from the headers and the labels is, before any image is read."""
-    from compogen.formats.tables import read_table
-
     arrays = read_arrays(path)
     pictures = image_array(path, arrays)
     if table is None:
@@ -46,14 +43,8 @@ def load_array_file(path: Path, table: Path | None, categorical: Collection[str]
         )
     images = open_images(pictures) if pictures else None
     if isinstance(found, tuple):
-        return layouts.part_of(name_for(path), found, images).classifying(categorical)
-    return dataset_from_frame(
-        name_for(path), found, images, where=str(table or path), categorical=categorical
-    )
-
-
-def is_array_file(path: Path) -> bool:
-    return path.suffix.lower() in ARRAY_SUFFIXES
+        return layouts.part_of(name_for(path), found, images).with_roles(roles)
+    return dataset_from_frame(name_for(path), found, images, where=str(table or path), roles=roles)
 
 
 def image_array(path: Path, arrays: Arrays) -> StoredArray | None:
@@ -69,7 +60,7 @@ def image_array(path: Path, arrays: Arrays) -> StoredArray | None:
     return found
 
 
-def find_factors(path: Path, arrays: Arrays) -> "layouts.Recognised | pd.DataFrame":
+def find_factors(path: Path, arrays: Arrays) -> layouts.Recognised | pd.DataFrame:
     if recognised := layouts.dsprites_labels(path, arrays):
         return recognised
     pictures = image_array(path, arrays)
@@ -123,7 +114,7 @@ def _warn_of_unused(path: Path, arrays: Arrays, used: Collection[StoredArray]) -
         warnings.warn(message, CompogenWarning, stacklevel=2)
 
 
-def _numbered_from_1(frame: "pd.DataFrame") -> "pd.DataFrame":
+def _numbered_from_1(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.set_axis(np.arange(1, len(frame) + 1))
 
 

@@ -1,18 +1,17 @@
 """A data set from arrays in memory."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from compogen.data.columns import dataset_from_frame
 from compogen.data.dataset import FactorDataset
 from compogen.data.pixel_encoding import ArrayImages
 from compogen.errors import InputError
 from compogen.formats.spelling import distinct_names
-
-if TYPE_CHECKING:
-    import pandas as pd
+from compogen.spec.data import Roles
 
 
 def dataset_from_arrays(
@@ -20,8 +19,8 @@ def dataset_from_arrays(
     images: Any = None,
     *,
     names: Sequence[str] | None = None,
-    categorical: str | Iterable[str] | None = None,
     name: str = "arrays",
+    **roles: Any,
 ) -> FactorDataset:
     """A data set from a DataFrame, a dict of columns or an N×K array, and perhaps an array of images.
 
@@ -35,13 +34,11 @@ def dataset_from_arrays(
         source = ArrayImages(array, "the array")
         if len(array) != len(frame):
             raise InputError(f"there are {len(array):,} images, but {len(frame):,} rows of factors")
-    return dataset_from_frame(name, frame, source, where="the factors", categorical=categorical)
+    return dataset_from_frame(name, frame, source, where="the factors", roles=Roles.of(**roles))
 
 
-def as_frame(factors: Any, names: Sequence[str] | None, where: str) -> "pd.DataFrame":
+def as_frame(factors: Any, names: Sequence[str] | None, where: str) -> pd.DataFrame:
     """Columns with tidy and distinct names. Those of a plain array are "0", "1", ... unless they are given."""
-    import pandas as pd
-
     if isinstance(factors, pd.DataFrame | pd.Series):
         frame = pd.DataFrame(factors)
     elif isinstance(factors, Mapping):
@@ -61,9 +58,7 @@ def as_frame(factors: Any, names: Sequence[str] | None, where: str) -> "pd.DataF
     return frame.set_axis(distinct_names(frame.columns if names is None else names, where), axis=1)
 
 
-def _from_columns(factors: Mapping[Any, Any], where: str) -> "pd.DataFrame":
-    import pandas as pd
-
+def _from_columns(factors: Mapping[Any, Any], where: str) -> pd.DataFrame:
     columns = {}
     for title, given in factors.items():
         is_column = isinstance(given, pd.Series | pd.Categorical | list | tuple)

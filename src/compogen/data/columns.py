@@ -4,18 +4,16 @@ import math
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
-from compogen.data.dataset import MAX_FACTORS, MAX_ITEMS, Factor, FactorDataset, listed_names
+from compogen.data.dataset import MAX_FACTORS, MAX_ITEMS, Factor, FactorDataset
 from compogen.data.pixels import Images
 from compogen.errors import CompogenWarning, InputError
 from compogen.formats.spelling import IDENTIFIER, looks_numeric
-
-if TYPE_CHECKING:
-    import pandas as pd
+from compogen.spec.data import Roles
 
 SIDES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -30,16 +28,11 @@ DISTINCT_SHARE_OF_NAMES = 0.9
 
 
 def dataset_from_frame(
-    name: str,
-    frame: "pd.DataFrame",
-    images: Images | None,
-    *,
-    where: str,
-    categorical: str | Iterable[str] | None,
+    name: str, frame: pd.DataFrame, images: Images | None, *, where: str, roles: Roles
 ) -> FactorDataset:
     """Text is classified and numbers are regressed. Errors name `where`, and rows by the frame's index."""
     check_table_size(frame.shape, where)
-    asked = [wanted.casefold() for wanted in listed_names(categorical)]
+    asked = [wanted.casefold() for wanted in roles.categorical or ()]
     kept = [title for title in frame.columns if not _is_left_out(frame, title, where)]
     if not kept or not len(frame):
         raise InputError(f"{where} has no factors")
@@ -51,8 +44,7 @@ def dataset_from_frame(
         _factor(frame[title], title, where, asked == ["all"] or title.casefold() in asked) for title in kept
     ]
     info, indices = zip(*found, strict=True)
-    data = FactorDataset(name, np.column_stack(indices), info, images)
-    return data.classifying(asked)
+    return FactorDataset(name, np.column_stack(indices), info, images).with_roles(roles)
 
 
 def check_table_size(shape: tuple[int, ...], where: str) -> None:
@@ -63,13 +55,13 @@ def check_table_size(shape: tuple[int, ...], where: str) -> None:
         )
 
 
-def holds_file_names(column: "pd.Series") -> bool:
+def holds_file_names(column: pd.Series) -> bool:
     cells = column.dropna().head(100)
     named = sum(isinstance(cell, str) and cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells)
     return named > len(cells) / 2
 
 
-def _is_left_out(frame: "pd.DataFrame", title: str, where: str) -> bool:
+def _is_left_out(frame: pd.DataFrame, title: str, where: str) -> bool:
     column = frame[title]
     if title == "split" and _is_split(column):
         reason = "it is a split; to use it, name this table as the split"
@@ -85,11 +77,11 @@ def _is_left_out(frame: "pd.DataFrame", title: str, where: str) -> bool:
     return True
 
 
-def _is_split(column: "pd.Series") -> bool:
+def _is_split(column: pd.Series) -> bool:
     return all(str(cell).strip().lower() in SIDES for cell in column.dropna().unique())
 
 
-def _names_rows(column: "pd.Series", title: str) -> bool:
+def _names_rows(column: pd.Series, title: str) -> bool:
     """Whether a column is an identifier. As a factor, it would make every row its own combination."""
     if column.dtype.kind == "f":
         return False
@@ -100,7 +92,7 @@ def _names_rows(column: "pd.Series", title: str) -> bool:
     return bool(suspect) and column.astype(str).nunique() > DISTINCT_SHARE_OF_NAMES * len(column)
 
 
-def _factor(column: "pd.Series", title: str, where: str, classified: bool) -> tuple[Factor, np.ndarray]:
+def _factor(column: pd.Series, title: str, where: str, classified: bool) -> tuple[Factor, np.ndarray]:
     def place(wrong: np.ndarray) -> str:
         return f"{where}, row {column.index[wrong.argmax()]}, column {title!r}"
 
@@ -108,9 +100,8 @@ def _factor(column: "pd.Series", title: str, where: str, classified: bool) -> tu
         raise InputError(f"{place(empty)}: the cell is empty or NaN; fill it in, or remove the row")
     if column.dtype.name == "category" and column.cat.ordered:
         used = column.cat.remove_unused_categories().cat
-        return Factor(title, tuple(map(str, used.categories)), categorical=True), used.codes.to_numpy(
-            np.int64
-        )
+        levels = tuple(map(str, used.categories))
+        return Factor(title, levels, categorical=True), used.codes.to_numpy(np.int64)
     values = (column.astype(object).infer_objects() if column.dtype.kind == "O" else column).to_numpy()
     if values.dtype.kind in "iuf":
         if (infinite := ~np.isfinite(values)).any():
@@ -125,8 +116,6 @@ def _text_factor(
     title: str, values: np.ndarray, place: Callable[[np.ndarray], str], classified: bool
 ) -> tuple[Factor, np.ndarray]:
     """`place` names the first of the rows that it is given."""
-    import pandas as pd
-
     codes, cells = pd.factorize(values)
     words, merged = np.unique(np.array([as_text(cell) for cell in cells], object), return_inverse=True)
     indices = merged[codes]

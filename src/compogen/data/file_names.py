@@ -6,15 +6,12 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from compogen.data.columns import IMAGE_SUFFIXES, holds_file_names
 from compogen.errors import CompogenWarning, InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 FILE_COLUMNS: tuple[str, ...] = ("file", "path", "image", "img")
 FILE_COLUMNS += tuple(
@@ -28,28 +25,28 @@ FILE_COLUMNS += tuple(
 Name = tuple[str, ...]
 
 
-def file_column(table: "pd.DataFrame") -> str | None:
+def file_column(table: pd.DataFrame) -> str | None:
     """The column that names the image files, by its cells or else by its title."""
     titled = [title for title in FILE_COLUMNS if title in table]
     by_cells = [title for title in dict.fromkeys([*titled, *table.columns]) if holds_file_names(table[title])]
     return next(iter(by_cells + titled), None)
 
 
-def match_names(cells: "pd.Series", files: Sequence[str], where: str, folder: str) -> np.ndarray:
+def match_names(cells: pd.Series, files: Sequence[str], where: str, folder: str) -> np.ndarray:
     """For each cell, the position of the one file that it names.
 
     A cell may leave out the suffix or the subfolders, have more folders in front, use backslashes, or differ
     in letter case. The closest spelling wins, and two files that fit equally are an error.
     """
     spellings: list[Callable[[str], Name]] = [_parts, lambda name: _parts(name.casefold()), _without_suffix]
-    finders = [_Finder(files, spelling) for spelling in spellings]
+    finders = [_finder(files, spelling) for spelling in spellings]
     rows_of: dict[int, object] = {}
     home, has_warned = Path(folder).resolve().name.casefold(), False
     for (row, cell), is_empty in zip(cells.items(), cells.isna(), strict=True):
         place = f"{where}, row {row}"
         if is_empty:
             raise InputError(f"{place}, column {cells.name!r}: the cell is empty")
-        fitting = next(filter(None, (finder.find(str(cell)) for finder in finders)), [])
+        fitting = next(filter(None, (find(str(cell)) for find in finders)), [])
         if not fitting:
             raise InputError(f"{place}: {folder} has no image {str(cell)!r}")
         if len(fitting) > 1:
@@ -70,23 +67,21 @@ def match_names(cells: "pd.Series", files: Sequence[str], where: str, folder: st
     return np.array(list(rows_of), np.int64)
 
 
-class _Finder:
-    """The files that a name may stand for, in one spelling. Most tables need only the first finder."""
+def _finder(files: Sequence[str], spelling: Callable[[str], Name]) -> Callable[[str], list[int]]:
+    """Finds the files that a name may stand for, in one spelling. Most tables need only the first finder."""
+    whole: dict[Name, list[int]] = defaultdict(list)
+    tails: dict[Name, list[int]] = defaultdict(list)
 
-    def __init__(self, files: Sequence[str], spelling: Callable[[str], Name]) -> None:
-        self._files, self._spelling = files, spelling
-        self._whole: dict[Name, list[int]] = defaultdict(list)
-        self._tails: dict[Name, list[int]] = defaultdict(list)
+    def find(cell: str) -> list[int]:
+        for position, name in enumerate(() if whole else map(spelling, files)):
+            whole[name].append(position)
+            for start in range(1, len(name)):
+                tails[name[start:]].append(position)
+        name = spelling(cell)
+        shortened = (whole.get(name[start:]) for start in range(1, len(name)))
+        return whole.get(name) or tails.get(name) or next(filter(None, shortened), [])
 
-    def find(self, cell: str) -> list[int]:
-        if not self._whole:
-            for position, name in enumerate(map(self._spelling, self._files)):
-                self._whole[name].append(position)
-                for start in range(1, len(name)):
-                    self._tails[name[start:]].append(position)
-        name = self._spelling(cell)
-        shortened = (self._whole.get(name[start:]) for start in range(1, len(name)))
-        return self._whole.get(name) or self._tails.get(name) or next(filter(None, shortened), [])
+    return find
 
 
 def _parts(name: str) -> Name:

@@ -2,18 +2,20 @@
 
 import os
 import warnings
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
+
+import pandas as pd
 
 from compogen.data.cache import Stamp, stamp_of
 from compogen.data.catalogue import name_for
 from compogen.data.columns import IMAGE_SUFFIXES, dataset_from_frame
 from compogen.data.dataset import FactorDataset
-from compogen.data.file_names import FILE_COLUMNS, file_column, match_names
+from compogen.data.file_names import file_column, match_names
 from compogen.data.image_files import ImageFiles
 from compogen.errors import CompogenWarning, InputError, option
 from compogen.formats.files import TABLE_SUFFIXES
+from compogen.spec.data import Roles
 
 USUAL_TABLES = ("factors", "labels", "metadata")
 STRAY_PREFIXES = (".", "~$", "__MACOSX")
@@ -27,10 +29,8 @@ def list_images(folder: Path) -> dict[str, Stamp]:
         if (real := os.path.realpath(directory)) in above:
             return
         with os.scandir(directory) as entries:
-            visible = sorted(
-                (entry for entry in entries if not _is_stray(entry.name)), key=lambda entry: entry.name
-            )
-        for entry in visible:
+            visible = [entry for entry in entries if not entry.name.startswith(STRAY_PREFIXES)]
+        for entry in sorted(visible, key=lambda entry: entry.name):
             if entry.is_dir():
                 visit(entry.path, f"{prefix}{entry.name}/", above | {real})
             elif entry.name.lower().endswith(IMAGE_SUFFIXES) and entry.is_file():
@@ -47,7 +47,7 @@ def list_images(folder: Path) -> dict[str, Stamp]:
 
 def find_table(folder: Path) -> Path:
     tables = [path for path in sorted(folder.iterdir()) if path.suffix.lower() in TABLE_SUFFIXES]
-    tables = [path for path in tables if not _is_stray(path.name)]
+    tables = [path for path in tables if not path.name.startswith(STRAY_PREFIXES)]
     usual = [path for path in tables if path.stem.lower() in USUAL_TABLES]
     likely = usual or [path for path in tables if path.suffix.lower() != ".txt"]
     if len(likely) != 1:
@@ -59,33 +59,22 @@ def find_table(folder: Path) -> Path:
 
 
 def load_folder(
-    folder: Path, files: dict[str, Stamp], table: Path, categorical: Collection[str]
+    folder: Path, files: dict[str, Stamp], frame: pd.DataFrame, table: Path, roles: Roles
 ) -> FactorDataset:
     """The items are the table's rows, in its order."""
-    from compogen.formats.tables import read_table
-
-    frame = read_table(table, text=FILE_COLUMNS)
     column = file_column(frame) or next((title for title in ("name", "id") if title in frame), None)
     if column is None:
         raise InputError(
             f"{table} needs a column `file` that names each row's image; it has {', '.join(frame.columns[:10])}"
         )
     everything = list(files)
-    names = tuple(
-        everything[position] for position in match_names(frame[column], everything, str(table), str(folder))
-    )
+    positions = match_names(frame[column], everything, str(table), str(folder))
+    names = tuple(everything[position] for position in positions)
     if unlisted := sorted(files.keys() - set(names)):
         message = f"{table} has no row for {len(unlisted):,} of the images in {folder}, such as {unlisted[0]}"
         warnings.warn(f"{message}; they are left out", CompogenWarning, stacklevel=2)
     frame = frame.drop(columns=column)
     # The table is judged first, since decoding the images may take minutes.
-    data = dataset_from_frame(name_for(folder), frame, None, where=str(table), categorical=categorical)
-    return replace(
-        data,
-        image_source=ImageFiles(folder.absolute(), names, [files[name] for name in names]),
-        item_names=names,
-    )
-
-
-def _is_stray(name: str) -> bool:
-    return name.startswith(STRAY_PREFIXES)
+    data = dataset_from_frame(name_for(folder), frame, None, where=str(table), roles=roles)
+    images = ImageFiles(folder, names, [files[name] for name in names])
+    return replace(data, image_source=images, item_names=names)

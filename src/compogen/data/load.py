@@ -2,37 +2,38 @@
 
 import functools
 import os
-from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-from compogen.data.array_file import is_array_file, load_array_file
+import pandas as pd
+
+from compogen.data.array_file import load_array_file
 from compogen.data.cache import Stamp, stamp_of
 from compogen.data.catalogue import BUILT_IN_NAMES, RENDERED, name_for
 from compogen.data.columns import dataset_from_frame
-from compogen.data.dataset import FactorDataset, listed_names
+from compogen.data.dataset import FactorDataset
+from compogen.data.file_names import FILE_COLUMNS
 from compogen.data.folder import find_table, list_images, load_folder
 from compogen.data.published import load_published
 from compogen.errors import InputError, suggest
+from compogen.formats.arrays import is_array_file
+from compogen.formats.tables import read_table
+from compogen.spec.data import Roles
 
 
 def load_dataset(
-    name_or_path: str | os.PathLike[str],
-    *,
-    factors: str | os.PathLike[str] | None = None,
-    categorical: str | Iterable[str] | None = None,
+    name_or_path: str | os.PathLike[str], *, factors: str | os.PathLike[str] | None = None, **roles: Any
 ) -> FactorDataset:
     """Open a built-in data set, a folder of images, an array file, or a table of factors alone.
 
     Opening the same files again is cheap, and gives another fingerprint if they have changed.
     """
-    classified = tuple(listed_names(categorical))
+    said = Roles.of(**roles)
     if isinstance(name_or_path, str) and name_or_path in BUILT_IN_NAMES:
         if factors is not None:
             raise InputError(f"{name_or_path} has its own factors: leave out {factors}")
         name = name_or_path
-        return (RENDERED[name].open(name) if name in RENDERED else load_published(name)).classifying(
-            classified
-        )
+        return (RENDERED[name].open(name) if name in RENDERED else load_published(name)).with_roles(said)
 
     path, table = Path(name_or_path).expanduser(), None if factors is None else Path(factors).expanduser()
     if not name_or_path or not os.path.exists(path):  # noqa: PTH110 (no error on a long name)
@@ -42,26 +43,15 @@ def load_dataset(
         raise InputError(f"unknown data set {name!r}, and no such folder; {suggest(name, BUILT_IN_NAMES)}")
     if path.is_dir():
         files, table = list_images(path), table or find_table(path)
-        return _from_folder(path.absolute(), tuple(files.items()), table, stamp_of(table), classified)
+        return load_folder(path.absolute(), files, _table(table, stamp_of(table), FILE_COLUMNS), table, said)
     if is_array_file(path):
-        return load_array_file(path, table, classified)
+        return load_array_file(path, table, said)
     if table is not None:
         raise InputError(f"{path} should be a folder of images, or an array file")
-    return _from_table(path, stamp_of(path), classified)
+    return dataset_from_frame(name_for(path), _table(path, stamp_of(path)), None, where=str(path), roles=said)
 
 
-# A long table takes seconds to parse. The stamps are arguments so that a change is never missed.
+# A long table takes seconds to parse. The stamp is an argument so that a change is never missed.
 @functools.lru_cache(maxsize=2)
-def _from_folder(
-    folder: Path, files: tuple[tuple[str, Stamp], ...], table: Path, _: Stamp, classified: tuple[str, ...]
-) -> FactorDataset:
-    return load_folder(folder, dict(files), table, classified)
-
-
-@functools.lru_cache(maxsize=2)
-def _from_table(table: Path, _: Stamp, classified: tuple[str, ...]) -> FactorDataset:
-    from compogen.formats.tables import read_table
-
-    return dataset_from_frame(
-        name_for(table), read_table(table), None, where=str(table), categorical=classified
-    )
+def _table(path: Path, _: Stamp, text: tuple[str, ...] = ()) -> pd.DataFrame:
+    return read_table(path, text=text)

@@ -4,17 +4,15 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from compogen.data.columns import SIDES
 from compogen.data.dataset import FactorDataset
 from compogen.data.file_names import FILE_COLUMNS, file_column, match_names
 from compogen.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
+from compogen.formats.tables import read_table
 
 Sides = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -22,7 +20,7 @@ Sides = tuple[np.ndarray, np.ndarray, np.ndarray]
 @dataclass(frozen=True)
 class SplitFile:
     path: Path
-    table: "pd.DataFrame"
+    table: pd.DataFrame
     rows: Sides
     """The positions of the train rows, in the order in which they get labels; of validation; of test."""
 
@@ -68,7 +66,7 @@ class SplitFile:
                 )
 
 
-def _disagrees(cells: "pd.Series", data: FactorDataset, column: int) -> np.ndarray:
+def _disagrees(cells: pd.Series, data: FactorDataset, column: int) -> np.ndarray:
     """For each row, whether its cell cannot be that item's value, be it as a label or in some other code."""
     codes, distinct = cells.factorize(use_na_sentinel=False)
     indices, levels = data.factors[:, column], data.factor_info[column].levels
@@ -81,8 +79,6 @@ def _disagrees(cells: "pd.Series", data: FactorDataset, column: int) -> np.ndarr
 
 
 def read_split_file(path: Path) -> SplitFile:
-    from compogen.formats.tables import read_table
-
     table = read_table(path, text=("split", *FILE_COLUMNS), expected="split")
     if "split" not in table:
         raise InputError(
@@ -105,9 +101,7 @@ def read_split_file(path: Path) -> SplitFile:
     return SplitFile(path, table, (train, validation, test))
 
 
-def _order(path: Path, cells: "pd.Series") -> np.ndarray:
-    import pandas as pd
-
+def _order(path: Path, cells: pd.Series) -> np.ndarray:
     numbers = pd.to_numeric(cells, errors="coerce").to_numpy(np.float64)
     if (wrong := ~np.isfinite(numbers)).any():
         raise InputError(

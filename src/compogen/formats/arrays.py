@@ -58,6 +58,10 @@ class StoredArray:
         return np.concatenate(list(self.blocks()))
 
 
+def is_array_file(path: Path) -> bool:
+    return path.suffix.lower() in ARRAY_SUFFIXES
+
+
 def read_arrays(path: Path) -> dict[str, StoredArray]:
     """The arrays that have any rows, by name. An .npy file's one array has the file's name."""
     start, suffix = signature_of(path), path.suffix.lower()

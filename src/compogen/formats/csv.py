@@ -5,12 +5,11 @@ import io
 import itertools
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from compogen.formats.atomic import write_bytes
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -29,14 +28,14 @@ def csv_lines(rows: Iterable[Iterable[Any]]) -> str:
     return text.getvalue()
 
 
-def rows_of(table: "pd.DataFrame") -> Iterable[tuple[Any, ...]]:
+def rows_of(table: pd.DataFrame) -> Iterable[tuple[Any, ...]]:
     """Each row's cells, with None for a missing one."""
     return table.astype(object).where(table.notna(), None).itertuples(index=False, name=None)
 
 
-def csv_text(table: "pd.DataFrame") -> str:
+def csv_text(table: pd.DataFrame) -> str:
     return csv_lines(itertools.chain([table.columns], rows_of(table)))
 
 
-def write_csv(table: "pd.DataFrame", path: Path) -> None:
+def write_csv(table: pd.DataFrame, path: Path) -> None:
     write_bytes(path, csv_text(table).encode())

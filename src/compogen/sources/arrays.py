@@ -10,6 +10,7 @@ import numpy as np
 from compogen.data import FactorDataset
 from compogen.errors import InputError, option
 from compogen.formats.arrays import chunks
+from compogen.formats.tables import pad_rows
 from compogen.representation import Representation, Tokens
 from compogen.sources.messages import check_size, read_messages
 from compogen.sources.rows import Rows, as_floats, check_numeric, is_tensor, to_numpy
@@ -115,8 +116,6 @@ def _stack(given: list[Any], ragged: bool, origin: str) -> np.ndarray:
     if other is None:
         return np.array(rows)
     if ragged and all(row.ndim <= 1 for row in rows):
-        from compogen.formats.tables import pad_rows
-
         check_size(len(rows), max(row.size for row in rows), origin)
         return pad_rows(rows)
     raise InputError(

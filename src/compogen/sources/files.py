@@ -9,6 +9,7 @@ from compogen.data import FactorDataset
 from compogen.errors import InputError, option
 from compogen.formats.arrays import ARRAY_SUFFIXES, StoredArray, read_arrays
 from compogen.formats.files import PICKLE, PICKLE_SUFFIXES, TABLE_SUFFIXES
+from compogen.formats.tables import iter_numbers
 from compogen.sources.arrays import check_shape, stored_source
 from compogen.sources.messages import check_size
 from compogen.sources.rows import FileRows, Rows, check_numeric, spool
@@ -57,8 +58,6 @@ def _array_rows(array: StoredArray, origin: str) -> Rows:
 
 
 def _table_rows(path: Path, tokens: bool, n_items: int) -> Rows:
-    from compogen.formats.tables import iter_numbers
-
     blocks = iter_numbers(path, ragged=tokens, n_rows=n_items)
     if tokens:
         # Messages are small, and their width is known only once the longest has been read.

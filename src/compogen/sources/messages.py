@@ -37,21 +37,17 @@ def read_messages(rows: Rows, end_token: int | None, origin: str) -> tuple[np.nd
     after_end = np.logical_or.accumulate(is_end, axis=1)
     ended = after_end | np.logical_or.accumulate(absent, axis=1)
 
-    _refuse_first(ended & ~after_end & ~absent, values, origin, "it follows an empty cell")
     not_whole = np.isinf(values) | (values != np.floor(values))
-    _refuse_first(
-        not_whole & ~ended,
-        values,
-        origin,
-        f"token ids are whole numbers; for features, omit {option('tokens')}",
-    )
-    _refuse_first(
-        (values < 0) & ~ended,
-        values,
-        origin,
-        f"ids start at 0; if it pads, name it with {option('end_token')}",
-    )
-    _refuse_first((values > MAX_ID) & ~ended, values, origin, f"the highest id allowed is {MAX_ID:,}")
+    for wrong, reason in (
+        (ended & ~after_end & ~absent, "it follows an empty cell"),
+        (not_whole & ~ended, f"token ids are whole numbers; for features, omit {option('tokens')}"),
+        ((values < 0) & ~ended, f"ids start at 0; if it pads, name it with {option('end_token')}"),
+        ((values > MAX_ID) & ~ended, f"the highest id allowed is {MAX_ID:,}"),
+    ):
+        if wrong.any():
+            row, column = np.unravel_index(wrong.argmax(), wrong.shape)
+            where = f"row {row}, column {column} (counting from 0)"
+            raise InputError(f"{origin} has {values[row, column]:g} in {where}: {reason}")
     if n_cut := int((after_end & ~is_end & ~absent & (values >= 0)).any(axis=1).sum()):
         warnings.warn(
             f"{origin} has {n_cut:,} messages that go on after the end token {end_token}, and they are cut "
@@ -66,11 +62,3 @@ def read_messages(rows: Rows, end_token: int | None, origin: str) -> tuple[np.nd
         end = highest + 1
     values[ended] = end or 0
     return values.astype(np.int64), Tokens(max(highest, end or 0) + 1, end)
-
-
-def _refuse_first(wrong: np.ndarray, values: np.ndarray, origin: str, reason: str) -> None:
-    if wrong.any():
-        row, column = np.unravel_index(wrong.argmax(), wrong.shape)
-        raise InputError(
-            f"{origin} has {values[row, column]:g} in row {row}, column {column} (counting from 0): {reason}"
-        )

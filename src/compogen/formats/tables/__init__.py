@@ -1,5 +1,227 @@
-"""Tables: CSV, TSV, Parquet and Excel, as people and programs save them. Importing this imports pandas."""
+"""Tables as people and programs save them: as named columns, such as factors, or as a matrix of numbers."""
 
-from compogen.formats.tables.read import iter_numbers, pad_rows, read_table
+import contextlib
+import itertools
+import os
+import warnings
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
-__all__ = ["iter_numbers", "pad_rows", "read_table"]
+import numpy as np
+import pandas as pd
+
+from compogen.errors import CompogenWarning, InputError, import_extra
+from compogen.formats.files import reading, signature_of
+from compogen.formats.spelling import (
+    IDENTIFIER,
+    decimal_mark,
+    distinct_names,
+    looks_numeric,
+    tidy_names,
+    to_number,
+)
+from compogen.formats.tables.cells import SAMPLE_ROWS, read_cells
+from compogen.formats.tables.layout import find_layout
+
+MAX_BYTES = 2**28
+MAX_CELLS = 50_000_000
+PARQUET_BLOCK_CELLS = 2**21
+
+
+def read_table(
+    path: str | os.PathLike[str], *, text: Collection[str] = (), expected: str | None = None
+) -> pd.DataFrame:
+    """A table, indexed by the file's own row numbers, with its names in lower case.
+
+    A column is numbers if every filled cell is one and its name is not in `text`; otherwise it is text.
+    Only an empty cell is missing. With no header, the columns are "0", "1", ... `expected` is a name
+    that the header is known to have, which tells it from a title.
+    """
+    path = Path(path)
+    if _is_parquet(path):
+        (frame,) = _parquet_blocks(path, whole=True)
+    elif path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over 256 MiB, the limit for a table of factors: save it as Parquet")
+    else:
+        blocks, delimiter = _text_blocks(path, expected=expected)
+        frame = _typed(path, pd.concat(blocks), text, delimiter)
+
+    # An unnamed column of whole numbers is pandas' index; one of text may still hold the file names.
+    is_kept = [
+        bool(name) or not (column.isna().all() or (column.dtype.kind in "iu" and column.is_unique))
+        for name, column in frame.items()
+    ]
+    return frame.set_axis(distinct_names(frame.columns, str(path)), axis=1).loc[:, is_kept]
+
+
+def iter_numbers(path: Path, *, ragged: bool = False, n_rows: int | None = None) -> Iterator[np.ndarray]:
+    """A table of finite numbers as float64, with or without a header, a block of rows at a time.
+
+    With `ragged`, short rows end in NaN, and blocks may differ in width. `n_rows` is how many rows the caller
+    expects, which settles whether a first row of 0, 1, 2, ... is pandas' header; it is not enforced.
+    """
+    if _is_parquet(path):
+        width = None
+        for block in _parquet_blocks(path, whole=False):
+            cells = _spread_lists(path, block.loc[:, block.columns != ""])
+            if not ragged and (width := width or cells.shape[1]) != cells.shape[1]:
+                raise InputError(f"{path}: its lists differ in length, from row {block.index[0]} on")
+            yield _finite(path, cells, cells.to_numpy(), cells.notna().to_numpy(), ragged)
+        return
+    blocks, delimiter = _text_blocks(path, ragged=ragged, n_rows=n_rows)
+    first = next(blocks)
+    start = int(_starts_with_identifier(path, first))
+    mark = decimal_mark(path, first[:SAMPLE_ROWS].to_numpy().flat, delimiter)
+    for block in itertools.chain([first], blocks):
+        cells = block.iloc[:, start:]
+        yield _finite(path, cells, _numbers(cells.to_numpy(), mark), cells.to_numpy() != "", ragged)
+
+
+def pad_rows(rows: Sequence[Any]) -> np.ndarray:
+    """Rows of any lengths as one matrix, with NaN after each one's end."""
+    lengths = np.array([np.size(row) for row in rows])
+    padded = np.full((len(rows), lengths.max()), np.nan)
+    padded[np.arange(padded.shape[1]) < lengths[:, None]] = np.hstack(rows)
+    return padded
+
+
+def _text_blocks(
+    path: Path, *, expected: str | None = None, n_rows: int | None = None, ragged: bool = False
+) -> tuple[Iterator[pd.DataFrame], str]:
+    """The body's cells under their columns' names, and the delimiter."""
+    blocks, delimiter = read_cells(path)
+    if (top := next(blocks, None)) is None:
+        raise InputError(f"{path} is empty")
+    layout = find_layout(path, top, expected=expected, n_rows=n_rows)
+    header = layout.header
+
+    def body() -> Iterator[pd.DataFrame]:
+        for block in itertools.chain([top.loc[layout.body[0].number :]], blocks):
+            if layout.header_may_recur and block.shape[1] >= len(header):
+                block = block[
+                    (block.to_numpy()[:, : len(header)] != header).any(axis=1)
+                ]  # no repeated header
+            if block.empty:
+                continue
+            widths = block.shape[1] - (block.to_numpy() != "")[:, ::-1].argmax(axis=1)
+            width = widths.max() if ragged else layout.width
+            if (longer := widths > width).any():
+                raise InputError(
+                    f"{path}, row {block.index[longer][0]}: it has {widths[longer][0]} cells, where {width} are "
+                    "expected; name every column, and put quotation marks about a cell that holds the delimiter"
+                )
+            names = (tidy_names(header) + [""] * width)[layout.margin : width] if header else None
+            cells = block.reindex(columns=range(layout.margin, width), fill_value="").astype(object)
+            yield cells.set_axis(names or list(map(str, range(cells.shape[1]))), axis=1)
+
+    return body(), delimiter
+
+
+def _typed(path: Path, cells: pd.DataFrame, text: Collection[str], delimiter: str) -> pd.DataFrame:
+    columns = [column for _, column in cells.items()]
+    distinct = [column.unique() for column in columns]
+    is_numeric = [
+        name not in text and all(map(looks_numeric, filter(None, seen)))
+        for name, seen in zip(cells.columns, distinct, strict=True)
+    ]
+    mark = decimal_mark(path, itertools.chain(*itertools.compress(distinct, is_numeric)), delimiter)
+    typed = [
+        _number_column(path, column, mark) if numeric else column.where(column != "", None)
+        for column, numeric in zip(columns, is_numeric, strict=True)
+    ]
+    return pd.concat(typed, axis=1)
+
+
+def _number_column(path: Path, cells: pd.Series, mark: str) -> pd.Series:
+    numbers = pd.Series(_numbers(cells.to_numpy(), mark), cells.index, name=cells.name)
+    if (mixed := numbers.isna() & (cells != "")).any():
+        raise _refusal(path, mixed.idxmax(), cells.name, cells[mixed].iloc[0])
+    if not (numbers % 1 == 0).all():
+        return numbers
+    if numbers.abs().max() < 2**53:
+        return numbers.astype(np.int64)
+    return cells if cells.str.isdecimal().all() else numbers  # Long identifiers would merge as floats.
+
+
+def _numbers(cells: np.ndarray, mark: str) -> np.ndarray:
+    """NaN where a cell holds no number."""
+    if mark == ".":
+        with contextlib.suppress(ValueError):
+            return cells.astype(np.float64)
+    codes, distinct = pd.factorize(cells.ravel())
+    return np.array([to_number(cell, mark) for cell in distinct], np.float64)[codes].reshape(cells.shape)
+
+
+def _starts_with_identifier(path: Path, block: pd.DataFrame) -> bool:
+    """In a grid an item's number gives its factors away, so it must never be taken for a feature."""
+    if block.shape[1] < 2 or not IDENTIFIER.fullmatch(name := block.columns[0]):
+        return False
+    cells = block.iloc[:SAMPLE_ROWS, 0]
+    if not (cells.is_unique and cells.str.isdecimal().all()):
+        return False
+    if not cells.map(int).is_monotonic_increasing:
+        message = f"{path}: its column {name!r} is out of order, but rows are matched to items by position"
+        warnings.warn(message, CompogenWarning, stacklevel=2)
+    return True
+
+
+def _finite(
+    path: Path, cells: pd.DataFrame, numbers: np.ndarray, filled: np.ndarray, ragged: bool
+) -> np.ndarray:
+    wrong = ~np.isfinite(numbers)
+    if ragged:
+        wrong &= np.logical_or.accumulate(filled[:, ::-1], axis=1)[:, ::-1]
+    if wrong.any():
+        row, column = np.argwhere(wrong)[0]
+        cell = str(cells.iloc[row, column]) if filled[row, column] else ""
+        raise _refusal(path, cells.index[row], cells.columns[column], cell)
+    return numbers
+
+
+def _refusal(path: Path, row: object, column: object, cell: str) -> InputError:
+    where = f"{path}, row {row}, column {column!r}"
+    if not cell:
+        return InputError(f"{where}: the cell is empty")
+    if looks_numeric(cell) and "e" not in cell.lower():
+        return InputError(
+            f"{where}: {cell!r} is ambiguous, since the file has both decimal points and commas"
+        )
+    return InputError(f"{where}: {cell[:40]!r} is not a finite number")
+
+
+def _is_parquet(path: Path) -> bool:
+    return signature_of(path).startswith(b"PAR1") or path.suffix.lower() == ".parquet"
+
+
+def _parquet_blocks(path: Path, *, whole: bool) -> Iterator[pd.DataFrame]:
+    parquet = import_extra("pyarrow.parquet", "parquet")
+    with reading(path, "Parquet"), parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        n_cells = sum(
+            group.column(index).num_values for group in groups for index in range(group.num_columns)
+        )
+        if not n_cells:
+            raise InputError(f"{path} is empty")
+        if whole and file.metadata.num_rows * file.metadata.num_columns > MAX_CELLS:
+            raise InputError(f"{path} has over {MAX_CELLS:,} cells, the limit for a table of factors")
+        block_rows, first = max(1, PARQUET_BLOCK_CELLS * file.metadata.num_rows // n_cells), 1
+        for batch in [file.read()] if whole else file.iter_batches(block_rows, use_threads=False):
+            block = batch.to_pandas(ignore_metadata=True).set_axis(range(first, first + len(batch)))
+            yield block.set_axis(tidy_names(block.columns), axis=1)
+            first += len(batch)
+
+
+def _spread_lists(path: Path, block: pd.DataFrame) -> pd.DataFrame:
+    """Columns that have types, as float64. A column of lists becomes as many as its longest has numbers."""
+    parts, names = [], []
+    for name, column in block.items():
+        if column.dtype.kind in "biuf":
+            parts.append(column.to_numpy(np.float64)[:, None])
+        else:
+            rows = [np.asarray(() if cell is None else cell) for cell in column]
+            if any(row.dtype.kind not in "biuf" for row in rows):
+                raise InputError(f"{path}: its column {name!r} does not hold numbers; leave it out")
+            parts.append(pad_rows(rows))
+        names += [name] * parts[-1].shape[1]
+    return pd.DataFrame(np.hstack(parts), block.index, names)
