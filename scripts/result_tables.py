@@ -9,8 +9,9 @@ from compogen.paper.figures import model_style
 from compogen.paper.findings import judge, verdict_table
 from compogen.paper.tables import SUBSET_NAMES, TABLE_4
 from compogen.paper.task import HEADLINE_MODELS, PAPER_MODES, PAPER_READOUTS, VAES, PaperTask, name_of
+from compogen.readouts import SCORE_LABELS
 from compogen.report.chart import Chart, Panel, Series
-from compogen.report.labels import READOUT_NAMES, SCORE_NAMES
+from compogen.report.labels import READOUT_LABELS
 from compogen.report.runs import SCORES, Arm, Key
 from compogen.report.stats import Sample
 from compogen.report.table import ABSENT, Cell, Table, interval_text, number, spread_cell
@@ -87,7 +88,7 @@ def table_4(task: PaperTask) -> Table:
             ours = [_pair(task, arm, mode, readout, subset=subset) for subset in SUBSET_NAMES]
             printed = [_printed(family, mode, subset, readout) for subset in SUBSET_NAMES]
             cells = [cell for pair in zip(ours, printed, strict=True) for cell in pair]
-            rows.append([name, mode, READOUT_NAMES[readout], *cells])
+            rows.append([name, mode, READOUT_LABELS[readout], *cells])
     columns = [title for name in SUBSET_NAMES.values() for title in (name, "paper")]
     return _table(["model", "mode", "readout", *columns], rows, 3)
 
@@ -143,7 +144,7 @@ def splits(tasks: Sequence[PaperTask]) -> Table:
                 cell for lead in leads for cell in (number(100 * lead.mean, signed=True), interval_text(lead))
             ]
             rows.append([task.split, f"{name_of(None, family)} {mode}", *cells, str(seeds)])
-    columns = [title for score in SCORES for title in (f"lead in {SCORE_NAMES[score]}", "95% interval")]
+    columns = [title for score in SCORES for title in (f"lead in {SCORE_LABELS[score]}", "95% interval")]
     return _table(["split", "rival", *columns, "seeds"], rows, 2)
 
 
@@ -166,7 +167,7 @@ def figure(task: PaperTask) -> Chart:
 
     ticks = {float(share): f"{share}%" for share in (25, 50, 75, 100)}
     panels = [
-        Panel(lines(score), SCORE_NAMES[score], "share of the training", "per cent", ticks)
+        Panel(lines(score), SCORE_LABELS[score], "share of the training", "per cent", ticks)
         for score in SCORES
     ]
     footer = f"{task.title}; test items, linear readout, 500 labels; small dots are seeds"

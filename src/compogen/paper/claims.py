@@ -18,7 +18,8 @@ from compogen.paper.task import (
     name_of,
 )
 from compogen.paper.verdicts import Comparison, Finding
-from compogen.report.labels import METRIC_NAMES, READOUT_NAMES, SCORE_NAMES, value_text
+from compogen.readouts import SCORE_LABELS
+from compogen.report.labels import METRIC_LABELS, READOUT_LABELS, value_text
 from compogen.report.runs import Arm
 from compogen.report.stats import Sample, average
 
@@ -62,7 +63,7 @@ def _latent_is_worst(task: PaperTask) -> Finding:
     leads = _leads(task, HEADLINE_MODELS)
     comparisons = [
         Comparison(
-            f"{name}, {SCORE_NAMES[score]}: {mode} − latent",
+            f"{name}, {SCORE_LABELS[score]}: {mode} − latent",
             task.score(arm, score, mode) - task.score(arm, score, "latent"),
             above=0,
         )
@@ -87,7 +88,7 @@ def _beta_hurts(task: PaperTask) -> Finding:
             )
             used += [low, high]
         comparisons.append(
-            Comparison(f"{FAMILY_NAMES[family]}, {SCORE_NAMES[score]}: {text}", effect, above=0)
+            Comparison(f"{FAMILY_NAMES[family]}, {SCORE_LABELS[score]}: {text}", effect, above=0)
         )
     return Finding(comparisons, task.notes(used, labels=[task.n_labels()]) + task.left_out(VAES))
 
@@ -105,7 +106,7 @@ def _metrics_do_not_predict(task: PaperTask) -> Finding:
     ]
     comparisons = [
         Comparison(
-            f"{FAMILY_NAMES[family]}: correlation of {METRIC_NAMES[metric]} with {mode}'s {SCORE_NAMES[score]}",
+            f"{FAMILY_NAMES[family]}: correlation of {METRIC_LABELS[metric]} with {mode}'s {SCORE_LABELS[score]}",
             ranked(family, metric, score, mode),
             below=STRONG_CORRELATION,
             unit="correlation",
@@ -114,7 +115,7 @@ def _metrics_do_not_predict(task: PaperTask) -> Finding:
     ]
     comparisons += [
         Comparison(
-            f"EL: correlation of TopSim with {SCORE_NAMES[score]}, post − pre",
+            f"EL: correlation of TopSim with {SCORE_LABELS[score]}, post − pre",
             ranked("el", "topsim", score, "post") - ranked("el", "topsim", score, "pre"),
             above=0,
             unit="correlation",
@@ -141,7 +142,7 @@ def _el_post_is_best(task: PaperTask) -> Finding:
         """EL's smallest lead over any of these models' modes and readouts."""
         own = task.score(el, score, "post", n_labels=n)
         leads_ = {
-            f"{name} {mode}, {READOUT_NAMES[readout]}": own
+            f"{name} {mode}, {READOUT_LABELS[readout]}": own
             - task.score(arm, score, mode, readout, n_labels=n)
             for (name, arm), mode, readout in product(rivals, PAPER_MODES, readouts)
             if (arm, mode, readout) != (el, "post", "linear")
@@ -158,7 +159,7 @@ def _el_post_is_best(task: PaperTask) -> Finding:
         if not any(other and other.modes for _, other in leads[:-1]):
             lead = Sample()  # EL cannot be best among itself alone.
         comparisons.append(
-            Comparison(f"{SCORE_NAMES[score]}: EL post, linear − {rival or name}", lead, above=0)
+            Comparison(f"{SCORE_LABELS[score]}: EL post, linear − {rival or name}", lead, above=0)
         )
     for score in task.scores:
         text, effect = "with the fewest labels − with the most", Sample()
@@ -166,7 +167,7 @@ def _el_post_is_best(task: PaperTask) -> Finding:
             few, many = (lead_over(leads[:-1], ["linear"], score, n)[1] for n in (counts[0], counts[-1]))
             text, effect = f"with {counts[0]:,} labels − with {counts[-1]:,}", few - many
         comparisons.append(
-            Comparison(f"{SCORE_NAMES[score]}: EL's lead over the best VAE, {text}", effect, above=0)
+            Comparison(f"{SCORE_LABELS[score]}: EL's lead over the best VAE, {text}", effect, above=0)
         )
     return Finding(comparisons, task.notes(dict(leads).values(), labels=[n_labels], stand_ins=True))
 
@@ -184,7 +185,7 @@ def _el_loses_less(task: PaperTask) -> Finding:
 
     comparisons = [
         Comparison(
-            f"{SCORE_NAMES[score]} lost from {task.shares[1]} to {task.shares[0]}: "
+            f"{SCORE_LABELS[score]} lost from {task.shares[1]} to {task.shares[0]}: "
             f"{name_of(pairs[family][0], family)} {mode} − EL post",
             loss(family, score, mode) - loss("el", score, "post"),
             above=0,
@@ -203,7 +204,7 @@ def _short_messages_win(task: PaperTask) -> Finding:
     arms = {message_size(arm): arm for arm in task.sweep("el")}
     comparisons = [
         Comparison(
-            "{}: {} × {} − {} × {}".format(SCORE_NAMES[score], *short, *long),
+            "{}: {} × {} − {} × {}".format(SCORE_LABELS[score], *short, *long),
             task.score(arms.get(short), score, "post") - task.score(arms.get(long), score, "post"),
             above=0,
         )
@@ -222,7 +223,7 @@ def _greedy_hurts(task: PaperTask) -> Finding:
     sampled, greedy = map(task.ablations().get, ("el-fix", "el-fix-det"))
     comparisons = [
         Comparison(
-            f"{SCORE_NAMES[score]}: EL-fix − EL-fix-det",
+            f"{SCORE_LABELS[score]}: EL-fix − EL-fix-det",
             task.score(sampled, score, "post") - task.score(greedy, score, "post"),
             above=A_LOT,
         )
@@ -239,7 +240,7 @@ def _train_and_test_are_close(task: PaperTask) -> Finding:
     leads, n = _leads(task, _TABLE_4_MODELS), task.shared_labels
     comparisons = [
         Comparison(
-            f"{name} {mode}, {READOUT_NAMES[readout]}, {SCORE_NAMES[score]}: train − test",
+            f"{name} {mode}, {READOUT_LABELS[readout]}, {SCORE_LABELS[score]}: train − test",
             task.score(arm, score, mode, readout, subset="train", n_labels=n)
             - task.score(arm, score, mode, readout, n_labels=n),
             above=-CLOSE,
@@ -266,7 +267,7 @@ def _trees_overfit(task: PaperTask) -> Finding:
 
     comparisons = []
     for (name, arm), score in product(leads, scores):
-        fit, start = of(arm, score, "latent", "gbt", "labelled"), f"{name} latent, {SCORE_NAMES[score]}"
+        fit, start = of(arm, score, "latent", "gbt", "labelled"), f"{name} latent, {SCORE_LABELS[score]}"
         overfit, underfit = (
             fit - of(arm, score, "latent", "gbt"),
             fit - of(arm, score, "latent", "linear", "labelled"),
@@ -283,7 +284,7 @@ def _trees_overfit(task: PaperTask) -> Finding:
         comparisons.append(Comparison(f"{vae_name} post, R²: trees − linear", help_, above=0))
         comparisons.append(Comparison(f"{vae_name}, trees, R²: pre − post", favour, below=NO_ADVANTAGE))
     for score in scores:
-        latent, name = of(el, score, "latent", "gbt"), SCORE_NAMES[score]
+        latent, name = of(el, score, "latent", "gbt"), SCORE_LABELS[score]
         lift = latent - of(el, score, "latent", "linear")
         comparisons.append(Comparison(f"EL latent, {name}: trees − linear", lift, above=0))
         for mode in ("pre", "post"):

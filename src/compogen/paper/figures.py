@@ -30,7 +30,7 @@ from compogen.report.chart import (
     named_at_the_edges,
     style,
 )
-from compogen.report.labels import METRIC_NAMES, READOUT_NAMES, value_text
+from compogen.report.labels import METRIC_LABELS, READOUT_LABELS, value_text
 from compogen.report.overview import SEEDS_SHOWN, label_ticks, score_axis
 from compogen.report.runs import Arm, Key
 from compogen.report.sections import Section
@@ -95,7 +95,7 @@ def figures_section(tasks: Sequence[PaperTask]) -> Section:
 
 
 def _row_name(readout: str, score: str) -> str:
-    return f"{READOUT_NAMES[readout]}: {score_axis(score)}"
+    return f"{READOUT_LABELS[readout]}: {score_axis(score)}"
 
 
 def _readouts_and_scores(task: PaperTask) -> list[tuple[str, str]]:
@@ -165,7 +165,7 @@ def _figure_2(task: PaperTask) -> _Content | None:
             for family, sweep in sweeps.items()
             for mode in PAPER_MODES
         ]
-        return Panel(marks, x_label=METRIC_NAMES[metric], y_label=_row_name(readout, score))
+        return Panel(marks, x_label=METRIC_LABELS[metric], y_label=_row_name(readout, score))
 
     return _Content(
         "One point is one run in one mode: a metric of its latent on test items, against its test score. Readouts: "
@@ -183,7 +183,7 @@ _CORRELATION_CAPTION = (
 
 def _figure_3(task: PaperTask) -> _Content | None:
     sweeps = {family: sweep for family in VAES if len(sweep := task.sweep(family)) >= FEWEST_RANKED}
-    ticks = {float(at): METRIC_NAMES[metric] for at, metric in enumerate(DISENTANGLEMENT)}
+    ticks = {float(at): METRIC_LABELS[metric] for at, metric in enumerate(DISENTANGLEMENT)}
 
     def panel(family: str, readout: str, score: str) -> Panel:
         def points(mode: str) -> list[tuple[float, Sample]]:
@@ -224,7 +224,7 @@ def _figure_4(task: PaperTask) -> _Content | None:
 
 def _by_readout(task: PaperTask, panel: Callable[[str, str], Panel]) -> list[list[Panel]]:
     """A row for each score, and a column for each readout."""
-    titles = {readout: f"{READOUT_NAMES[readout]} readout" for readout in task.labels}
+    titles = {readout: f"{READOUT_LABELS[readout]} readout" for readout in task.labels}
     return [
         [
             replace(panel(readout, score), title=title, y_label=score_axis(score))

@@ -5,7 +5,8 @@ from itertools import product
 
 from compogen.paper.recipe import departures
 from compogen.paper.task import PAPER_LABELS, PAPER_MODES, PAPER_READOUTS, PaperTask, name_of, stand_in
-from compogen.report.labels import READOUT_NAMES, SCORE_NAMES
+from compogen.readouts import SCORE_LABELS
+from compogen.report.labels import READOUT_LABELS
 from compogen.report.rows import spread_cells
 from compogen.report.runs import SCORES, Arm
 from compogen.report.sections import Details, Section
@@ -79,7 +80,7 @@ def table_3(task: PaperTask) -> Table | None:
         if any(sample.evaluated for sample in samples):
             *ours, seeds = spread_cells(samples)
             printed = [] if mismatch else [Cell(text, style="paper") for text in TABLE_3[name, readout]]
-            rows.append([Cell(name), Cell(READOUT_NAMES[readout]), *ours, *printed, seeds])
+            rows.append([Cell(name), Cell(READOUT_LABELS[readout]), *ours, *printed, seeds])
     if not rows:
         return None
     notes = [
@@ -91,7 +92,7 @@ def table_3(task: PaperTask) -> Table | None:
         notes.append(
             "* As printed. The pair seems to be swapped: the protocol gives accuracy 100 and R² 94.7."
         )
-    names = [SCORE_NAMES[score] for score in scores]
+    names = [SCORE_LABELS[score] for score in scores]
     return Table(
         f"table3-{task.slug}",
         f"Table 3: readouts on oracles ({task.title})",
@@ -120,7 +121,7 @@ def table_4(task: PaperTask) -> Table | None:
             for subset, score in product(SUBSET_NAMES, scores)
         ]
         if any(sample.evaluated for sample in samples):
-            names = [Cell(name_of(arm, family)), Cell(mode), Cell(READOUT_NAMES[readout])]
+            names = [Cell(name_of(arm, family)), Cell(mode), Cell(READOUT_LABELS[readout])]
             rows.append([*names, *[Cell("ours")] * beside, *spread_cells(samples)])
             if not mismatches[family]:
                 source, printed = Cell("paper", style="paper"), _printed_cells(family, mode, readout)
@@ -148,7 +149,7 @@ def table_4_as_printed() -> Table:
     """For reference, where the settings differ and the two sets of numbers must not share a table."""
     rows = [
         [
-            *map(Cell, [name_of(None, family), mode, READOUT_NAMES[readout]]),
+            *map(Cell, [name_of(None, family), mode, READOUT_LABELS[readout]]),
             *_printed_cells(family, mode, readout),
         ]
         for (family, mode), readout in product(_TABLE_4_COLUMNS, PAPER_READOUTS)
@@ -169,7 +170,7 @@ def _printed_cells(family: str, mode: str, readout: str) -> list[Cell]:
 
 
 def _subset_columns(scores: Sequence[str]) -> list[str]:
-    return [f"{subset} {SCORE_NAMES[score]}" for subset, score in product(SUBSET_NAMES.values(), scores)]
+    return [f"{subset} {SCORE_LABELS[score]}" for subset, score in product(SUBSET_NAMES.values(), scores)]
 
 
 def _subsets_note(n_labels: int) -> str:

@@ -8,22 +8,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from compogen.methods import METHODS
 from compogen.paper.recipe import recipe_notes
 from compogen.report.caveats import caveats, trouble_notes
-from compogen.report.labels import READOUT_NAMES, listing, value_text
+from compogen.report.labels import READOUT_LABELS, listing, value_text
 from compogen.report.runs import Arm, Key, Task
 from compogen.report.stats import Sample
 from compogen.spec.fields import canonical_json
 
 VAES = ("vae", "tcvae")
 HEADLINE_MODELS = (*VAES, "el")
-FAMILY_NAMES = {
-    "vae": "β-VAE",
-    "tcvae": "β-TCVAE",
-    "el": "EL",
-    "el-fix": "EL-fix",
-    "el-fix-det": "EL-fix-det",
-}
+FAMILY_NAMES = {name: METHODS[name].label for name in (*HEADLINE_MODELS, "el-fix", "el-fix-det")}
 PAPER_DATA = ("dsprites", "mpi3d-real")
 PAPER_MODES = ("pre", "latent", "post")
 PAPER_READOUTS = ("linear", "gbt")
@@ -96,8 +91,9 @@ class PaperTask(Task):
         return {readout: count for readout, count in super().labels.items() if readout in PAPER_READOUTS}
 
     def family(self, name: str) -> list[Arm]:
-        """That model's arms, where they were scored at their last step."""
-        return [arm for arm in self.arms if arm.run.model.name == name and arm.step == arm.run.last_step]
+        """That model's arms, where they were scored at their last step and on the split that they trained on."""
+        named = (arm for arm in self.arms if arm.run.model.name == name and not arm.run.origin)
+        return [arm for arm in named if arm.step == arm.run.last_step]
 
     def headline(self, family: str) -> Arm | None:
         """The family's headline model: β = 0 or 10 × 512, else the nearest; of those, the longest trained."""
@@ -206,7 +202,7 @@ class PaperTask(Task):
         return [] if self.dataset in PAPER_DATA else [f"The paper did not use {self.dataset}."]
 
     def readouts_text(self) -> str:
-        return listing(f"{READOUT_NAMES[readout]} with {n:,} labels" for readout, n in self.labels.items())
+        return listing(f"{READOUT_LABELS[readout]} with {n:,} labels" for readout, n in self.labels.items())
 
 
 def stand_in(arm: Arm) -> str | None:

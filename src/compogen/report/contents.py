@@ -4,6 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from compogen.methods import METHODS
+from compogen.metrics import METRICS
+from compogen.readouts import READOUTS
 from compogen.report import breakdown, headline, overview, provenance
 from compogen.report.caveats import trouble
 from compogen.report.labels import KINDS, counted, listing
@@ -13,6 +16,7 @@ from compogen.report.pictures import gallery
 from compogen.report.runs import Arm, Task, some_of_each_model
 from compogen.report.sections import Additions, Details, Section
 from compogen.report.split_map import split_map
+from compogen.sources.controls import PLAIN_CONTROLS
 
 # A study may have thousands of runs. The headline and results.csv hold them all, and the rest has these limits.
 MOST_DRAWN_TASKS = 8
@@ -28,10 +32,10 @@ class Contents:
     """What the reader must know before the first number."""
     troubled: bool
     chapters: list[Section]
-    models: set[str]
-    metrics: set[str]
-    modes: set[str]
-    """The guide explains only the models, metrics and modes that the page shows."""
+    terms: dict[str, dict[str, str]]
+    """The meanings of the readouts, models and metrics that the page shows."""
+    shown: set[str | None]
+    """Its scores and modes."""
     has_autoencoders: bool
     versions: str
 
@@ -46,17 +50,27 @@ def compile_contents(tasks: Sequence[Task], additions: Additions) -> Contents:
         alerts.append(listing(f"{counted(n, 'run')} {kind}" for kind, n in sorted(troubles.items())) + ".")
     chapters = [_task_chapter(task, drawn=index < MOST_DRAWN_TASKS) for index, task in enumerate(tasks)]
     chapters += [*additions.chapters(tasks[:MOST_DRAWN_TASKS]), _runs_chapter(tasks)]
+    shown = {name for arm in arms for key in arm.keys for name in (key.metric, key.mode, key.readout)}
     return Contents(
         _summary(arms),
         alerts,
         bool(troubles),
         list(filter(None, chapters)),
-        models={arm.run.model.name for arm in arms},
-        metrics={key.metric for arm in arms for key in arm.keys},
-        modes={mode for arm in arms for mode in arm.modes},
+        terms=_terms(arms, shown),
+        shown=shown,
         has_autoencoders=any(arm.run.model.architecture for arm in arms),
         versions=_versions(tasks),
     )
+
+
+def _terms(arms: Sequence[Arm], shown: set[str | None]) -> dict[str, dict[str, str]]:
+    built_in = {arm.run.model.name for arm in arms if arm.run.model.digest is None}
+    return {
+        "readouts": {one.label: one.summary for name, one in READOUTS.items() if name in shown},
+        "models": {f"{name}, {one.label}": one.summary for name, one in METHODS.items() if name in built_in},
+        "controls": {name: one.summary for name, one in PLAIN_CONTROLS.items() if name in built_in},
+        "metrics": {one.label: one.summary for one in METRICS.values() if shown.intersection(one.scores)},
+    }
 
 
 def _summary(arms: Sequence[Arm]) -> str:

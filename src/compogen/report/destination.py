@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from compogen.errors import InputError
+from compogen.errors import InputError, option
 from compogen.formats.atomic import PARTIAL_SUFFIX, read_json, write_bytes, write_json
 from compogen.store.ownership import Ownership
 
@@ -65,7 +65,9 @@ def open_destination(out: Path) -> Iterator[Destination]:
         ownership.wait_and_take()
     except (PermissionError, FileExistsError, NotADirectoryError) as error:
         cause = "it is a file" if out.is_file() else error.strerror
-        raise InputError(f"cannot write the report in {out}: {cause}; choose another --out") from error
+        raise InputError(
+            f"cannot write the report in {out}: {cause}; choose another {option('out')}"
+        ) from error
     try:
         destination = Destination(out)
         destination.remove_partial_files()

@@ -3,8 +3,9 @@
 import statistics
 from collections.abc import Sequence
 
+from compogen.readouts import SCORE_LABELS
 from compogen.report.caveats import caveats, trouble, undefined_notes
-from compogen.report.labels import READOUT_NAMES, SCORE_NAMES, listing
+from compogen.report.labels import READOUT_LABELS, listing
 from compogen.report.rows import (
     SPREAD,
     Columns,
@@ -25,12 +26,12 @@ MOST_DOTTED_ARMS = 60
 def labels_text(task: Task) -> str:
     if len(set(task.labels.values())) == 1:
         return f"{max(task.labels.values()):,} labels"
-    return listing(f"{count:,} labels ({READOUT_NAMES[readout]})" for readout, count in task.labels.items())
+    return listing(f"{count:,} labels ({READOUT_LABELS[readout]})" for readout, count in task.labels.items())
 
 
 def _columns(task: Task, scores: Sequence[str]) -> Columns:
     return {
-        f"{READOUT_NAMES[readout]} {SCORE_NAMES[score]}": task.key(score, None, readout)
+        f"{READOUT_LABELS[readout]} {SCORE_LABELS[score]}": task.key(score, None, readout)
         for readout in task.labels
         for score in scores
     }
@@ -61,7 +62,7 @@ def headline_table(task: Task, arms: Sequence[Arm]) -> Table:
             if not all(sample.evaluated for sample in samples):
                 elsewhere.append(arm.label)
             keys = [key._replace(mode=mode) for key in columns.values()]
-            reasons += [(SCORE_NAMES[key.metric], note) for key in keys for note in arm.reasons(key)]
+            reasons += [(SCORE_LABELS[key.metric], note) for key in keys for note in arm.reasons(key)]
     notes = [scores_note(task), *caveats(task, task.arms), *undefined_notes(reasons)]
     if task.subset != "test":
         notes.insert(1, f"No test items were scored: these are the scores of {task.subset} items.")
@@ -81,7 +82,7 @@ def variant_table(task: Task, arms: Sequence[Arm]) -> Table | None:
         "exact_match": "Exact match: the share of items with every classified factor right.",
         "r2_grid": "Grid R²: the error against each factor's variance over all the data, not over these items.",
     }
-    title = f"{listing(SCORE_NAMES[score] for score in scores)}, {task.subset} items, {labels_text(task)}"
+    title = f"{listing(SCORE_LABELS[score] for score in scores)}, {task.subset} items, {labels_text(task)}"
     notes = f"{SPREAD}, in per cent.", *map(meanings.__getitem__, scores)
     return spread_table(task, arms, "variants", title, _columns(task, scores), *notes)
 

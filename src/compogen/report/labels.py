@@ -6,34 +6,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from compogen.methods import METHODS
+from compogen.metrics import METRICS
+from compogen.readouts import READOUTS
 from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.spec.data import Data
 from compogen.spec.run import Run
 
-SCORE_NAMES = {"accuracy": "accuracy", "r2": "R²", "exact_match": "exact match", "r2_grid": "grid R²"}
-READOUT_NAMES = {"linear": "linear", "gbt": "trees"}
-CODE_METRICS = {
-    "mig": "MIG",
-    "sap": "SAP",
-    "sap_continuous": "SAP continuous",
-    "dci": "DCI",
-    "dci_completeness": "DCI completeness",
-    "dci_informativeness": "DCI informativeness",
-    "irs": "IRS",
-    "infom": "InfoM",
-    "infoe": "InfoE",
-    "infoc": "InfoC",
-}
-MESSAGE_METRICS = {
-    "topsim": "TopSim",
-    "topsim_hamming": "TopSim Hamming",
-    "posdis": "posdis",
-    "bosdis": "bosdis",
-    "entropy": "entropy",
-    "length": "length",
-    "distinct_messages": "distinct messages",
-}
-METRIC_NAMES = CODE_METRICS | MESSAGE_METRICS
+READOUT_LABELS = {name: readout.label for name, readout in READOUTS.items()}
+METRIC_LABELS = {name: label for metric in METRICS.values() for name, label in metric.scores.items()}
 KINDS = {"trained": "trained run", "outside": "outside run", "control": "control"}
 """What each kind of run is called, in the order of a table's rows."""
 _MODES = ("pre", "latent", "latent_onehot", "post")
@@ -97,7 +77,8 @@ def arm_labels(runs: Sequence[Run]) -> list[str]:
         if run.model.digest is None and (size := {"models.length", "models.vocabulary"}) & set(keys):
             words.append(f"{own['models.length']}×{own['models.vocabulary']}")
             keys = [key for key in keys if key not in size]
-        labels.append(" ".join([*words, *(setting_text(key, own[key]) for key in keys if key in own)]))
+        words += [setting_text(key, own[key]) for key in keys if key in own and key != "models.origin"]
+        labels.append(" ".join(words + ["(trained on another split)"] * bool(run.origin)))
     return _told_apart(labels, (run.group[:6] for run in runs))
 
 

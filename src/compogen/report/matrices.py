@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from compogen.report.labels import METRIC_NAMES
+from compogen.metrics import METRICS
 from compogen.report.runs import SUBSETS, Arm
 from compogen.report.table import ABSENT, Cell, number
 from compogen.store.pieces import Matrix
@@ -10,7 +10,6 @@ from compogen.store.pieces import Matrix
 MOST_CODES = 16
 MOST_FACTORS = 16
 MOST_MATRICES = 16
-_ROW_NOUNS = {"posdis": "position", "bosdis": "token"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Heatmaps:
 def heatmaps(arm: Arm) -> Heatmaps | None:
     """The lowest seed that has any. Codes come in no fixed order, so a mean over seeds would mean nothing."""
     for trial in arm.trials:
-        if matrices := trial.matrices():
+        if matrices := [matrix for matrix in trial.matrices() if matrix.metric in METRICS]:
             subset = max({matrix.subset for matrix in matrices}, key=SUBSETS.index)
             several_modes = len({matrix.mode for matrix in matrices}) > 1
             maps = [_heatmap(matrix, several_modes) for matrix in matrices if matrix.subset == subset]
@@ -43,7 +42,7 @@ def heatmaps(arm: Arm) -> Heatmaps | None:
 
 
 def _heatmap(matrix: Matrix, name_mode: bool) -> Heatmap:
-    noun = _ROW_NOUNS.get(matrix.metric, "code")
+    noun = METRICS[matrix.metric].row_noun
     peaks = [max((value for value in row if value is not None), default=0.0) for row in matrix.values]
     strongest = sorted(sorted(range(len(peaks)), key=lambda index: -peaks[index])[:MOST_CODES])
     darkest = max(peaks, default=0.0)
@@ -59,7 +58,7 @@ def _heatmap(matrix: Matrix, name_mode: bool) -> Heatmap:
         notes.append(f"The {MOST_CODES} of {len(peaks):,} {noun}s with the largest values.")
     if len(matrix.factors) > MOST_FACTORS:
         notes.append(f"The first {MOST_FACTORS} of {len(matrix.factors):,} factors.")
-    title = f"{METRIC_NAMES.get(matrix.metric, matrix.metric)}: {matrix.name.replace('_', ' ')}"
+    title = f"{METRICS[matrix.metric].label}: {matrix.name.replace('_', ' ')}"
     title += ", nats" if matrix.name == "mutual_information" else ""
     return Heatmap(
         f"{title} ({matrix.mode})" if name_mode else title,

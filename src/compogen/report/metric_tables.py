@@ -1,9 +1,11 @@
-"""A table for the metrics of numeric codes, and one for those of messages."""
+"""A table for each topic of the metrics."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
+from compogen.metrics import METRICS
 from compogen.report.caveats import undefined_notes
-from compogen.report.labels import CODE_METRICS, MESSAGE_METRICS, METRIC_NAMES, counted, mode_order
+from compogen.report.labels import METRIC_LABELS, counted, mode_order
 from compogen.report.rows import SPREAD, name_cell
 from compogen.report.runs import SUBSETS, Arm, Key, Task
 from compogen.report.table import Cell, Table, spread_cell
@@ -12,15 +14,17 @@ _DIGITS = {"distinct_messages": 0, "length": 2, "entropy": 2}
 
 
 def metric_tables(task: Task, arms: Sequence[Arm], *, brief: bool = False) -> list[Table]:
-    """`brief` keeps the most held-out subset and, in a study, leaves out the further forms of SAP and DCI."""
-    codes = list(CODE_METRICS)
-    if brief and any(arm.is_trained for arm in arms):
-        codes = [name for name in codes if not name.startswith(("sap_", "dci_"))]
-    kinds = {"disentanglement": codes, "messages": list(MESSAGE_METRICS)}
-    return [table for kind, names in kinds.items() if (table := _table(task, arms, kind, names, brief))]
+    """`brief` keeps the most held-out subset and, in a study, leaves out the further forms of a metric of codes."""
+    topics: dict[str, list[str]] = defaultdict(list)
+    for name, metric in METRICS.items():
+        main_only = (
+            brief and name in metric.scores and metric.by_factor and any(arm.is_trained for arm in arms)
+        )
+        topics[metric.topic] += [name] if main_only else metric.scores
+    return [table for topic, names in topics.items() if (table := _table(task, arms, topic, names, brief))]
 
 
-def _table(task: Task, arms: Sequence[Arm], kind: str, names: list[str], brief: bool) -> Table | None:
+def _table(task: Task, arms: Sequence[Arm], topic: str, names: list[str], brief: bool) -> Table | None:
     stored = {arm: keys for arm in arms if (keys := [key for key in arm.keys if key.metric in names])}
     if not stored:
         return None
@@ -43,16 +47,16 @@ def _table(task: Task, arms: Sequence[Arm], kind: str, names: list[str], brief: 
                     for metric, sample in zip(metrics, samples, strict=True)
                 ]
                 rows.append([name_cell(arm), Cell(mode or ""), Cell(subset or ""), *cells, Cell(str(seeds))])
-            reasons += [(METRIC_NAMES[key.metric], note) for key in wanted for note in arm.reasons(key)]
+            reasons += [(METRIC_LABELS[key.metric], note) for key in wanted for note in arm.reasons(key)]
             sizes |= {found.n_items for key in wanted for found in arm.numbers(key).values() if found.n_items}
     note = f"{SPREAD}."
     if sizes:
         fewest = "" if len(sizes) == 1 else f"{min(sizes):,} to "
         note += f" Each is computed on {fewest}{counted(max(sizes), 'item')}."
     return Table(
-        f"{kind}-{task.slug}",
-        f"{task.title}: metrics of {kind}",
-        ["model", "mode", "items", *(METRIC_NAMES[metric] for metric in metrics), "seeds"],
+        f"{topic}-{task.slug}",
+        f"{task.title}: metrics of {topic}",
+        ["model", "mode", "items", *(METRIC_LABELS[metric] for metric in metrics), "seeds"],
         rows,
         [note, *undefined_notes(reasons)],
         3,

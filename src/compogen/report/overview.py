@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from compogen.readouts import SCORE_LABELS
 from compogen.report.caveats import caveats
 from compogen.report.chart import (
     GREY,
@@ -21,7 +22,7 @@ from compogen.report.chart import (
     style,
 )
 from compogen.report.headline import labels_text
-from compogen.report.labels import READOUT_NAMES, SCORE_NAMES, mode_order
+from compogen.report.labels import READOUT_LABELS, mode_order
 from compogen.report.runs import Arm, Task
 from compogen.report.stats import Sample
 
@@ -38,7 +39,7 @@ _BOOKKEEPING = {"step", "seconds", "threads"}
 
 
 def score_axis(score: str) -> str:
-    return f"{SCORE_NAMES[score]} (%)"
+    return f"{SCORE_LABELS[score]} (%)"
 
 
 def label_ticks(counts: Sequence[int]) -> dict[float, str]:
@@ -88,7 +89,7 @@ def by_mode(task: Task, arms: Sequence[Arm]) -> Chart | None:
             )
             for mode, look in modes.items()
         ]
-        return Panel(marks, f"{READOUT_NAMES[readout]} readout", score_axis(score), ticks=ticks)
+        return Panel(marks, f"{READOUT_LABELS[readout]} readout", score_axis(score), ticks=ticks)
 
     caption = f"Scores of {task.subset} items, with {labels_text(task)}. {SEEDS_SHOWN}"
     panels = [[panel(readout, score) for readout in task.labels for score in task.scores]]
@@ -132,7 +133,7 @@ def by_labels(task: Task, arms: Sequence[Arm]) -> Chart | None:
         ]
 
     caption = (
-        f"Scores of {task.subset} items, with the {READOUT_NAMES[readout]} readout. A representation "
+        f"Scores of {task.subset} items, with the {READOUT_LABELS[readout]} readout. A representation "
         f"that lays the factors out plainly needs few labels. {SEEDS_SHOWN}"
     )
     panels = _small_multiples(task, arms, lines, "labels", label_ticks(counts))
@@ -154,7 +155,7 @@ def by_step(task: Task, arms: Sequence[Arm]) -> Chart | None:
         ]
 
     caption = (
-        f"Scores of {task.subset} items, with the {READOUT_NAMES[readout]} readout and {task.labels[readout]:,} "
+        f"Scores of {task.subset} items, with the {READOUT_LABELS[readout]} readout and {task.labels[readout]:,} "
         f"labels. Where lines still rise, longer training may change the ranking. {SEEDS_SHOWN}"
     )
     panels = _small_multiples(task, arms, lines, "step", {})

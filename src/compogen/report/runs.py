@@ -13,6 +13,7 @@ from functools import cached_property, lru_cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from compogen.readouts import READOUTS
 from compogen.report.labels import arm_labels, arm_order, mode_order, task_titles
 from compogen.report.stats import Sample
 from compogen.spec.run import Run
@@ -22,7 +23,6 @@ from compogen.store.state import Status, run_status
 
 HEADLINE_LABELS = 500
 SCORES = ("accuracy", "r2")
-READOUTS = ("linear", "gbt")
 SUBSETS = ("labelled", "train", "validation", "test")
 MEAN = "mean"
 
@@ -106,7 +106,7 @@ class Trial:
     def collapse(self, step: int | None = None) -> Collapse | None:
         """An untrained network is not meant to rebuild anything, so it never counts as collapsed."""
         self.means(step)
-        return self._collapses[self.step if step is None else step] if self.run.last_step else None
+        return self._collapses[self.step if step is None else step] if self.run.trains else None
 
 
 def _in_effect(run: Run) -> Run:
@@ -137,7 +137,7 @@ class Arm:
 
     @property
     def is_trained(self) -> bool:
-        return self.run.kind == "trained"
+        return self.run.trains
 
     @property
     def steps(self) -> list[int]:
