@@ -1,9 +1,9 @@
-"""The paper's nine claims, each as a set of stated comparisons. docs/report.md gives the same in prose."""
+"""The paper's nine claims, each as a set of stated comparisons. Each comparison is made for accuracy and for R²."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
+from itertools import chain, product
 
 from compogen.paper.figures import DISENTANGLEMENT, correlation
 from compogen.paper.task import (
@@ -33,6 +33,11 @@ FEWEST_FOR_A_VERDICT = 5
 """Over fewer settings a rank correlation has so few values that seeds often agree by chance."""
 SIMILAR_BANDWIDTHS = (((8, 512), (10, 128)), ((10, 256), (12, 128)), ((10, 512), (12, 256)))
 _TABLE_4_MODELS = ("vae", "el")
+_FIXED = ("el-fix", "el-fix-det")
+
+
+_Comparisons = Callable[[PaperTask, str], Iterator[Comparison]]
+_Notes = Callable[[PaperTask], list[str]]
 
 
 @dataclass(frozen=True)
@@ -40,15 +45,20 @@ class Claim:
     number: int
     statement: str
     method: str
-    test: Callable[[PaperTask], Finding]
+    notes: _Notes
+    comparisons: _Comparisons
+
+    def test(self, task: PaperTask) -> Finding:
+        made = [(SCORE_LABELS[score], one) for score in task.scores for one in self.comparisons(task, score)]
+        return Finding([replace(one, text=f"{score}: {one.text}") for score, one in made], self.notes(task))
 
 
 CLAIMS: list[Claim] = []
 
 
-def _claim(statement: str, method: str) -> Callable[[Callable[[PaperTask], Finding]], None]:
+def _claim(statement: str, method: str, notes: _Notes) -> Callable[[_Comparisons], None]:
     """Claims are numbered in the order in which they stand here."""
-    return lambda test: CLAIMS.append(Claim(len(CLAIMS) + 1, statement, method, test))
+    return lambda comparisons: CLAIMS.append(Claim(len(CLAIMS) + 1, statement, method, notes, comparisons))
 
 
 def _leads(task: PaperTask, families: Iterable[str]) -> list[tuple[str, Arm | None]]:
@@ -58,39 +68,27 @@ def _leads(task: PaperTask, families: Iterable[str]) -> list[tuple[str, Arm | No
 @_claim(
     "The latent generalises worse than pre and post.",
     "For the 0-VAE, the 0-TCVAE and EL: pre and post, each less latent. Linear readout.",
+    lambda task: task.notes(map(task.headline, HEADLINE_MODELS), labels=[task.n_labels()], stand_ins=True),
 )
-def _latent_is_worst(task: PaperTask) -> Finding:
-    leads = _leads(task, HEADLINE_MODELS)
-    comparisons = [
-        Comparison(
-            f"{name}, {SCORE_LABELS[score]}: {mode} − latent",
-            task.score(arm, score, mode) - task.score(arm, score, "latent"),
-            above=0,
-        )
-        for (name, arm), mode, score in product(leads, ("pre", "post"), task.scores)
-    ]
-    return Finding(comparisons, task.notes(dict(leads).values(), labels=[task.n_labels()], stand_ins=True))
+def _latent_is_worst(task: PaperTask, score: str) -> Iterator[Comparison]:
+    for (name, arm), mode in product(_leads(task, HEADLINE_MODELS), ("pre", "post")):
+        effect = task.score(arm, score, mode) - task.score(arm, score, "latent")
+        yield Comparison(f"{name} {mode} − latent", effect, above=0)
 
 
 @_claim(
     "A larger β lowers the VAEs' scores.",
     "For each VAE: the smallest β less the largest, averaged over pre, latent and post. Linear readout.",
+    lambda task: task.sweep_notes(VAES, [task.n_labels()]),
 )
-def _beta_hurts(task: PaperTask) -> Finding:
-    comparisons, used = [], []
-    for family, score in product(VAES, task.scores):
+def _beta_hurts(task: PaperTask, score: str) -> Iterator[Comparison]:
+    for family in VAES:
         sweep, text, effect = task.sweep(family), "smallest β − largest β", Sample()
         if len(sweep) > 1:
             low, high = sweep[0], sweep[-1]
             text = f"β = {value_text(beta(low))} − β = {value_text(beta(high))}"
-            effect = average(
-                [task.score(low, score, mode) - task.score(high, score, mode) for mode in PAPER_MODES]
-            )
-            used += [low, high]
-        comparisons.append(
-            Comparison(f"{FAMILY_NAMES[family]}, {SCORE_LABELS[score]}: {text}", effect, above=0)
-        )
-    return Finding(comparisons, task.notes(used, labels=[task.n_labels()]) + task.left_out(VAES))
+            effect = average([task.score(low, score, m) - task.score(high, score, m) for m in PAPER_MODES])
+        yield Comparison(f"{FAMILY_NAMES[family]}, {text}", effect, above=0)
 
 
 @_claim(
@@ -98,157 +96,102 @@ def _beta_hurts(task: PaperTask) -> Finding:
     "Rank correlations within each seed, across β or the sizes of message: each disentanglement metric with the "
     "score of the latent that it measures, and TopSim with that of post, where the paper finds it strongest. "
     f"Each must be below {STRONG_CORRELATION}, over at least {FEWEST_FOR_A_VERDICT} settings. Linear readout.",
+    lambda task: task.sweep_notes(HEADLINE_MODELS, [task.n_labels()]),
 )
-def _metrics_do_not_predict(task: PaperTask) -> Finding:
+def _metrics_do_not_predict(task: PaperTask, score: str) -> Iterator[Comparison]:
     ranked = partial(correlation, task, fewest=FEWEST_FOR_A_VERDICT)
-    cases = [(family, metric, "latent") for family in VAES for metric in DISENTANGLEMENT] + [
-        ("el", "topsim", "post")
-    ]
-    comparisons = [
-        Comparison(
-            f"{FAMILY_NAMES[family]}: correlation of {METRIC_LABELS[metric]} with {mode}'s {SCORE_LABELS[score]}",
-            ranked(family, metric, score, mode),
-            below=STRONG_CORRELATION,
-            unit="correlation",
-        )
-        for (family, metric, mode), score in product(cases, task.scores)
-    ]
-    comparisons += [
-        Comparison(
-            f"EL: correlation of TopSim with {SCORE_LABELS[score]}, post − pre",
-            ranked("el", "topsim", score, "post") - ranked("el", "topsim", score, "pre"),
-            above=0,
-            unit="correlation",
-            decisive=False,
-        )
-        for score in task.scores
-    ]
-    used = [arm for family in HEADLINE_MODELS for arm in task.sweep(family)]
-    return Finding(comparisons, task.notes(used, labels=[task.n_labels()]) + task.left_out(HEADLINE_MODELS))
+    for family, metric, mode in [*product(VAES, DISENTANGLEMENT, ["latent"]), ("el", "topsim", "post")]:
+        text = f"{FAMILY_NAMES[family]} {mode}, correlation with {METRIC_LABELS[metric]}"
+        effect = ranked(family, metric, score, mode)
+        yield Comparison(text, effect, below=STRONG_CORRELATION, unit="correlation")
+    effect = ranked("el", "topsim", score, "post") - ranked("el", "topsim", score, "pre")
+    yield Comparison(
+        "EL's correlation with TopSim, post − pre", effect, 0, unit="correlation", decisive=False
+    )
 
 
 @_claim(
     "EL's post with a linear readout is best, most of all with few labels.",
     "EL's post with a linear readout, less the best other mode and readout of the 0-VAE, of the 0-TCVAE and of EL "
     "itself; and its lead over the best VAE's linear readout with the fewest labels, less that with the most.",
+    lambda task: task.notes(map(task.headline, HEADLINE_MODELS), labels=[task.shared_labels], stand_ins=True),
 )
-def _el_post_is_best(task: PaperTask) -> Finding:
-    el, leads, n_labels = task.headline("el"), _leads(task, HEADLINE_MODELS), task.shared_labels
-    counts = task.label_counts("linear")
+def _el_post_is_best(task: PaperTask, score: str) -> Iterator[Comparison]:
+    el, vaes, counts = task.headline("el"), _leads(task, VAES), task.label_counts("linear")
 
     def lead_over(
-        rivals: Iterable[tuple[str, Arm | None]], readouts: Iterable[str], score: str, n: int
+        rivals: Iterable[tuple[str, Arm | None]], readouts: Iterable[str], n: int
     ) -> tuple[str, Sample]:
         """EL's smallest lead over any of these models' modes and readouts."""
-        own = task.score(el, score, "post", n_labels=n)
-        leads_ = {
-            f"{name} {mode}, {READOUT_LABELS[readout]}": own
-            - task.score(arm, score, mode, readout, n_labels=n)
+        of = partial(task.score, score=score, n_labels=n)
+        leads = [
+            (f"{name} {mode}, {READOUT_LABELS[readout]}", lead)
             for (name, arm), mode, readout in product(rivals, PAPER_MODES, readouts)
             if (arm, mode, readout) != (el, "post", "linear")
-        }
-        return min(
-            ((rival, lead) for rival, lead in leads_.items() if lead.n),
-            key=lambda entry: entry[1].mean,
-            default=("", Sample()),
-        )
+            and (lead := of(el, mode="post") - of(arm, mode=mode, readout=readout)).n
+        ]
+        return min(leads, key=lambda entry: entry[1].mean, default=("", Sample()))
 
-    comparisons = []
-    for (name, arm), score in product(leads, task.scores):
-        rival, lead = lead_over([(name, arm)], PAPER_READOUTS, score, n_labels)
-        if not any(other and other.modes for _, other in leads[:-1]):
-            lead = Sample()  # EL cannot be best among itself alone.
-        comparisons.append(
-            Comparison(f"{SCORE_LABELS[score]}: EL post, linear − {rival or name}", lead, above=0)
-        )
-    for score in task.scores:
-        text, effect = "with the fewest labels − with the most", Sample()
-        if len(counts) > 1:
-            few, many = (lead_over(leads[:-1], ["linear"], score, n)[1] for n in (counts[0], counts[-1]))
-            text, effect = f"with {counts[0]:,} labels − with {counts[-1]:,}", few - many
-        comparisons.append(
-            Comparison(f"{SCORE_LABELS[score]}: EL's lead over the best VAE, {text}", effect, above=0)
-        )
-    return Finding(comparisons, task.notes(dict(leads).values(), labels=[n_labels], stand_ins=True))
+    has_rivals = any(arm and arm.modes for _, arm in vaes)  # EL cannot be best among itself alone.
+    for name, arm in _leads(task, HEADLINE_MODELS):
+        rival, lead = lead_over([(name, arm)], PAPER_READOUTS, task.shared_labels)
+        yield Comparison(f"EL post, linear − {rival or name}", lead if has_rivals else Sample(), above=0)
+    text, effect = "with the fewest labels − with the most", Sample()
+    if len(counts) > 1:
+        few, many = (lead_over(vaes, ["linear"], n)[1] for n in (counts[0], counts[-1]))
+        text, effect = f"with {counts[0]:,} labels − with {counts[-1]:,}", few - many
+    yield Comparison(f"EL's lead over the best VAE, {text}", effect, above=0)
 
 
 @_claim(
     "EL loses less than the VAEs when the train share falls.",
     "What each VAE's pre and post lose at the smaller share, less what EL's post loses. Linear readout.",
+    lambda task: task.notes(chain(*task.at_both_shares.values()), labels=[task.n_labels()], stand_ins=True),
 )
-def _el_loses_less(task: PaperTask) -> Finding:
-    pairs = {family: task.at_both_shares(family) or (None, None) for family in HEADLINE_MODELS}
+def _el_loses_less(task: PaperTask, score: str) -> Iterator[Comparison]:
+    def loss(family: str, mode: str) -> tuple[str, Sample]:
+        small, large = task.at_both_shares.get(family, (None, None))
+        return name_of(small, family), task.score(large, score, mode) - task.score(small, score, mode)
 
-    def loss(family: str, score: str, mode: str) -> Sample:
-        small, large = pairs[family]
-        return task.score(large, score, mode) - task.score(small, score, mode)
-
-    comparisons = [
-        Comparison(
-            f"{SCORE_LABELS[score]} lost from {task.shares[1]} to {task.shares[0]}: "
-            f"{name_of(pairs[family][0], family)} {mode} − EL post",
-            loss(family, score, mode) - loss("el", score, "post"),
-            above=0,
-        )
-        for family, mode, score in product(VAES, ("pre", "post"), task.scores)
-    ]
-    used = [arm for pair in pairs.values() for arm in pair]
-    return Finding(comparisons, task.notes(used, labels=[task.n_labels()], stand_ins=True))
+    for family, mode in product(VAES, ("pre", "post")):
+        name, lost = loss(family, mode)
+        text = f"lost from {task.shares[1]} to {task.shares[0]}, {name} {mode} − EL post"
+        yield Comparison(text, lost - loss("el", "post")[1], above=0)
 
 
 @_claim(
     "At similar bandwidth, shorter messages over a larger vocabulary do better.",
     "Three pairs of length × vocabulary, the shorter less the longer. EL's post, linear readout.",
+    lambda task: task.sweep_notes(["el"], [task.n_labels()]),
 )
-def _short_messages_win(task: PaperTask) -> Finding:
+def _short_messages_win(task: PaperTask, score: str) -> Iterator[Comparison]:
     arms = {message_size(arm): arm for arm in task.sweep("el")}
-    comparisons = [
-        Comparison(
-            "{}: {} × {} − {} × {}".format(SCORE_LABELS[score], *short, *long),
-            task.score(arms.get(short), score, "post") - task.score(arms.get(long), score, "post"),
-            above=0,
-        )
-        for (short, long), score in product(SIMILAR_BANDWIDTHS, task.scores)
-    ]
-    used = [arms.get(size) for pair in SIMILAR_BANDWIDTHS for size in pair]
-    return Finding(comparisons, task.notes(used, labels=[task.n_labels()]) + task.left_out(["el"]))
+    for short, long in SIMILAR_BANDWIDTHS:
+        effect = task.score(arms.get(short), score, "post") - task.score(arms.get(long), score, "post")
+        yield Comparison("{} × {} − {} × {}".format(*short, *long), effect, above=0)
 
 
 @_claim(
     "Greedy sampling in training hurts EL a lot.",
     f"EL-fix less EL-fix-det, which differ in the sampling alone. A lot is over {100 * A_LOT:g} points. The post "
     "mode, linear readout.",
+    lambda task: task.notes(map(task.ablations().get, _FIXED), labels=[task.n_labels()], stand_ins=True),
 )
-def _greedy_hurts(task: PaperTask) -> Finding:
-    sampled, greedy = map(task.ablations().get, ("el-fix", "el-fix-det"))
-    comparisons = [
-        Comparison(
-            f"{SCORE_LABELS[score]}: EL-fix − EL-fix-det",
-            task.score(sampled, score, "post") - task.score(greedy, score, "post"),
-            above=A_LOT,
-        )
-        for score in task.scores
-    ]
-    return Finding(comparisons, task.notes([sampled, greedy], labels=[task.n_labels()], stand_ins=True))
+def _greedy_hurts(task: PaperTask, score: str) -> Iterator[Comparison]:
+    sampled, greedy = (task.score(task.ablations().get(family), score, "post") for family in _FIXED)
+    yield Comparison("EL-fix − EL-fix-det", sampled - greedy, above=A_LOT)
 
 
 @_claim(
     "Scores on train items and on test items are close.",
     f"Train less test, for every model, mode and readout of Table 4. Close is within {100 * CLOSE:g} points.",
+    lambda task: task.notes(map(task.headline, _TABLE_4_MODELS), labels=[task.shared_labels], stand_ins=True),
 )
-def _train_and_test_are_close(task: PaperTask) -> Finding:
-    leads, n = _leads(task, _TABLE_4_MODELS), task.shared_labels
-    comparisons = [
-        Comparison(
-            f"{name} {mode}, {READOUT_LABELS[readout]}, {SCORE_LABELS[score]}: train − test",
-            task.score(arm, score, mode, readout, subset="train", n_labels=n)
-            - task.score(arm, score, mode, readout, n_labels=n),
-            above=-CLOSE,
-            below=CLOSE,
-        )
-        for (name, arm), mode, readout, score in product(leads, PAPER_MODES, PAPER_READOUTS, task.scores)
-    ]
-    return Finding(comparisons, task.notes(dict(leads).values(), labels=[n], stand_ins=True))
+def _train_and_test_are_close(task: PaperTask, score: str) -> Iterator[Comparison]:
+    for (name, arm), mode, readout in product(_leads(task, _TABLE_4_MODELS), PAPER_MODES, PAPER_READOUTS):
+        on = partial(task.score, arm, score, mode, readout, n_labels=task.shared_labels)
+        text = f"{name} {mode}, {READOUT_LABELS[readout]}, train − test"
+        yield Comparison(text, on(subset="train") - on(subset="test"), above=-CLOSE, below=CLOSE)
 
 
 @_claim(
@@ -257,40 +200,27 @@ def _train_and_test_are_close(task: PaperTask) -> Finding:
     "items than on test items, and than a linear readout does on labelled items. On pre and post they lower "
     "accuracy. They raise the R² of the 0-VAE's post, so that pre no longer leads it by a point. They lift EL's "
     "latent, which still trails.",
+    lambda task: task.notes(map(task.headline, _TABLE_4_MODELS), labels=[task.shared_labels], stand_ins=True),
 )
-def _trees_overfit(task: PaperTask) -> Finding:
-    leads, scores = _leads(task, _TABLE_4_MODELS), task.scores
-    (vae_name, vae), (_, el) = leads
+def _trees_overfit(task: PaperTask, score: str) -> Iterator[Comparison]:
+    (vae_name, vae), (_, el) = leads = _leads(task, _TABLE_4_MODELS)
 
-    def of(arm: Arm | None, score: str, mode: str, readout: str, subset: str = "test") -> Sample:
+    def of(arm: Arm | None, mode: str, readout: str = "gbt", subset: str = "test") -> Sample:
         return task.score(arm, score, mode, readout, subset=subset, n_labels=task.shared_labels)
 
-    comparisons = []
-    for (name, arm), score in product(leads, scores):
-        fit, start = of(arm, score, "latent", "gbt", "labelled"), f"{name} latent, {SCORE_LABELS[score]}"
-        overfit, underfit = (
-            fit - of(arm, score, "latent", "gbt"),
-            fit - of(arm, score, "latent", "linear", "labelled"),
-        )
-        comparisons.append(Comparison(f"{start}, trees: labelled − test", overfit, above=WIDE_GAP))
-        comparisons.append(Comparison(f"{start}, labelled items: trees − linear", underfit, above=WIDE_GAP))
-    if "accuracy" in scores:
+    for name, arm in leads:
+        fit, linear_fit = (of(arm, "latent", readout, "labelled") for readout in ("gbt", "linear"))
+        yield Comparison(f"{name} latent, trees, labelled − test", fit - of(arm, "latent"), above=WIDE_GAP)
+        yield Comparison(f"{name} latent, labelled items, trees − linear", fit - linear_fit, above=WIDE_GAP)
+    if score == "accuracy":
         for (name, arm), mode in product(leads, ("pre", "post")):
-            harm = of(arm, "accuracy", mode, "linear") - of(arm, "accuracy", mode, "gbt")
-            comparisons.append(Comparison(f"{name} {mode}, accuracy: linear − trees", harm, above=0))
-    if "r2" in scores:
-        with_trees = of(vae, "r2", "post", "gbt")
-        help_, favour = with_trees - of(vae, "r2", "post", "linear"), of(vae, "r2", "pre", "gbt") - with_trees
-        comparisons.append(Comparison(f"{vae_name} post, R²: trees − linear", help_, above=0))
-        comparisons.append(Comparison(f"{vae_name}, trees, R²: pre − post", favour, below=NO_ADVANTAGE))
-    for score in scores:
-        latent, name = of(el, score, "latent", "gbt"), SCORE_LABELS[score]
-        lift = latent - of(el, score, "latent", "linear")
-        comparisons.append(Comparison(f"EL latent, {name}: trees − linear", lift, above=0))
-        for mode in ("pre", "post"):
-            comparisons.append(
-                Comparison(
-                    f"EL, trees, {name}: {mode} − latent", of(el, score, mode, "gbt") - latent, above=0
-                )
+            yield Comparison(
+                f"{name} {mode}, linear − trees", of(arm, mode, "linear") - of(arm, mode), above=0
             )
-    return Finding(comparisons, task.notes(dict(leads).values(), labels=[task.shared_labels], stand_ins=True))
+    else:
+        post = of(vae, "post")
+        yield Comparison(f"{vae_name} post, trees − linear", post - of(vae, "post", "linear"), above=0)
+        yield Comparison(f"{vae_name}, trees, pre − post", of(vae, "pre") - post, below=NO_ADVANTAGE)
+    yield Comparison("EL latent, trees − linear", of(el, "latent") - of(el, "latent", "linear"), above=0)
+    for mode in ("pre", "post"):
+        yield Comparison(f"EL, trees, {mode} − latent", of(el, mode) - of(el, "latent"), above=0)

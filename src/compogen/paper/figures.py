@@ -1,8 +1,9 @@
 """Figures 1 to 8 of the paper's supplement."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from compogen.paper.recipe import is_short
@@ -20,7 +21,6 @@ from compogen.paper.task import (
 from compogen.report.chart import (
     DASHES,
     Chart,
-    Mark,
     Panel,
     Panels,
     Scatter,
@@ -102,15 +102,6 @@ def _readouts_and_scores(task: PaperTask) -> list[tuple[str, str]]:
     return [(readout, score) for readout in task.labels for score in task.scores]
 
 
-def _all(sweeps: Iterable[Sequence[Arm]]) -> list[Arm]:
-    return [arm for sweep in sweeps for arm in sweep]
-
-
-def _sweep_notes(task: PaperTask, sweeps: dict[str, list[Arm]], *, by_labels: bool = False) -> list[str]:
-    used = _all(sweeps.values())
-    return task.notes(used, labels=() if by_labels else task.labels.values()) + task.left_out(sweeps)
-
-
 def _figure_1(task: PaperTask) -> _Content | None:
     sweeps = {family: sweep for family in HEADLINE_MODELS if (sweep := task.sweep(family))}
     if all(len(sweep) < 2 for sweep in sweeps.values()):
@@ -137,7 +128,7 @@ def _figure_1(task: PaperTask) -> _Content | None:
         f"Test scores; readouts: {task.readouts_text()}. Values of β are spaced evenly. EL's lines join messages of "
         f"one length. {SEEDS_SHOWN}",
         [[panel(family, *row) for family in sweeps] for row in _readouts_and_scores(task)],
-        _sweep_notes(task, sweeps),
+        task.sweep_notes(sweeps, task.labels.values()),
     )
 
 
@@ -148,11 +139,8 @@ def _by_length(sweep: Sequence[Arm]) -> dict[int, list[Arm]]:
 
 def _figure_2(task: PaperTask) -> _Content | None:
     sweeps = {family: sweep for family in HEADLINE_MODELS if len(sweep := task.sweep(family)) > 1}
-    metrics = [
-        metric
-        for metric in (*DISENTANGLEMENT, "topsim")
-        if any(metric_sample(arm, metric).n for arm in _all(sweeps.values()))
-    ]
+    arms = list(chain(*sweeps.values()))
+    metrics = [m for m in (*DISENTANGLEMENT, "topsim") if any(metric_sample(arm, m).n for arm in arms)]
     markers = {"vae": "o", "tcvae": "s", "el": "^"}
 
     def panel(metric: str, readout: str, score: str) -> Panel:
@@ -171,7 +159,7 @@ def _figure_2(task: PaperTask) -> _Content | None:
         "One point is one run in one mode: a metric of its latent on test items, against its test score. Readouts: "
         f"{task.readouts_text()}. A run whose metric is undefined has no point.",
         [[panel(metric, *row) for metric in metrics] for row in _readouts_and_scores(task)],
-        _sweep_notes(task, sweeps),
+        task.sweep_notes(sweeps, task.labels.values()),
     )
 
 
@@ -186,19 +174,17 @@ def _figure_3(task: PaperTask) -> _Content | None:
     ticks = {float(at): METRIC_LABELS[metric] for at, metric in enumerate(DISENTANGLEMENT)}
 
     def panel(family: str, readout: str, score: str) -> Panel:
-        def points(mode: str) -> list[tuple[float, Sample]]:
-            return list(
-                enumerate(correlation(task, family, m, score, mode, readout) for m in DISENTANGLEMENT)
-            )
-
-        marks = [Series(mode, _MODE_STYLES[mode], points(mode), joined=False) for mode in PAPER_MODES]
+        marks = []
+        for mode in PAPER_MODES:
+            samples = (correlation(task, family, metric, score, mode, readout) for metric in DISENTANGLEMENT)
+            marks.append(Series(mode, _MODE_STYLES[mode], list(enumerate(samples)), joined=False))
         title = _row_name(readout, score).removesuffix(" (%)")
         return Panel(marks, title, y_label=f"{FAMILY_NAMES[family]}: correlation", ticks=ticks)
 
     return _Content(
         _CORRELATION_CAPTION.format("the values of β", task.readouts_text()),
         [[panel(family, *column) for column in _readouts_and_scores(task)] for family in sweeps],
-        _sweep_notes(task, sweeps),
+        task.sweep_notes(sweeps, task.labels.values()),
         values="correlation",
     )
 
@@ -207,17 +193,17 @@ def _figure_4(task: PaperTask) -> _Content | None:
     ticks = {float(at): mode for at, mode in enumerate(PAPER_MODES)}
 
     def panel(readout: str, score: str) -> Panel:
-        points = {
-            mode: (at, correlation(task, "el", "topsim", score, mode, readout)) for at, mode in ticks.items()
-        }
-        marks = [Series(mode, _MODE_STYLES[mode], [point], joined=False) for mode, point in points.items()]
+        marks = []
+        for at, mode in ticks.items():
+            point = at, correlation(task, "el", "topsim", score, mode, readout)
+            marks.append(Series(mode, _MODE_STYLES[mode], [point], joined=False))
         title = _row_name(readout, score).removesuffix(" (%)")
         return Panel(marks, title, y_label="correlation with TopSim", ticks=ticks)
 
     return _Content(
         _CORRELATION_CAPTION.format("the sizes of message", task.readouts_text()),
         [[panel(*column) for column in _readouts_and_scores(task)]],
-        _sweep_notes(task, {"el": task.sweep("el")}),
+        task.sweep_notes(["el"], task.labels.values()),
         values="correlation",
     )
 
@@ -239,14 +225,10 @@ def _against_labels(task: PaperTask, lines: Sequence[tuple[str, str, Arm, str]])
 
     def panel(readout: str, score: str) -> Panel:
         counts = task.label_counts(readout)
-        marks = [
-            Series(
-                label,
-                model_style(family, mode),
-                [(math.log(n), task.score(arm, score, mode, readout, n_labels=n)) for n in counts],
-            )
-            for label, family, arm, mode in lines
-        ]
+        marks = []
+        for label, family, arm, mode in lines:
+            points = [(math.log(n), task.score(arm, score, mode, readout, n_labels=n)) for n in counts]
+            marks.append(Series(label, model_style(family, mode), points))
         return Panel(marks, x_label="labels", ticks=label_ticks(counts))
 
     return _by_readout(task, panel)
@@ -264,9 +246,7 @@ def _figure_5(task: PaperTask) -> _Content | None:
 
 
 def _figure_6(task: PaperTask) -> _Content | None:
-    pairs = {
-        f: pair for f in HEADLINE_MODELS if (pair := task.at_both_shares(f)) and all(a.modes for a in pair)
-    }
+    pairs = {family: pair for family, pair in task.at_both_shares.items() if all(arm.modes for arm in pair)}
 
     def panel(readout: str, score: str) -> Panel:
         marks = [
@@ -285,7 +265,7 @@ def _figure_6(task: PaperTask) -> _Content | None:
     return _Content(
         f"Test scores; readouts: {task.readouts_text()}. {SEEDS_SHOWN}",
         _by_readout(task, panel),
-        task.notes(_all(pairs.values()), labels=task.labels.values(), stand_ins=True),
+        task.notes(chain(*pairs.values()), labels=task.labels.values(), stand_ins=True),
     )
 
 
@@ -296,24 +276,18 @@ def _figure_7(task: PaperTask) -> _Content | None:
     counts = sorted({n for readout in task.labels for n in task.label_counts(readout)})
 
     def panel(n_labels: int, readout: str, score: str) -> Panel:
-        marks: list[Mark] = [
-            Series(
-                f"{length} tokens of {' / '.join(str(message_size(arm)[1]) for arm in arms)}",
-                style(index, dash=DASHES[index % len(DASHES)]),
-                [
-                    (bandwidth(arm), task.score(arm, score, "post", readout, n_labels=n_labels))
-                    for arm in arms
-                ],
-            )
-            for index, (length, arms) in enumerate(_by_length(sweep).items())
-        ]
+        marks = []
+        for index, (length, arms) in enumerate(_by_length(sweep).items()):
+            label = f"{length} tokens of {' / '.join(str(message_size(arm)[1]) for arm in arms)}"
+            points = [(bandwidth(a), task.score(a, score, "post", readout, n_labels=n_labels)) for a in arms]
+            marks.append(Series(label, style(index, dash=DASHES[index % len(DASHES)]), points))
         return Panel(marks, f"{n_labels:,} labels", "bandwidth (bits)", _row_name(readout, score))
 
     return _Content(
         "Test scores of EL's post mode. Bandwidth is length × log2(vocabulary), so along a line the vocabulary grows. "
         f"{SEEDS_SHOWN}",
         [[panel(n_labels, *row) for n_labels in counts] for row in _readouts_and_scores(task)],
-        _sweep_notes(task, {"el": sweep}, by_labels=True),
+        task.sweep_notes(["el"]),
     )
 
 

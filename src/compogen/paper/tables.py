@@ -93,19 +93,10 @@ def table_3(task: PaperTask) -> Table | None:
             "* As printed. The pair seems to be swapped: the protocol gives accuracy 100 and R² 94.7."
         )
     names = [SCORE_LABELS[score] for score in scores]
+    header = ["representation", "readout", *names, *(f"paper's {n}" for n in names if not mismatch), "seeds"]
+    notes += task.notes(oracles.values(), labels=[n_labels])
     return Table(
-        f"table3-{task.slug}",
-        f"Table 3: readouts on oracles ({task.title})",
-        [
-            "representation",
-            "readout",
-            *names,
-            *(f"paper's {name}" for name in names if not mismatch),
-            "seeds",
-        ],
-        rows,
-        notes + task.notes(oracles.values(), labels=[n_labels]),
-        2,
+        f"table3-{task.slug}", f"Table 3: readouts on oracles ({task.title})", header, rows, notes, 2
     )
 
 
@@ -135,33 +126,22 @@ def table_4(task: PaperTask) -> Table | None:
     if any(cell.text.endswith("*") for row in rows for cell in row):
         notes.append(_MISPRINT)
     words = ["model", "mode", "readout", *["source"] * beside]
+    notes = list(dict.fromkeys(notes)) + task.notes(leads.values(), labels=[n_labels], stand_ins=True)
+    title = f"Table 4: scores on three subsets ({task.title})"
     return Table(
-        f"table4-{task.slug}",
-        f"Table 4: scores on three subsets ({task.title})",
-        [*words, *_subset_columns(scores), "seeds"],
-        rows,
-        list(dict.fromkeys(notes)) + task.notes(leads.values(), labels=[n_labels], stand_ins=True),
-        len(words),
+        f"table4-{task.slug}", title, [*words, *_subset_columns(scores), "seeds"], rows, notes, len(words)
     )
 
 
 def table_4_as_printed() -> Table:
     """For reference, where the settings differ and the two sets of numbers must not share a table."""
-    rows = [
-        [
-            *map(Cell, [name_of(None, family), mode, READOUT_LABELS[readout]]),
-            *_printed_cells(family, mode, readout),
-        ]
-        for (family, mode), readout in product(_TABLE_4_COLUMNS, PAPER_READOUTS)
-    ]
-    return Table(
-        None,
-        "The supplement's Table 4: dSprites, split random:0.1, 500,000 steps",
-        ["model", "mode", "readout", *_subset_columns(SCORES)],
-        rows,
-        [f"{_subsets_note(PAPER_LABELS)} In per cent.", _MISPRINT],
-        3,
-    )
+    rows = []
+    for (family, mode), readout in product(_TABLE_4_COLUMNS, PAPER_READOUTS):
+        names = map(Cell, [name_of(None, family), mode, READOUT_LABELS[readout]])
+        rows.append([*names, *_printed_cells(family, mode, readout)])
+    title = "The supplement's Table 4: dSprites, split random:0.1, 500,000 steps"
+    header = ["model", "mode", "readout", *_subset_columns(SCORES)]
+    return Table(None, title, header, rows, [f"{_subsets_note(PAPER_LABELS)} In per cent.", _MISPRINT], 3)
 
 
 def _printed_cells(family: str, mode: str, readout: str) -> list[Cell]:

@@ -3,8 +3,8 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -85,6 +85,7 @@ class PaperTask(Task):
 
     smaller: "PaperTask | None" = None
     """The same data with a smaller train share, for Figure 6."""
+    _sweeps: dict[str, list[Arm]] = field(default_factory=dict)
 
     @cached_property
     def labels(self) -> dict[str, int]:
@@ -106,19 +107,14 @@ class PaperTask(Task):
 
     def sweep(self, family: str) -> list[Arm]:
         """The largest set of scored arms that differ in nothing but β, or the message's size; in rising order."""
-        return self._sweeps[family]
-
-    @cached_property
-    def _sweeps(self) -> dict[str, list[Arm]]:
-        return {family: self._find_sweep(family) for family in HEADLINE_MODELS}
-
-    def _find_sweep(self, family: str) -> list[Arm]:
+        if family in self._sweeps:
+            return self._sweeps[family]
         varied = ["models.beta"] if family in VAES else _MESSAGE_KEYS
         sweeps: dict[str, list[Arm]] = defaultdict(list)
         for arm in filter(_scored_seeds, self.family(family)):
             sweeps[_settings_but(arm, varied)].append(arm)
         largest = max(sweeps.values(), key=lambda arms: (len(arms), _images_seen(arms[0])), default=[])
-        return sorted(largest, key=beta if family in VAES else bandwidth)
+        return self._sweeps.setdefault(family, sorted(largest, key=beta if family in VAES else bandwidth))
 
     def ablations(self) -> dict[str, Arm]:
         """EL and its two variants, as alike in their other settings as the runs allow."""
@@ -132,13 +128,16 @@ class PaperTask(Task):
                 chosen[family] = min(scored, key=lambda arm: _differing_settings(anchor, arm))
         return chosen
 
-    def at_both_shares(self, family: str) -> tuple[Arm, Arm] | None:
-        """The headline model at the smaller share, and at the larger its twin, which differs in nothing else."""
-        small = self.smaller.headline(family) if self.smaller else None
-        if small is None:
-            return None
-        twins = (arm for arm in self.family(family) if _differing_settings(small, arm) == 0)
-        return next(((small, twin) for twin in twins), None)
+    @cached_property
+    def at_both_shares(self) -> dict[str, tuple[Arm, Arm]]:
+        """Each headline model at the smaller share, and at the larger its twin, which differs in nothing else."""
+        return {
+            family: (small, twin)
+            for family in HEADLINE_MODELS
+            if self.smaller and (small := self.smaller.headline(family))
+            for twin in self.family(family)
+            if not _differing_settings(small, twin)
+        }
 
     @property
     def shares(self) -> tuple[str, str]:
@@ -193,10 +192,11 @@ class PaperTask(Task):
             notes.append(f"The models were not trained alike ({'; '.join(recipes[:6])}).")
         return notes
 
-    def left_out(self, families: Iterable[str]) -> list[str]:
+    def sweep_notes(self, families: Collection[str], labels: Iterable[int] = ()) -> list[str]:
         """A sweep passes over the settings that have no scores, and must say so."""
         unscored = [arm for family in families for arm in self.family(family) if not arm.modes]
-        return [f"Left out, for lack of scores. {note}" for note in trouble_notes(unscored)]
+        notes = self.notes((arm for family in families for arm in self.sweep(family)), labels=labels)
+        return notes + [f"Left out, for lack of scores. {note}" for note in trouble_notes(unscored)]
 
     def data_notes(self) -> list[str]:
         return [] if self.dataset in PAPER_DATA else [f"The paper did not use {self.dataset}."]
