@@ -8,6 +8,7 @@ from pathlib import Path
 from compogen.spec.data import Data
 from compogen.spec.model import ModelSpec
 from compogen.spec.run import Run
+from compogen.store.folder import RunFolder
 
 FSQ = Path(__file__).resolve().parents[1] / "examples" / "fsq.py"
 DATA = Data(name="dsprites", fingerprint="0123456789abcdef", split="random:0.1")
@@ -23,3 +24,9 @@ def compogen(*arguments, cwd=None, python=(sys.executable, "-m", "compogen")):
     command = [*python, *map(str, arguments)]
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
     return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=environment, check=False)
+
+
+def create_folder(out, run):
+    folder = RunFolder.planned(out, run)
+    folder.store_spec()
+    return folder

@@ -8,8 +8,8 @@ from compogen.representation import Representation
 from compogen.spec.data import Data
 from compogen.spec.model import ModelSpec
 from compogen.spec.run import Run
-from compogen.store.folder import RunFolder
 from compogen.store.results import results_table
+from tests.helpers import create_folder
 
 
 def grid(*factors):
@@ -49,7 +49,7 @@ def evaluated(out, representation, data=GRID, spec="random:0.2", name="arrays", 
         seed=0,
         evaluate={"labels": [100], "readouts": ["linear"], "metrics": []} | settings,
     )
-    folder = RunFolder.create(out, run)
+    folder = create_folder(out, run)
     evaluate(folder, 0, representation, data, split)
     return results_table([folder]), split
 

@@ -4,10 +4,9 @@ import sys
 
 import pytest
 
-from compogen.store.folder import RunFolder
 from compogen.store.ownership import LEASE_SECONDS, Ownership
 from compogen.store.state import Status, run_status, write_status
-from tests.helpers import a_run
+from tests.helpers import a_run, create_folder
 
 OWNER = """
 import pathlib, sys
@@ -20,7 +19,7 @@ sys.stdin.read()
 
 @pytest.fixture
 def folder(tmp_path):
-    return RunFolder.create(tmp_path, a_run())
+    return create_folder(tmp_path, a_run())
 
 
 def contender(path):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from compogen import InputError
 from compogen.readouts import READOUTS, Target, fit, linear, predict_all
 from compogen.readouts.linear import linear_scores
 from tests.readouts.helpers import classes, features, numbers, predictions
@@ -105,14 +104,6 @@ def test_a_factors_unit_does_not_matter(kind, scale, offset):
     np.testing.assert_allclose(rescaled, predictions(kind, x, y, x), atol=1e-7)
 
 
-@every_readout
-def test_a_target_that_cannot_be_fitted_is_reported_and_the_others_go_on(kind):
-    x = features(30, 3)
-    fitted = fit(kind, x, [Target("bad", np.full(30, np.nan), False), Target("good", numbers(x), False)])
-    assert fitted.failures == {"bad": "its labels include NaN or infinity"}
-    assert np.isnan(fitted.predict(x)).all(axis=0).tolist() == [True, False]
-
-
 def test_a_solver_that_raises_is_reported_and_the_others_go_on(monkeypatch):
     def fail(*arguments):
         raise np.linalg.LinAlgError("did not converge")
@@ -124,25 +115,3 @@ def test_a_solver_that_raises_is_reported_and_the_others_go_on(monkeypatch):
     assert fitted.failures == dict.fromkeys(["number", "other"], "ridge regression failed: did not converge")
     expected[:, [0, 3]] = np.nan
     np.testing.assert_array_equal(fitted.predict(x), expected)
-
-
-@pytest.mark.parametrize(
-    ("kind", "x", "names", "message"),
-    [
-        ("linaer", np.eye(3), "y", "did you mean 'linear'"),
-        ("gbt", np.diag([1, np.inf, 1]), "y", "feature 1 of labelled item 1 is inf"),
-        ("gbt", np.eye(4), "y", "there are 4 labelled items"),
-        ("gbt", np.empty((0, 2)), "y", "at least one labelled item"),
-        ("linear", np.ones(3), "y", "one row per item"),
-        ("linear", np.eye(3), "yy", "the same name"),
-    ],
-)
-def test_bad_input_is_refused(kind, x, names, message):
-    with pytest.raises(InputError, match=message):
-        fit(kind, x, [Target(name, np.arange(3), False) for name in names])
-
-
-@every_readout
-def test_items_of_another_width_are_refused(kind):
-    with pytest.raises(InputError, match="fitted on 3 features, but these items have 2"):
-        fit(kind, np.eye(3), [Target("y", np.arange(3), False)]).predict(np.eye(2))

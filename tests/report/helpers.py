@@ -14,9 +14,10 @@ from compogen.spec.model import ModelSpec
 from compogen.spec.run import Run
 from compogen.spec.training import Training
 from compogen.split import Split
-from compogen.store.folder import RunFolder, find_runs
+from compogen.store.folder import find_runs
 from compogen.store.pieces import Matrix, Piece, Row
 from compogen.store.state import Status, write_status
+from tests.helpers import create_folder
 
 FACTORS = {"shape": 3, "scale": 6, "orientation": 10, "x": 32, "y": 32}
 DSPRITES = Data(name="dsprites", fingerprint="0123456789abcdef", split="random:0.1")
@@ -81,7 +82,7 @@ def store(out, runs, value=plausible, *, factors=FACTORS, collapsed=False, light
 
 
 def store_failed(out, run, cause="the loss became NaN at step 40"):
-    folder = RunFolder.create(out, run)
+    folder = create_folder(out, run)
     write_status(folder, Status("failed", step=40, cause=cause))
     return folder
 
@@ -99,7 +100,7 @@ def make_up_study(out, n_runs):
 
 
 def _store(out, run, value, factors, collapsed, light):
-    folder = RunFolder.create(out, run)
+    folder = create_folder(out, run)
     folder.write_split(
         Split("random:0.1", None, np.arange(3), np.arange(0), np.arange(3, 9)),
         _summary(tuple(factors.items())),

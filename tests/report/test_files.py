@@ -13,9 +13,9 @@ from compogen.errors import InputError
 from compogen.formats.csv import csv_text
 from compogen.report import write_report
 from compogen.report.destination import open_destination
-from compogen.store.folder import RunFolder, find_runs
+from compogen.store.folder import find_runs
 from compogen.store.results import results_table
-from tests.helpers import compogen
+from tests.helpers import compogen, create_folder
 from tests.report.helpers import DSPRITES, control, outside, store, store_failed, trained
 
 TELLING_OF_TORCH = """
@@ -77,7 +77,7 @@ def test_two_folders_give_one_table_and_its_files_without_torch(tmp_path):
 
 
 def test_runs_with_no_results_yet_still_give_a_page(tmp_path):
-    folders = [store_failed(tmp_path, trained()), RunFolder.create(tmp_path, trained("el"))]
+    folders = [store_failed(tmp_path, trained()), create_folder(tmp_path, trained("el"))]
     page = write_report(folders, tmp_path).page.read_text()
     assert "1 run failed and 1 run unfinished" in page
     assert "the loss became NaN" in page

@@ -6,7 +6,8 @@ import pytest
 
 from compogen.report import headlines
 from compogen.spec.evaluation import Evaluation
-from compogen.store.folder import RunFolder, find_runs
+from compogen.store.folder import find_runs
+from tests.helpers import create_folder
 from tests.report.helpers import DSPRITES, LITTLE, control, outside, store, store_failed, trained
 
 
@@ -63,7 +64,7 @@ def test_failed_and_unfinished_runs_are_named(tmp_path):
     store(tmp_path, [trained(seed=0)], by_seed(0.9), light=True)
     store_failed(tmp_path, trained(seed=1))
     store_failed(tmp_path, trained("el"))
-    RunFolder.create(tmp_path, trained("tcvae"))
+    create_folder(tmp_path, trained("tcvae"))
     rows, notes = printed(find_runs([tmp_path]))
     assert rows["vae β=1", "post"] == ["90.0", "90.0", "1"]
     assert rows["el", "failed"] == rows["tcvae β=1", "unfinished"] == ["–", "–", "0"]
@@ -139,7 +140,7 @@ def test_scores_at_other_label_counts_never_share_a_column(tmp_path):
 def test_a_run_scored_only_at_an_earlier_step_stands_apart_and_says_so(tmp_path):
     store(tmp_path, [trained(steps=200, seed=1)], by_seed(None, 0.9), light=True)
     store(tmp_path, [trained(steps=100)], by_seed(0.5), light=True)
-    RunFolder.create(tmp_path, trained(steps=200))
+    create_folder(tmp_path, trained(steps=200))
     rows, _ = printed(find_runs([tmp_path]))
     assert rows["vae β=1", "post"] == ["90.0", "90.0", "1"]
     assert rows["vae β=1 at step 100", "post"] == ["50.0", "50.0", "1"]

@@ -7,10 +7,10 @@ import pytest
 from compogen.errors import CompogenWarning, InputError
 from compogen.formats.atomic import atomic_writer, fenced
 from compogen.split import Split
-from compogen.store.folder import RunFolder, find_runs
+from compogen.store.folder import find_runs
 from compogen.store.pieces import Matrix, Piece, Row
 from compogen.store.tensors import DamagedFile, Tensors, read_tensors, write_tensors
-from tests.helpers import a_run
+from tests.helpers import a_run, create_folder
 
 PIECE = Piece(
     [Row("post", "linear", 100, "test", "x", "r2", 0.1 + 0.2, n_items=7)],
@@ -20,7 +20,7 @@ PIECE = Piece(
 
 @pytest.fixture
 def folder(tmp_path):
-    return RunFolder.create(tmp_path / "study", a_run(train={"steps": 30}))
+    return create_folder(tmp_path / "study", a_run(train={"steps": 30}))
 
 
 def state(value):
@@ -107,16 +107,16 @@ def test_a_piece_comes_back_to_the_last_digit_and_a_cut_one_is_missing(folder):
 
 def test_scores_on_another_sample_are_never_taken_for_these(folder):
     folder.write_piece(30, "linear-100", PIECE)
-    sampled = RunFolder.create(folder.path.parents[1], a_run(train={"steps": 30}, evaluate={"max_items": 50}))
+    sampled = create_folder(folder.path.parents[1], a_run(train={"steps": 30}, evaluate={"max_items": 50}))
     assert sampled.path == folder.path
     assert sampled.pieces(30) == []
-    assert RunFolder.create(folder.path.parents[1], folder.run).pieces(30) == [PIECE]
+    assert create_folder(folder.path.parents[1], folder.run).pieces(30) == [PIECE]
 
 
 def test_what_a_run_recorded_at_its_start_stays(folder):
     folder.record_start(threads=2)
     folder.record_start(threads=8, precision="bf16")
-    longer = RunFolder.create(folder.path.parents[1], a_run(train={"steps": 60}))
+    longer = create_folder(folder.path.parents[1], a_run(train={"steps": 60}))
     assert longer.started == {"threads": 2, "precision": "bf16"}
 
 
@@ -142,5 +142,5 @@ def test_a_newer_format_is_refused_by_name(folder):
     record = folder.path / "run.json"
     record.write_text(json.dumps({"format": 2, "anything": "else"}))
     with pytest.raises(InputError, match="format version 2"):
-        RunFolder.create(folder.path.parents[1], folder.run)
+        create_folder(folder.path.parents[1], folder.run)
     assert json.loads(record.read_text()) == {"format": 2, "anything": "else"}

@@ -2,17 +2,16 @@ import csv
 import io
 
 from compogen.formats.csv import csv_text
-from compogen.store.folder import RunFolder
 from compogen.store.pieces import Piece, Row
 from compogen.store.results import results_table
 from compogen.store.state import Status, write_status
-from tests.helpers import a_run
+from tests.helpers import a_run, create_folder
 
 DOCUMENTED = "run model dataset split seed step mode readout n_labels subset factor metric value status note"
 
 
 def scored(out, run, factor="x", value=0.5):
-    folder = RunFolder.create(out, run)
+    folder = create_folder(out, run)
     row = Row("post", "linear", 100, "test", factor, "r2", value, n_items=9)
     folder.write_piece(run.last_step, "linear-100", Piece([row]))
     return folder
@@ -53,7 +52,7 @@ def test_a_number_that_two_folders_hold_is_given_once_unless_they_disagree(tmp_p
 
 
 def test_a_failed_run_has_a_row(tmp_path):
-    folder = RunFolder.create(tmp_path, a_run())
+    folder = create_folder(tmp_path, a_run())
     write_status(folder, Status("failed", cause="the loss became NaN"))
     (row,) = as_csv([folder])
     assert (row["status"], row["note"], row["value"]) == ("failed", "the loss became NaN", "")
@@ -68,4 +67,4 @@ def test_every_row_of_a_collapsed_run_says_so_and_keeps_its_score(tmp_path):
 
 
 def test_a_study_with_nothing_finished_has_a_header(tmp_path):
-    assert csv_text(results_table([RunFolder.create(tmp_path, a_run())])).startswith("run,model,")
+    assert csv_text(results_table([create_folder(tmp_path, a_run())])).startswith("run,model,")

@@ -15,8 +15,8 @@ from compogen.spec.model import ModelSpec
 from compogen.spec.run import Run
 from compogen.spec.training import Training
 from compogen.split import Split
-from compogen.store.folder import RunFolder
 from compogen.train import train
+from tests.helpers import create_folder
 
 MODELS = ["vae", "tcvae", "el", "el-fix", "el-fix-det"]
 WIDTHS = {"conv": [4, 4, 4, 2], "mlp": [16], "lstm": 8}
@@ -53,7 +53,7 @@ def make_folder(out, model="vae", *, data=None, seed=0, keep=(), kind="trained",
         train=Training(**{"steps": 12, "batch": 4, "learning_rate": 1e-3, "device": "cpu"} | settings),
         evaluate=Evaluation(steps=keep),
     )
-    folder = RunFolder.create(out, run)
+    folder = create_folder(out, run)
     folder.write_split(SPLIT, {})
     return folder
 

@@ -18,14 +18,11 @@ class FeatureStream:
 
     def __init__(self, representation: Representation, name: str, any_item: int) -> None:
         self.representation = representation
+        self.tokens = representation.tokens
         self.name = name
         self.widths: dict[str, int] = {}
         self.widths = {mode: array.shape[1] for mode, array in self._encode(np.array([any_item])).items()}
         self.chunk_size = int(np.clip(_CHUNK_VALUES // sum(self.widths.values()), *_CHUNK_ITEMS))
-
-    @property
-    def tokens(self) -> Mapping[str, Tokens]:
-        return self.representation.tokens
 
     def chunks(self, items: np.ndarray) -> Iterator[tuple[np.ndarray, Modes]]:
         for start in range(0, len(items), self.chunk_size):
@@ -66,14 +63,10 @@ class ReadoutInputs:
     def __call__(self, modes: Modes) -> Modes:
         inputs = {}
         for mode, array in modes.items():
-            inputs[mode] = array if array.dtype in (np.float32, np.float64) else _as_floats(array)
+            inputs[mode] = array.astype(np.result_type(array.dtype, np.float32), copy=False)
             if mode in self._seen_pairs:
                 inputs[f"{mode}_onehot"] = _one_hot(_pair_ids(array), self._seen_pairs[mode])
         return inputs
-
-
-def _as_floats(array: np.ndarray) -> np.ndarray:
-    return array.astype(np.result_type(array.dtype, np.float32))
 
 
 def _pair_ids(messages: np.ndarray) -> np.ndarray:

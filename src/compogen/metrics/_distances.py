@@ -32,7 +32,7 @@ def all_pairs(n_rows: int, between: Between) -> np.ndarray:
 
 def between_messages(spoken: Messages, distance: str | Distance) -> Between:
     if distance == "hamming":
-        return partial(_summed, np.not_equal, spoken.symbols)
+        return partial(_by_scipy, distance, spoken.symbols)
     lengths = spoken.lengths
     words = [row[:length] for row, length in zip(spoken.symbols, lengths, strict=True)]
     if callable(distance):
@@ -59,40 +59,21 @@ def between_messages(spoken: Messages, distance: str | Distance) -> Between:
 
 
 def between_factors(factors: np.ndarray, distance: str | Distance) -> Between:
-    """Only the distances' ranks matter, so Hamming's is a count and Euclid's is squared."""
     if callable(distance):
         return partial(_called, distance, "factor_distance", list(factors))
+    return partial(_by_scipy, distance, factors)
+
+
+def _by_scipy(distance: Any, table: np.ndarray, left: slice, right: slice) -> np.ndarray:
+    from scipy.spatial.distance import cdist
+
+    # Only the distances' ranks matter, and a root could merge two of them.
+    distances = cdist(table[left], table[right], "sqeuclidean" if distance == "euclidean" else distance)
     if distance == "cosine":
-        return partial(_cosine, factors, np.sqrt((factors**2).sum(axis=1)))
-    terms: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
-        "hamming": np.not_equal,
-        "euclidean": lambda left, right: (left - right) ** 2,
-        "cityblock": lambda left, right: np.abs(left - right),
-    }
-    return partial(_summed, terms[distance], factors)
-
-
-def _cosine(factors: np.ndarray, norms: np.ndarray, left: slice, right: slice) -> np.ndarray:
-    """A zero vector has no direction: it is at 0 from another, and at 1 from all else.
-
-    Rounding parts some equal angles, which moves TopSim in its fourth decimal. This order of operations
-    parts the same ones as SciPy's `pdist`.
-    """
-    is_zero = norms == 0
-    divisors = np.where(is_zero, 1, norms)
-    cosines = factors[left] @ factors[right].T
-    cosines /= np.multiply.outer(divisors[left], divisors[right])
-    cosines[np.ix_(is_zero[left], is_zero[right])] = 1
-    return 1 - np.clip(cosines, -1, 1, out=cosines)
-
-
-def _summed(
-    term: Callable[[np.ndarray, np.ndarray], np.ndarray], table: np.ndarray, left: slice, right: slice
-) -> np.ndarray:
-    total = np.zeros((len(table[left]), len(table[right])))
-    for column in table.T:
-        total += term(column[left, None], column[right])
-    return total
+        # A zero vector has no direction: it is at 0 from another, and at 1 from all else.
+        is_zero = np.count_nonzero(table, axis=1) == 0
+        return np.where(np.isnan(distances), ~np.outer(is_zero[left], is_zero[right]), distances)
+    return distances
 
 
 def _called(

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from compogen.errors import InputError, suggest
 from compogen.readouts.folds import FOLDS
 from compogen.readouts.problem import Problem, Readout
 from compogen.readouts.table import READOUTS
@@ -66,24 +65,19 @@ class Fitted:
 def fit(kind: str, features: np.ndarray, targets: Sequence[Target]) -> Fitted:
     """Fit the readout of this name to each target. No target's result depends on the others.
 
+    Features are finite numbers with a row for each item, which callers check at their own door.
+
     >>> features = np.arange(20.0)[:, None]
     >>> targets = [Target("x", 2 * features[:, 0], False), Target("far", features[:, 0] >= 10, True)]
     >>> fit("linear", features, targets).predict(np.array([[1.0], [30.0]])).round(6).tolist()
     [[2.0, 0.0], [60.0, 1.0]]
     """
-    if kind not in READOUTS:
-        raise InputError(f"unknown readout {kind!r}; {suggest(kind, READOUTS)}")
-    features = _as_features(features)
-    _check_labelled(features, targets)
     fitted = Fitted(READOUTS[kind], [target.name for target in targets], features.shape[1])
     varying = np.flatnonzero((features != features[0]).any(axis=0))
 
     problems = []
     for target in targets:
         values = np.asarray(target.values, dtype=np.float64)
-        if not np.isfinite(values).all():
-            fitted.failures[target.name] = "its labels include NaN or infinity"
-            continue
         if note := _describe_scarce_labels(target, values):
             fitted.notes[target.name] = note
         if (values == values[0]).all():
@@ -105,12 +99,7 @@ def fit(kind: str, features: np.ndarray, targets: Sequence[Target]) -> Fitted:
 
 
 def predict_all(fitted: Sequence[Fitted], features: np.ndarray) -> list[np.ndarray]:
-    """Each fit's `predict`, in one pass over the features for each kind. The features must be finite."""
-    features = _as_features(features)
-    if widths := {each.n_features for each in fitted} - {features.shape[1]}:
-        raise InputError(
-            f"the readout was fitted on {min(widths)} features, but these items have {features.shape[1]}"
-        )
+    """Each fit's `predict`, in one pass over the features for each kind."""
     scores: dict[int, np.ndarray] = {}
     for score in {each.readout.score for each in fitted}:
         models = {
@@ -120,31 +109,6 @@ def predict_all(fitted: Sequence[Fitted], features: np.ndarray) -> list[np.ndarr
             scores.update(zip(models, score(list(models.values()), features), strict=True))
     nothing = np.empty((len(features), 0))
     return [each._decode(scores.get(index, nothing)) for index, each in enumerate(fitted)]
-
-
-def _as_features(features: np.ndarray) -> np.ndarray:
-    features = np.asarray(features)
-    if features.ndim != 2 or features.dtype.kind not in "biuf":
-        raise InputError(
-            f"features must be numbers with one row per item, not {features.dtype} of shape {features.shape}"
-        )
-    return features
-
-
-def _check_labelled(features: np.ndarray, targets: Sequence[Target]) -> None:
-    if len(features) == 0:
-        raise InputError("a readout needs at least one labelled item")
-    if not np.isfinite(features).all():
-        row, column = np.argwhere(~np.isfinite(features))[0]
-        raise InputError(f"feature {column} of labelled item {row} is {features[row, column]}")
-    if len({target.name for target in targets}) < len(targets):
-        raise InputError("two factors have the same name; give each its own")
-    for target in targets:
-        if np.shape(target.values) != (len(features),):
-            raise InputError(
-                f"factor {target.name!r} has labels of shape {np.shape(target.values)}, "
-                f"but there are {len(features)} labelled items"
-            )
 
 
 def _describe_scarce_labels(target: Target, values: np.ndarray) -> str:

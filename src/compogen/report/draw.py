@@ -1,7 +1,4 @@
-"""Lays a `Chart` out, and turns it into files.
-
-Panels are placed by arithmetic in inches, since a layout engine would draw each figure twice.
-"""
+"""Lays a `Chart` out, and turns it into files."""
 
 import io
 import math
@@ -70,60 +67,38 @@ def render(chart: Chart, formats: Sequence[str]) -> tuple[tuple[float, float], d
 
 
 def build(chart: Chart) -> Figure:
-    n_columns = max(map(len, chart.panels))
-    left, gap, width, height = _panel_inches(chart, n_columns)
+    n_rows, n_columns = len(chart.panels), max(map(len, chart.panels))
+    margin, width, height = _panel_inches(chart, n_columns)
+    total_width = max(margin + n_columns * width, 4.5)
     entries = _legend_entries(chart)
     entry_width = 0.6 + _CHARACTER_INCHES * max((len(shortened(label)) for label in entries), default=0)
-    total_width = max(left + n_columns * (width + gap) - gap + 0.25, 4.5)
     legend_rows = math.ceil(len(entries) / max(1, int(total_width / entry_width))) or 1
-    legend_height = 0.12 + 0.19 * legend_rows
 
-    titles = [[_wrapped(shortened(panel.title), width + gap / 2) for panel in row] for row in chart.panels]
-    above = [0.08 + 0.16 * max(len(title.splitlines()) for title in row) for row in titles]
-    below = [0.48 if any(panel.x_label for panel in row) else 0.28 for row in chart.panels]
-    footer = _wrapped(one_line(chart.footer), total_width)
-    footer_height = 0.05 + 0.13 * len(footer.splitlines())
-    total_height = legend_height + len(chart.panels) * height + sum(above) + sum(below) + footer_height
-
-    figure = Figure(figsize=(total_width, total_height))
-    top = total_height - legend_height
+    figure = Figure(figsize=(total_width, 0.75 + 0.19 * legend_rows + n_rows * height), layout="constrained")
+    grid = figure.add_gridspec(n_rows, n_columns)
     for index, row in enumerate(chart.panels):
-        top -= above[index] + height
         for column, panel in enumerate(row):
-            x = left + column * (width + gap)
-            axes = figure.add_axes(
-                (x / total_width, top / total_height, width / total_width, height / total_height)
-            )
-            axes.set_title(titles[index][column])
+            axes = figure.add_subplot(grid[index, column], title=_wrapped(shortened(panel.title), width))
             panels.draw_panel(axes, chart, panel, panels.value_limits(chart, row, panel), first=column == 0)
-        top -= below[index]
-    figure.text(
-        1 - 0.25 / total_width, 0.06 / total_height, footer, ha="right", va="bottom", size=7, color=GREY
-    )
+    figure.supxlabel(_wrapped(one_line(chart.footer), total_width), x=0.98, ha="right", size=7, color=GREY)
 
     # A legend passes over labels that start with an underscore, so the names are filled in afterwards.
     columns = math.ceil(len(entries) / legend_rows) or 1
     legend = figure.legend(
-        [*entries.values()], ["name"] * len(entries), loc="upper center", ncols=columns, frameon=False
+        [*entries.values()], ["name"] * len(entries), loc="outside upper center", ncols=columns, frameon=False
     )
     for text, label in zip(legend.get_texts(), entries, strict=True):
         text.set_text(shortened(label))
     return figure
 
 
-def _panel_inches(chart: Chart, n_columns: int) -> tuple[float, float, float, float]:
-    """The left margin, the gap between panels, and a panel's width and height."""
-    if chart.sideways:
-        names = [shortened(name) for name in chart.panels[0][0].ticks.values()]
-        row = 0.4 if len(names) <= 12 else 0.28
-        return (
-            0.25 + _CHARACTER_INCHES * max(map(len, names)),
-            0.25,
-            min(3.0, 7.0 / n_columns),
-            row * len(names),
-        )
-    gap = 0.6 if chart.values == "free" else 0.42
-    return 0.65, gap, min(3.42, max(1.85, 8.4 / n_columns)) - gap, 1.6
+def _panel_inches(chart: Chart, n_columns: int) -> tuple[float, float, float]:
+    """The left margin, and a panel's width and height."""
+    if not chart.sideways:
+        return 0.5, min(3.42, max(1.85, 8.4 / n_columns)), 2.0
+    names = [shortened(name) for name in chart.panels[0][0].ticks.values()]
+    height = 0.3 + len(names) * (0.4 if len(names) <= 12 else 0.28)
+    return 0.25 + _CHARACTER_INCHES * max(map(len, names)), 0.25 + min(3.0, 7.0 / n_columns), height
 
 
 def _wrapped(text: str, inches: float) -> str:

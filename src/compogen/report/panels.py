@@ -44,12 +44,7 @@ def value_limits(chart: Chart, row: Sequence[Panel], panel: Panel) -> Limits | N
 
 
 def draw_panel(axes: Axes, chart: Chart, panel: Panel, limits: Limits | None, *, first: bool) -> None:
-    # Fixed places for the labels save matplotlib from measuring every tick label.
-    inches_wide, inches_high = (pixels / axes.figure.dpi for pixels in axes.bbox.size)
-    axes.set_xlabel(panel.x_label)
-    axes.xaxis.set_label_coords(0.5, -0.25 / inches_high)
-    axes.set_ylabel(panel.y_label if first else "")
-    axes.yaxis.set_label_coords(-0.38 / inches_wide, 0.5)
+    axes.set(xlabel=panel.x_label, ylabel=panel.y_label if first else "")
 
     marks = [mark for mark in panel.marks if mark]
     if not marks:

@@ -18,12 +18,10 @@ def _without_repeats(values: tuple[str, ...]) -> tuple[str, ...]:
 LabelCounts = Annotated[
     tuple[Annotated[Integer, Field(ge=10, le=20_000)], ...], Field(min_length=1), AfterValidator(_sorted_set)
 ]
-Readout = Literal["linear", "gbt"]
 Names = Annotated[tuple[str, ...], AfterValidator(_without_repeats)]
 """They are checked against their package's table, by `evaluate.check_names`."""
 Subset = Literal["labelled", "train", "validation", "test"]
 Subsets = Annotated[tuple[Subset, ...], Field(min_length=1), AfterValidator(_without_repeats)]
-Metric = Literal["mig", "sap", "dci", "irs", "infomec", "topsim", "posdis", "bosdis", "messages"]
 
 
 class Fit(NamedTuple):

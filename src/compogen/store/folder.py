@@ -61,12 +61,6 @@ class RunFolder:
         """The run's folder under `out`, or else in memory. Nothing is written."""
         return cls(MemoryFiles(Path(run.id)) if out is None else cls.locate(out, run), run)
 
-    @classmethod
-    def create(cls, out: Path | None, run: Run) -> Self:
-        folder = cls.planned(out, run)
-        folder.store_spec()
-        return folder
-
     def store_spec(self) -> None:
         spec, record = self.run.model_dump(mode="json"), self._read_record(or_new=self.run)
         if record.get("spec") != spec:

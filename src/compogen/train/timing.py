@@ -65,15 +65,16 @@ def time_step(run: Run, data: FactorDataset, *, threads: int, code_file: Path | 
 
 
 def _step_seconds(trainer: Trainer, precisions: Sequence[str]) -> list[float]:
-    def step(precision: str) -> None:
-        trainer.precision, trainer.replay = precision, replays[precision]
-        trainer.step()
-
     replays = {}
     for precision in precisions:
         trainer.precision, trainer.replay = precision, None
         graph.capture(trainer)
         replays[precision] = trainer.replay
+
+    def step(precision: str) -> None:
+        trainer.precision, trainer.replay = precision, replays[precision]
+        trainer.step()
+
     with graph.rehearsal(trainer):
         seconds = _typical_seconds([partial(step, precision) for precision in precisions], trainer.device)
     trainer.replay = None

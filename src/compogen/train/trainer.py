@@ -121,8 +121,8 @@ class Trainer:
                     weight.mul_(kept)
         self.optimiser.step()
         # The step is rescaled, since Adam's normalisation would undo a rescaling of the gradient.
-        for weight, before in zip(pooled, earlier, strict=True):
-            change = weight.sub_(before)
+        for by_cell, before in zip(pooled, earlier, strict=True):
+            change = by_cell.sub_(before)
             common = change.mean(dim=1, keepdim=True)
             change.mul_(cell_rate).add_(common, alpha=pooled_rate - cell_rate).add_(before)
 
