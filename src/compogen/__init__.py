@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from compogen.api.exporting import export
     from compogen.api.scoring import score
     from compogen.data import FactorDataset, Split
-    from compogen.models import Bottleneck, Encoded
+    from compogen.models import Bottleneck, Encoded, Model
     from compogen.representation import Tokens
 
 __version__ = "0.1.0"
@@ -21,6 +21,7 @@ __all__ = [
     "Encoded",
     "FactorDataset",
     "InputError",
+    "Model",
     "Split",
     "Tokens",
     "export",
@@ -36,6 +37,7 @@ _HOMES = {
     "Encoded": "models",
     "FactorDataset": "data",
     "Split": "split",
+    "Model": "models",
     "Tokens": "representation",
     "export": "api.exporting",
     "load_dataset": "api.datasets",

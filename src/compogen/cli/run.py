@@ -34,6 +34,10 @@ def run(
         list[str] | None,
         typer.Option(metavar="ITEM", help="Run one item (table4, figure7), data set or model of the study."),
     ] = None,
+    add: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE.py:CLASS", help="Also train a method of your own, or a STUDY:RECIPE."),
+    ] = None,
     on: Annotated[Engine, typer.Option(help="Where the runs are carried out.")] = Engine.local,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the runs, and estimate the time and disk that they need.")
@@ -50,7 +54,7 @@ def run(
     from compogen.study.grid import load_study
     from compogen.study.plan import plan_study
 
-    loaded = load_study(study, overrides=overrides or (), only=only or ())
+    loaded = load_study(study, overrides=overrides or (), only=only or (), add=add or ())
     out = out or Path("runs", loaded.name)
     with showing_transfers():
         plan = plan_study(loaded, allow_missing_data=dry_run)

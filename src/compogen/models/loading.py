@@ -10,6 +10,7 @@ from compogen.errors import InputError, suggest
 from compogen.formats.python_file import blaming, import_file
 from compogen.methods import METHODS
 from compogen.models.bottleneck import Bottleneck
+from compogen.models.model import Model
 from compogen.spec.model import ModelSpec
 
 
@@ -33,24 +34,34 @@ def construct(kind: type[Any], first: Any, options: dict[str, Any], file: Path |
         return kind(first, **options)
 
 
-def _is_bottleneck(value: Any) -> bool:
-    return isinstance(value, type) and issubclass(value, Bottleneck) and value is not Bottleneck
+def is_method_class(value: Any) -> bool:
+    bases = (Model, Bottleneck)
+    return isinstance(value, type) and issubclass(value, bases) and value not in bases
 
 
-def _class_in(module: ModuleType, name: str, file: Path) -> type[Bottleneck]:
+def _class_in(module: ModuleType, name: str, file: Path) -> type[Any]:
+    wanted = "subclass of compogen.Bottleneck or compogen.Model"
     if not hasattr(module, name):
-        found = [key for key, value in vars(module).items() if _is_bottleneck(value)]
-        hint = suggest(name, found) if found else "it has no subclass of compogen.Bottleneck"
-        raise InputError(f"{file} defines no {name!r}; {hint}")
-    if not _is_bottleneck(getattr(module, name)):
-        raise InputError(f"{file}: {name} must be a subclass of compogen.Bottleneck")
-    return getattr(module, name)
+        found = [key for key, value in vars(module).items() if is_method_class(value)]
+        raise InputError(
+            f"{file} defines no {name!r}; {suggest(name, found) if found else f'it has no {wanted}'}"
+        )
+    kind = getattr(module, name)
+    if not is_method_class(kind):
+        raise InputError(f"{file}: {name} must be a {wanted}")
+    if issubclass(kind, Model):
+        if kind.image_size is not None and (type(kind.image_size) is not int or kind.image_size < 1):
+            raise InputError(f"{file}: {name}.image_size must be the side of a square in pixels, or None")
+        if not isinstance(kind.supervised, bool):
+            raise InputError(f"{file}: {name}.supervised must be True or False")
+    return kind
 
 
-def _check_options(kind: type[Bottleneck], options: dict[str, Any], file: Path) -> None:
+def _check_options(kind: type[Any], options: dict[str, Any], file: Path) -> None:
     parameters = list(inspect.signature(kind).parameters.values())
     if not parameters or parameters[0].kind in (parameters[0].KEYWORD_ONLY, parameters[0].VAR_KEYWORD):
-        raise InputError(f"{file}: {kind.__name__}.__init__ must take the number of features first")
+        first = "`image_shape`" if issubclass(kind, Model) else "the number of features"
+        raise InputError(f"{file}: {kind.__name__}.__init__ must take {first} first")
     named = {p.name: p for p in parameters[1:] if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
     takes_any = any(p.kind == p.VAR_KEYWORD for p in parameters)
     for option in options:
@@ -59,6 +70,6 @@ def _check_options(kind: type[Bottleneck], options: dict[str, Any], file: Path) 
             raise InputError(f"{file}: {kind.__name__} has no option {option!r}; {hint}")
     for option, parameter in named.items():
         if parameter.default is parameter.empty and option not in options:
-            raise InputError(
-                f"{file}: {kind.__name__} needs the option {option!r}: set it in its [[models]] entry"
-            )
+            wants_labels = option == "factors" and issubclass(kind, Model)
+            remedy = "declare `supervised = True`" if wants_labels else "set it in its [[models]] entry"
+            raise InputError(f"{file}: {kind.__name__} needs the option {option!r}: {remedy}")

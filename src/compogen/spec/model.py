@@ -70,6 +70,8 @@ class ModelSpec(Frozen):
     options: dict[str, Any] = Field(default_factory=dict)
     digest: str | None = None
     """The digest of an outside method's file, or of an outside source."""
+    own_networks: bool = False
+    """Whether it is a Model from a user's file."""
     supervised: bool = False
     """Whether training reads the train items' factors."""
 
@@ -100,7 +102,7 @@ class ModelSpec(Frozen):
     @property
     def has_network(self) -> bool:
         """Whether compogen builds its weights, as it does not for a plain control or an outside source."""
-        return self.architecture is not None or self.method is not None
+        return self.architecture is not None or self.method is not None or self.own_networks
 
     def options_in_effect(self) -> dict[str, Any]:
         if self.method is None or self.name == self.family:

@@ -1,17 +1,27 @@
 """From a study file to its list of variants: each model's entry, with its sweeps expanded."""
 
+import inspect
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from compogen.errors import InputError, option, suggest
+from compogen.errors import CompogenWarning, InputError, option, suggest
 from compogen.methods import METHODS
 from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.spec.fields import canonical_json
 from compogen.spec.model import Architecture, ModelSpec, options_schema
-from compogen.study.document import SECTIONS, Document, merge, read_document
+from compogen.study.document import (
+    ADDED,
+    SECTIONS,
+    Additions,
+    Document,
+    Overrides,
+    StudySource,
+    merge,
+    read_document,
+)
 from compogen.study.schema import Launching, Sections, StudyFile, validate
 
 _LISTS_THAT_ARE_NOT_SWEEPS = ("categorical",)
@@ -39,13 +49,18 @@ class Study:
     launching: Launching
 
 
-def load_study(study: str, *, overrides: Sequence[str] = (), only: Sequence[str] = ()) -> Study:
-    document = read_document(study, overrides)
+def load_study(
+    study: StudySource, *, overrides: Overrides = (), only: Sequence[str] = (), add: Additions = ()
+) -> Study:
+    document = read_document(study, overrides, add)
     file = validate(StudyFile, document)
     shared = {key: document[key] for key in (*SECTIONS, "seeds") if key in document}
     variants = [_variant(choice) for entry in file.models for choice in _expand_entry(merge(shared, entry))]
     launching = Launching(**{key: getattr(file, key) for key in Launching.model_fields})
-    return Study(Path(study).stem, _select(variants, only), file.controls, launching)
+    chosen = [_with_class(variant) for variant in _select(variants, only)]
+    return Study(
+        "study" if isinstance(study, Mapping) else Path(study).stem, chosen, file.controls, launching
+    )
 
 
 def _expand_entry(entry: Document) -> Iterator[Document]:
@@ -83,20 +98,20 @@ def _variant(entry: Document) -> Variant:
             raise InputError(f"the control {name} takes no key models.{next(iter(options))}")
         return Variant(ModelSpec(name=name), sections, None)
 
-    architecture = None
-    if name not in METHODS or METHODS[name].widths:
-        architecture = validate(Architecture, options.pop("architecture", {}), "models.architecture.")
     if name in METHODS:
+        architecture = _pop_architecture(options) if METHODS[name].widths else None
         validate(options_schema(name), options, "models.")
         return Variant(ModelSpec(name=name, architecture=architecture, options=options), sections, None)
     if ".py" not in name:
         raise InputError(f"unknown model {name!r}; {suggest(name, [*METHODS, 'FILE.py:CLASS'])}")
-    return _outside_variant(name, architecture, options, sections)
+    return _outside_variant(name, options, sections)
 
 
-def _outside_variant(
-    reference: str, architecture: Architecture | None, options: dict[str, Any], sections: Sections
-) -> Variant:
+def _pop_architecture(options: Document) -> Architecture:
+    return validate(Architecture, options.pop("architecture", {}), "models.architecture.")
+
+
+def _outside_variant(reference: str, options: Document, sections: Sections) -> Variant:
     from compogen.models.outside import describe
 
     file, name, digest = describe(reference)
@@ -106,12 +121,31 @@ def _outside_variant(
         canonical_json(options)
     except TypeError as error:
         raise InputError(f"the options of {name} must be numbers, text, lists or tables: {error}") from error
-    model = ModelSpec(name=name, architecture=architecture, options=options, digest=digest)
-    return Variant(model, sections, file.resolve())
+    return Variant(ModelSpec(name=name, options=options, digest=digest), sections, file.resolve())
+
+
+def _with_class(variant: Variant) -> Variant:
+    """Complete an outside method's spec with what only its class can tell. This runs the file."""
+    if variant.code_file is None:
+        return variant
+    from compogen.models import Model
+    from compogen.models.loading import find_class
+
+    spec, options = variant.model, dict(variant.model.options)
+    kind = find_class(spec, variant.code_file)
+    if not issubclass(kind, Model):
+        told: Document = {"architecture": _pop_architecture(options)}
+    else:
+        told = {"own_networks": True, "supervised": kind.supervised}
+        if "architecture" in options and "architecture" not in inspect.signature(kind).parameters:
+            del options["architecture"]
+            message = f"{spec.name} has networks of its own, so models.architecture does not apply to it"
+            warnings.warn(message, CompogenWarning, stacklevel=2)
+    return replace(variant, model=ModelSpec(name=spec.name, digest=spec.digest, options=options, **told))
 
 
 def _select(variants: list[Variant], only: Sequence[str]) -> list[Variant]:
-    """Words of one kind add up, and words of different kinds narrow each other."""
+    """Words of one kind add up, and words of different kinds narrow each other. Additions always stay."""
     kinds = (
         [set(variant.sections.items) for variant in variants],
         [
@@ -137,4 +171,6 @@ def _select(variants: list[Variant], only: Sequence[str]) -> list[Variant]:
             kept &= matching
     if not kept:
         raise InputError(f"no run of this study is in all of {', '.join(sorted(wanted))}")
-    return [variants[index] for index in sorted(kept)]
+    return [
+        variant for index, variant in enumerate(variants) if index in kept or ADDED in variant.sections.items
+    ]
