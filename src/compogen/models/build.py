@@ -8,6 +8,7 @@ import torch
 
 from compogen.data import FactorDataset
 from compogen.data.dataset import Factor
+from compogen.models import streams
 from compogen.models.autoencoder import Autoencoder
 from compogen.models.backbone import Decoder, Encoder
 from compogen.models.images import Shape
@@ -39,12 +40,13 @@ def build_model(
 
     `mean_pixel` is the train images' mean, from 0 to 1. The global random state is left as it was.
     """
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), streams.shielded():
         kind = _model_class(run.model, code_file)
         torch.default_generator.manual_seed(run.seed)
         if kind is Autoencoder:
             model: Model = _build_autoencoder(run, image_shape[0], n_train, mean_pixel, code_file)
         else:
+            streams.seed(run.seed)
             facts = {"mean_pixel": mean_pixel} | ({"factors": tuple(factors)} if kind.supervised else {})
             wanted = {name: facts[name] for name in inspect.signature(kind).parameters if name in facts}
             model = construct(kind, image_shape, run.model.widths() | wanted | run.model.options, code_file)

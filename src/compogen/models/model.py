@@ -45,7 +45,7 @@ class Model(nn.Module):
         raise NotImplementedError(f"{type(self).__name__} defines no represent(images)")
 
     def optimisers(self) -> Sequence[torch.optim.Optimizer] | None:
-        """Optimisers in place of the study's. All follow the gradient of the one loss."""
+        """Optimisers in place of the study's. All follow the one loss, under the study's schedule and clipping."""
         return None
 
     def before_step(self) -> None:
@@ -74,4 +74,11 @@ def move(model: Model, device: torch.device) -> Model:
 
 def modes_of(model: Model, images: Tensor) -> dict[str, Tensor]:
     modes = model.represent(images)
-    return {"latent": modes} if isinstance(modes, Tensor) else dict(modes)
+    named = {"latent": modes} if isinstance(modes, Tensor) else modes
+    return {mode: as_rows(codes) for mode, codes in named.items()}
+
+
+def as_rows(codes: Tensor) -> Tensor:
+    """Maps and slots are flattened. NumPy has no bfloat16, and readouts take no flags."""
+    rows = codes.reshape(len(codes), -1)
+    return rows.float() if rows.dtype == torch.bfloat16 else rows.long() if rows.dtype == torch.bool else rows

@@ -1,5 +1,6 @@
 """Did a model learn? Its reconstruction loss, whether it collapsed, and samples for the report."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from compogen.data import FactorDataset
+from compogen.errors import CompogenWarning
 from compogen.models.autoencoder import Autoencoder, reconstruction_loss
 from compogen.models.images import load_images, total_image
 from compogen.models.model import Model
@@ -27,6 +29,8 @@ LEAST_GAIN = 0.02
 
 A decoder that ignores its code learns the mean image, and then falls on either side of its loss by chance.
 """
+SUREST_PIXEL = 1e-4
+"""How near to 0 or 1 a reconstruction counts as being, so that one wrong pixel's loss is bounded."""
 _SAMPLE = 7_003  # keeps this random stream apart from the seed's others
 
 
@@ -114,8 +118,12 @@ def _measure(
 def _logits(model: Model, pixels: Tensor, modes: dict[str, Tensor]) -> Tensor | None:
     if isinstance(model, Autoencoder):  # its own are exact where a pixel rounds to 0 or 1
         return model.decoder(modes["post"])
-    images = model.reconstruct(pixels)
-    return None if images is None else images.float().logit(eps=1e-6)
+    if (images := model.reconstruct(pixels.clone())) is None:
+        return None
+    if images.min() < -1 or images.max() > 2:
+        message = f"{type(model).__name__}.reconstruct gives pixels far outside 0 to 1; are they logits? They are clipped"
+        warnings.warn(message, CompogenWarning, stacklevel=2)
+    return images.float().logit(eps=SUREST_PIXEL)
 
 
 def _samples(representation: ModelRepresentation, shown: np.ndarray, latent: Tensor) -> dict[str, np.ndarray]:

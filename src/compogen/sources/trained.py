@@ -1,7 +1,8 @@
 """A run's model at one step, as a Representation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,8 +12,9 @@ from compogen.data import FactorDataset
 from compogen.errors import InputError
 from compogen.models.build import build_model, image_shape_for
 from compogen.models.devices import choose_device
-from compogen.models.images import as_pixels, load_images, mean_pixel, total_image
+from compogen.models.images import as_pixels, load_images, mean_pixel, pixels_from, total_image
 from compogen.models.model import Model, modes_of, move
+from compogen.models.state import load_weights
 from compogen.representation import Representation
 from compogen.store.folder import RunFolder
 
@@ -34,23 +36,53 @@ class ModelRepresentation(Representation):
             modes = modes_of(model, torch.zeros(2, *model.image_shape, device=device))
         self.measured = ("latent",) if "latent" in modes else tuple(modes)
 
-    @torch.no_grad()
     def encode(self, items: np.ndarray) -> dict[str, np.ndarray]:
-        parts = [modes for _, modes in self.batches(items)]
-        return {mode: torch.cat([part[mode] for part in parts]).numpy(force=True) for mode in parts[0]}
+        return {mode: codes.numpy() for mode, codes in _joined(self.batches(items)).items()}
+
+    def represent(self, images: Any) -> dict[str, Any]:
+        """The modes of any images: tensors for a tensor, and else arrays."""
+        modes = _joined(map(self._with_modes, pixels_from(images, self.model.image_shape).split(BATCH)))
+        return {mode: _like(images, codes) for mode, codes in modes.items()}
 
     @torch.no_grad()
+    def reconstruct(self, images: Any) -> Any:
+        """Any images as the model redraws them: float32 N×C×H×W, at the model's size."""
+        parts = []
+        for pixels in pixels_from(images, self.model.image_shape).split(BATCH):
+            if (redrawn := self.model.reconstruct(self._padded(pixels))) is None:
+                raise InputError(f"{type(self.model).__name__} defines no reconstruct(images)")
+            parts.append(redrawn[: len(pixels)].float().clamp(0, 1).cpu())
+        return _like(images, torch.cat(parts).contiguous())
+
     def batches(self, items: np.ndarray) -> Iterator[tuple[Tensor, dict[str, Tensor]]]:
         """Pixels and their modes, a batch at a time."""
         loaded = load_images(self.data, np.asarray(items), self.model.image_shape)
         for images in torch.from_numpy(loaded).split(BATCH):
-            # Kernels are chosen by shape and round differently, and that can flip a token. With one shape, an
-            # item's code does not depend on which others it is asked for with.
-            full = images.new_zeros(BATCH, *images.shape[1:])
-            full[: len(images)] = images
-            pixels = as_pixels(full.to(self.device), channels_last=self.model.channels_last)
-            modes = modes_of(self.model, pixels)
-            yield pixels[: len(images)], {mode: codes[: len(images)] for mode, codes in modes.items()}
+            yield self._with_modes(as_pixels(images.to(self.device), channels_last=self.model.channels_last))
+
+    @torch.no_grad()
+    def _with_modes(self, pixels: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        modes = modes_of(self.model, self._padded(pixels))
+        return pixels, {mode: codes[: len(pixels)] for mode, codes in modes.items()}
+
+    def _padded(self, pixels: Tensor) -> Tensor:
+        """Kernels are chosen by shape and round differently, and that can flip a token.
+
+        With one shape, an item's code does not depend on which others it is asked for with.
+        """
+        layout = torch.channels_last if self.model.channels_last else torch.contiguous_format
+        full = torch.empty(BATCH, *pixels.shape[1:], device=self.device, memory_format=layout).zero_()
+        full[: len(pixels)] = pixels
+        return full
+
+
+def _joined(batches: Iterable[tuple[Tensor, dict[str, Tensor]]]) -> dict[str, Tensor]:
+    parts = [modes for _, modes in batches]
+    return {mode: torch.cat([part[mode] for part in parts]).cpu() for mode in parts[0]}
+
+
+def _like(images: Any, values: Tensor) -> Any:
+    return values.to(images.device) if isinstance(images, Tensor) else values.numpy()
 
 
 def load_model(
@@ -83,7 +115,7 @@ def load_model(
     if weights is not None:
         model.step = step
         try:
-            model.load_state_dict({name: torch.tensor(array) for name, array in weights.arrays.items()})
+            load_weights(model, weights.arrays)
         except RuntimeError as error:
             raise InputError(f"{folder.weights_path(step)} holds the weights of another model") from error
     # A run that named a GPU must still open on a laptop.

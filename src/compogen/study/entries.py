@@ -76,9 +76,9 @@ class TrainedRun(Entry):
                 f"train.batch is {run.train.batch}, but {run.data.split} leaves {n_train} train items"
             )
         if self.code_file:
-            from compogen.models.outside import check_bottleneck
+            from compogen.train import check_method
 
-            check_bottleneck(run, self.code_file, self.data.image_shape[-1])
+            check_method(run, self.data, self.split.train, self.code_file)
 
     def train(self, folder: RunFolder, threads: int, device: str | None, oversight: Oversight) -> None:
         if not needs_training(folder) and not folder.checkpoint_steps():

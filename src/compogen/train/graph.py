@@ -1,10 +1,12 @@
 """The whole step as one CUDA graph. At batch 64, launching a step's kernels takes longer than running them."""
 
 import contextlib
+import warnings
 from collections.abc import Iterator
 
 import torch
 
+from compogen.train.own_optimisers import OwnOptimisers
 from compogen.train.trainer import Trainer
 
 WARM_UP_STEPS = 3
@@ -14,6 +16,8 @@ def capture(trainer: Trainer) -> str | None:
     """Make the trainer replay its step from a graph; or leave it as it is, and return why."""
     if trainer.device.type != "cuda":
         return f"the device is {trainer.device.type}"
+    if isinstance(trainer.optimiser, OwnOptimisers):
+        return "its method has optimisers of its own"
     if not trainer.model.capturable:
         return (
             "a graph would freeze whatever its method decides in Python; if that is the same at every step, "
@@ -57,8 +61,15 @@ def _warm_up(trainer: Trainer) -> None:
             for _ in range(WARM_UP_STEPS):
                 trainer.update()
             # A host read is better met here: a capture that fails can leave the generator unusable.
-            torch.cuda.set_sync_debug_mode("error")
+            _set_sync_debug_mode("error")
             trainer.update()
     finally:
-        torch.cuda.set_sync_debug_mode(debug_mode)
+        _set_sync_debug_mode(debug_mode)
         torch.cuda.current_stream().wait_stream(stream)
+
+
+def _set_sync_debug_mode(mode: int | str) -> None:
+    with warnings.catch_warnings():
+        # PyTorch says that it may miss some host reads. The capture then fails, and the run is told why.
+        warnings.filterwarnings("ignore", "Synchronization debug mode is a prototype")
+        torch.cuda.set_sync_debug_mode(mode)

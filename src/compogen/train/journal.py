@@ -1,6 +1,5 @@
 """What training has measured: the log, and TensorBoard's copy of it."""
 
-import json
 import math
 import time
 from pathlib import Path
@@ -11,11 +10,13 @@ import numpy as np
 import torch
 
 from compogen.errors import RunFailure, import_extra
+from compogen.models.state import from_json, to_json
 from compogen.store.log import Log
 from compogen.train.trainer import Measures
 
 ROW_STEPS = 50
 EARLY_ROW_STEPS = 10
+OWN_COLUMNS = ("step", "seconds", "threads")
 
 
 def has_row(step: int) -> bool:
@@ -30,7 +31,7 @@ def is_whole(log: Log, last_step: int) -> bool:
 
 
 def rows_in(saved: np.ndarray) -> list[dict[str, Any]]:
-    return json.loads(saved.tobytes())["rows"]
+    return from_json(saved)["rows"]
 
 
 class Journal:
@@ -43,7 +44,7 @@ class Journal:
     def __init__(self, log: Log, saved: np.ndarray | None, *, threads: int, curves: Path | None) -> None:
         kept: dict[str, Any] = {"rows": [], "steps": [], "seconds": 0.0}
         if saved is not None:
-            kept = json.loads(saved.tobytes())
+            kept = from_json(saved)
         self._log = log
         self._threads = threads
         self._rows: list[dict[str, Any]] = kept["rows"]
@@ -82,8 +83,7 @@ class Journal:
 
     def saved(self) -> np.ndarray:
         self._read()
-        content = {"rows": self._rows, "steps": self._steps, "seconds": self.seconds}
-        return np.frombuffer(json.dumps(content).encode(), dtype=np.uint8)
+        return to_json({"rows": self._rows, "steps": self._steps, "seconds": self.seconds})
 
     def close(self) -> None:
         if self._curves is not None:
@@ -106,7 +106,7 @@ class Journal:
     def _draw(self, row: dict[str, Any]) -> None:
         if self._curves is not None:
             for name, value in row.items():
-                if name not in ("step", "seconds", "threads") and value is not None:
+                if name not in OWN_COLUMNS and value is not None:
                     self._curves.add_scalar(name, value, row["step"])
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from compogen.data import FactorDataset
 from compogen.errors import CompogenWarning, Stopped
-from compogen.models.devices import choose_device
+from compogen.models.devices import choose_device, device_name
 from compogen.store.folder import RunFolder
 from compogen.store.tensors import Tensors
 from compogen.train import graph, machine, resume
@@ -62,6 +62,7 @@ def train(
         precision = trainer.precision = folder.started.get("precision") or choose_precision(
             trainer, run.train
         )
+        folder.record_device(device_name(where))
         folder.record_start(threads=threads, precision=precision, device=where.type, cpu=machine.cpu_name())
         if checkpoint is not None:
             trainer.restore(steps_done, checkpoint.arrays)

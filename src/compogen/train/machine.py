@@ -9,6 +9,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from compogen.models import streams
+
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
 
 
@@ -22,6 +24,7 @@ def set_up(device: torch.device, threads: int) -> Iterator[None]:
         _flush_denormals(True, threads)
         for owner in {torch.device("cpu"), device}:
             undo.callback(set_random_state, owner, random_state(owner))
+        undo.enter_context(streams.shielded())
         if device.type == "cpu":
             undo.enter_context(_keeping_freed_memory())
         if device.type == "cuda":
@@ -89,6 +92,7 @@ def set_random_state(device: torch.device, state: Tensor) -> None:
 
 def seed_noise(device: torch.device, seed: int) -> None:
     """Seed the generators that a step may draw from. `torch.manual_seed` would seed every other GPU too."""
+    streams.seed(seed)
     torch.default_generator.manual_seed(seed)
     if device.type != "cpu":
         torch.get_device_module(device).manual_seed(seed)

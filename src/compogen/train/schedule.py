@@ -20,12 +20,17 @@ def learning_rate(settings: Training, step: int) -> float:
     >>> [learning_rate(settings, step) for step in range(1, 9)]
     [0.5, 1.0, 1.0, 1.0, 1.0, 0.75, 0.5, 0.25]
     """
+    return rate_share(settings, step) * settings.learning_rate
+
+
+def rate_share(settings: Training, step: int) -> float:
+    """What warm-up and decay leave of the highest rate."""
     share = 1.0
     if settings.warmup_steps:
         share = min(share, step / settings.warmup_steps)
     if settings.decay_share:
         share = min(share, (settings.steps - step + 1) / (settings.decay_share * settings.steps))
-    return share * settings.learning_rate
+    return share
 
 
 def batches(

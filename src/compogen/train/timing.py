@@ -33,9 +33,9 @@ class StepCost(NamedTuple):
 
 def choose_precision(trainer: Trainer, settings: Training) -> str:
     """Resolve `auto` by timing steps that leave no trace. A CPU's flags do not tell whether bf16 pays."""
-    has_bf16 = trainer.device.type != "cuda" or torch.cuda.is_bf16_supported()
+    has_bf16 = trainer.device.type != "cuda" or torch.cuda.is_bf16_supported(including_emulation=False)
     if settings.precision == "bf16" and not has_bf16:
-        raise InputError("this GPU has no bf16: set train.precision to float32 or auto")
+        raise InputError("this GPU has no native bf16: set train.precision to float32 or auto")
     if settings.precision != "auto":
         return settings.precision
     if not has_bf16:
@@ -44,10 +44,17 @@ def choose_precision(trainer: Trainer, settings: Training) -> str:
     return "bf16" if BF16_GAIN * bf16 < float32 else "float32"
 
 
-def time_step(run: Run, data: FactorDataset, *, threads: int, code_file: Path | None = None) -> StepCost:
-    """Time a few steps of the run on this machine, writing nothing."""
+def time_step(
+    run: Run,
+    data: FactorDataset,
+    *,
+    threads: int,
+    code_file: Path | None = None,
+    items: np.ndarray | None = None,
+) -> StepCost:
+    """Time a few steps of the run on this machine, on the first of these train items, writing nothing."""
     device = choose_device(run.train.device)
-    items = np.arange(min(run.train.batch, len(data)))
+    items = (np.arange(len(data)) if items is None else items)[: run.train.batch]
     with machine.set_up(device, run.train.threads or threads):
         trainer = make_trainer(run, data, items, device, code_file)
         (seconds,) = _step_seconds(trainer, [choose_precision(trainer, run.train)])

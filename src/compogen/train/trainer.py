@@ -8,13 +8,24 @@ import torch
 from torch import Tensor
 
 from compogen.data import FactorDataset
+from compogen.models import streams
 from compogen.models.build import build_model, image_shape_for
 from compogen.models.images import as_pixels, load_images, mean_pixel
 from compogen.models.model import Model, move
+from compogen.models.state import (
+    as_array,
+    from_json,
+    load_weights,
+    plain_attributes,
+    set_attributes,
+    to_json,
+    weights_of,
+)
 from compogen.spec.run import Run
 from compogen.spec.training import Training
 from compogen.train import machine, schedule
 from compogen.train.adam import Adam
+from compogen.train.own_optimisers import OwnOptimisers
 from compogen.train.soap import Soap
 
 Measures = dict[str, Tensor]
@@ -53,7 +64,13 @@ class Trainer:
         self._rows = torch.zeros(settings.batch, dtype=torch.int64, device=self.device)
         self._rate = torch.zeros((), dtype=torch.float32, device=self.device)
         self._parameters = {name: part for name, part in model.named_parameters() if part.requires_grad}
-        self.optimiser = OPTIMISERS[settings.optimiser](self._parameters, self._rate)
+        self._first_attributes = plain_attributes(model)
+        own = model.optimisers()
+        self.optimiser = (
+            OPTIMISERS[settings.optimiser](self._parameters, self._rate)
+            if own is None
+            else OwnOptimisers(model, own)
+        )
         self.replay: Callable[[], Measures] | None = None
         """A recording of `update`, which takes its place once there is one."""
         self._go_to(0)
@@ -65,7 +82,8 @@ class Trainer:
         with torch.no_grad():
             self.model.before_step()
         measures = (self.replay or self.update)()
-        self.optimiser.after_step(step)
+        if not isinstance(self.optimiser, OwnOptimisers):
+            self.optimiser.after_step(step)
         self.steps_done = self.model.step = step
         with torch.no_grad():
             self.model.after_step()
@@ -81,36 +99,57 @@ class Trainer:
             loss = self.model.loss(pixels, *labels)
         measures = {"loss": loss} if isinstance(loss, Tensor) else loss
         measures["loss"].backward()
-        if self._settings.clip:
-            torch.nn.utils.clip_grad_norm_(self._parameters.values(), self._settings.clip)
-        self._descend()
-        # Copies, since a diagnostic may be a parameter or a buffer that the next step changes.
-        return {
-            name: value.detach().reshape(()).to(torch.float32, copy=True) for name, value in measures.items()
+        # Copies, since a logged number may be a parameter or a buffer that the step changes.
+        logged = {
+            name: torch.as_tensor(value).detach().reshape(()).to(self.device, torch.float32, copy=True)
+            for name, value in measures.items()
         }
+        self._descend()
+        return logged
 
     def is_finite(self) -> bool:
         return all(bool(parameter.isfinite().all()) for parameter in self._parameters.values())
 
     def state(self) -> dict[str, np.ndarray]:
         """A copy of all that decides the steps to come, beside `steps_done`."""
-        tensors = {f"model/{name}": tensor for name, tensor in self.model.state_dict().items()}
-        tensors |= {f"optimiser/{name}": tensor for name, tensor in self.optimiser.state().items()}
-        tensors |= {f"random/{owner.type}": machine.random_state(owner) for owner in self._generator_owners()}
-        return {name: np.array(tensor.numpy(force=True), order="C") for name, tensor in tensors.items()}
+        optimiser = self.optimiser
+        random = {owner.type: as_array(machine.random_state(owner)) for owner in self._generator_owners()}
+        parts = {
+            "model": weights_of(self.model, self._first_attributes),
+            "optimiser": optimiser.saved()
+            if isinstance(optimiser, OwnOptimisers)
+            else {name: as_array(tensor) for name, tensor in optimiser.state().items()},
+            "random": random | {"streams": to_json(streams.state())},
+        }
+        return {f"{part}/{name}": array for part, arrays in parts.items() for name, array in arrays.items()}
 
     def restore(self, steps_done: int, state: Mapping[str, np.ndarray]) -> None:
         self._go_to(steps_done)
-        self.model.load_state_dict({name: torch.tensor(array) for name, array in weights_in(state).items()})
-        for name, tensor in self.optimiser.state().items():
-            tensor.copy_(torch.tensor(state[f"optimiser/{name}"]))
+        set_attributes(self.model, self._first_attributes)
+        load_weights(self.model, weights_in(state))
+        saved, random = _part(state, "optimiser"), _part(state, "random")
+        if isinstance(self.optimiser, OwnOptimisers):
+            self.optimiser.load(saved)
+        else:
+            for name, tensor in self.optimiser.state().items():
+                tensor.copy_(torch.tensor(saved[name]))
         for owner in self._generator_owners():
-            if f"random/{owner.type}" in state:
-                machine.set_random_state(owner, torch.tensor(state[f"random/{owner.type}"]))
+            if owner.type in random:
+                machine.set_random_state(owner, torch.tensor(random[owner.type]))
+        if "streams" in random:  # the first release stored none
+            streams.restore(from_json(random["streams"]))
+
+    def _descend(self) -> None:
+        if isinstance(self.optimiser, OwnOptimisers):
+            self.optimiser.step(schedule.rate_share(self._settings, self.steps_done + 1), self._settings.clip)
+        else:
+            self._descend_with(self.optimiser)
 
     @torch.no_grad()
-    def _descend(self) -> None:
-        """The optimiser's step, with decoupled weight decay (Loshchilov and Hutter, ICLR 2019) and pooled rates."""
+    def _descend_with(self, optimiser: Adam | Soap) -> None:
+        """The study's step, with decoupled weight decay (Loshchilov and Hutter, ICLR 2019) and pooled rates."""
+        if self._settings.clip:
+            torch.nn.utils.clip_grad_norm_(self._parameters.values(), self._settings.clip)
         pooled_rate, cell_rate = self._settings.pooled_rate, self._settings.cell_rate
         pooled = () if pooled_rate == cell_rate == 1 else self.model.pooled_weights()
         earlier = [weight.clone() for weight in pooled]
@@ -119,7 +158,7 @@ class Trainer:
             for weight in self._parameters.values():
                 if weight.ndim > 1:
                     weight.mul_(kept)
-        self.optimiser.step()
+        optimiser.step()
         # The step is rescaled, since Adam's normalisation would undo a rescaling of the gradient.
         for by_cell, before in zip(pooled, earlier, strict=True):
             change = by_cell.sub_(before)
@@ -162,5 +201,11 @@ def make_trainer(
 
 
 def weights_in(state: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The model's `state_dict`, out of a trainer's state."""
-    return {name.removeprefix("model/"): array for name, array in state.items() if name.startswith("model/")}
+    """The model's weights, out of a trainer's state."""
+    return _part(state, "model")
+
+
+def _part(state: Mapping[str, np.ndarray], part: str) -> dict[str, np.ndarray]:
+    return {
+        name.removeprefix(f"{part}/"): array for name, array in state.items() if name.startswith(f"{part}/")
+    }
