@@ -34,6 +34,11 @@ def _check_annealing(options: Mapping[str, Any]) -> None:
         raise ValueError("annealing needs both anneal_from, above 1, and anneal_steps")
 
 
+def _check_patch(options: Mapping[str, Any]) -> None:
+    if 64 % options["patch"]:
+        raise ValueError("patch must divide the image's side, 64")
+
+
 def _language(label: str, kind: str, summary: str) -> Method:
     options = {
         "length": Option(10, ge=1),
@@ -73,5 +78,82 @@ METHODS: dict[str, Method] = {
     "el-fix": _language("EL-fix", "FixedLengthLanguage", "EL with messages of fixed length."),
     "el-fix-det": _language(
         "EL-fix-det", "GreedyFixedLengthLanguage", "EL-fix that picks its tokens without noise in training."
+    ),
+    "factor-vae": Method(
+        "FactorVAE",
+        "factor_vae.FactorVAE",
+        "A VAE with a further penalty, of weight γ, on the dependence between its codes, which a discriminator "
+        "estimates.",
+        {
+            "gamma": Option(10.0, ge=0, training_only=True),
+            "latents": Option(10, ge=1),
+            "discriminator_width": Option(1000, ge=1),
+        },
+        widths=("conv", "mlp"),
+    ),
+    "qlae": Method(
+        "QLAE",
+        "qlae.QuantisedLatents",
+        "The quantised-latent autoencoder: each code snaps to the nearest of its own few learned values.",
+        {
+            "latents": Option(10, ge=1),
+            "values": Option(10, ge=2),
+            "commitment": Option(40.96, ge=0, training_only=True),
+        },
+        widths=("conv", "mlp"),
+    ),
+    "sem": Method(
+        "SEM",
+        "sem.SimplicialEmbeddings",
+        "Simplicial embeddings: an autoencoder whose code is a set of softmaxes, like a message of soft tokens.",
+        {"simplices": Option(16, ge=1), "corners": Option(13, ge=2), "temperature": Option(1.0, gt=0)},
+        widths=("conv", "mlp"),
+    ),
+    "broadcast": Method(
+        "broadcast VAE",
+        "broadcast.BroadcastVAE",
+        "A β-VAE with a spatial broadcast decoder, which paints every place from the code and its coordinates.",
+        {
+            **_GAUSSIAN,
+            "patch": Option(1, ge=1),
+            "kernel": Option(5, ge=1),
+            "width": Option(64, ge=1),
+            "depth": Option(2, ge=1),
+        },
+        widths=("conv", "mlp"),
+        check=_check_patch,
+    ),
+    "contrastive": Method(
+        "contrastive",
+        "contrastive.Contrastive",
+        "An encoder that learns to match two noisy, slightly shifted views of an image, as in SimCLR.",
+        {
+            "latents": Option(64, ge=1),
+            "temperature": Option(0.2, gt=0, training_only=True),
+            "shift": Option(4, ge=0, training_only=True),
+            "noise": Option(0.1, ge=0, training_only=True),
+        },
+        widths=("conv", "mlp"),
+    ),
+    "supervised": Method(
+        "supervised CNN",
+        "supervised.Supervised",
+        "A small network that is trained to predict the factors of every train item.",
+        {},
+        widths=("conv", "mlp"),
+        supervised=True,
+    ),
+    "framed": Method(
+        "framed",
+        "framed.Framed",
+        "An autoencoder of an object's silhouette in the object's own frame. It assumes objects of one colour on "
+        "a plain ground, and that prior gives it position, size and colour before any training.",
+        {
+            "slots": Option(1, ge=1),
+            "side": Option(24, ge=2),
+            "width": Option(256, ge=1),
+            "latents": Option(10, ge=1),
+            "beta": Option(0.3, ge=0, training_only=True),
+        },
     ),
 }
