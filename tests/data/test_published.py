@@ -1,5 +1,8 @@
+import errno
+import fcntl
 import hashlib
 import shutil
+import socket
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -9,9 +12,11 @@ import pytest
 
 from compogen import InputError
 from compogen.data import load_dataset, progress
+from compogen.data.cache import locked
 from compogen.data.catalogue import PUBLISHED
 from compogen.data.published import fetch, fetched_file
 from compogen.errors import DataNotFetched
+from compogen.store import ownership
 from tests.data.helpers import everything, noise, npz_bytes
 
 IMAGES = noise(128, (64, 64, 3))
@@ -197,4 +202,25 @@ def test_the_cache_can_be_moved(server, cache, tmp_path, monkeypatch):
     server.content = MPI3D
     fetch("mpi3d-real")
     monkeypatch.setenv("COMPOGEN_CACHE", str(cache.rename(tmp_path / "elsewhere")))
+    assert_fetched()
+
+
+def test_the_cache_needs_no_flock_and_outlives_a_dead_owner_on_another_host(server, cache, monkeypatch):
+    def no_flock(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(fcntl, "flock", no_flock)
+    monkeypatch.setattr(ownership, "LEASE_SECONDS", 0.3)
+    monkeypatch.setattr(ownership, "_HEARTBEAT_SECONDS", 0.05)
+    entry = cache / "images/source/state.words"
+    with locked(entry):
+        marker = entry.with_name("filling.lease").read_text().replace(socket.gethostname(), "elsewhere")
+    (cache / "published").mkdir()
+    for path in (entry.with_name("filling.lease"), cache / "published/mpi3d-real.lease"):
+        path.write_text(marker)
+    entry.with_name("lock").touch()
+    with locked(entry):
+        assert "elsewhere" not in entry.with_name("filling.lease").read_text()
+    server.content = MPI3D
+    fetch("mpi3d-real")
     assert_fetched()

@@ -12,7 +12,7 @@ import numpy as np
 
 from compogen.data import progress
 from compogen.data.array_file import find_factors, image_array
-from compogen.data.cache import NoRoom, cache_folder, needing_room
+from compogen.data.cache import NoRoom, cache_folder, needing_room, taking_turns
 from compogen.data.catalogue import PUBLISHED
 from compogen.data.dataset import FactorDataset
 from compogen.data.pixel_encoding import image_layout
@@ -44,12 +44,10 @@ def fetch(name: str, source: str | None = None) -> FactorDataset:
 
     A set that is here already is verified again.
     """
-    from filelock import FileLock
-
     record = _record_of(name)
     with contextlib.ExitStack() as held:
         with needing_room(record.parent, 0, f"fetch {name}"):
-            held.enter_context(FileLock(record.with_suffix(".lock")))
+            held.enter_context(taking_turns(record.parent, name))
         if fetched_file(name) is None:
             record.unlink(missing_ok=True)  # It must not vouch for the next file of that name.
         if source is None or source.startswith(("http://", "https://")):
