@@ -5,46 +5,20 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from compogen.data.factor import Column, Factor, find_name, rank_combinations
+from compogen.data.items import Items
 from compogen.data.pixels import Images, ImageShape
-from compogen.errors import InputError, suggest
+from compogen.data.roles import apply, check_classes, resolve
+from compogen.errors import InputError
 from compogen.spec.data import Roles, listed_names  # noqa: F401
 
 MAX_ITEMS = 20_000_000
 MAX_FACTORS = 256
-MAX_CLASSES = 2_000
-
-
-@dataclass(frozen=True)
-class Factor:
-    """One way in which items differ. An item's index into `levels` is its value."""
-
-    name: str
-    levels: tuple[str, ...]
-    """The values' labels, in index order."""
-    categorical: bool
-    """Whether readouts classify it. If not, they regress it."""
-    numbers: tuple[float, ...] | None = None
-    """What each index stands for, in a user's numeric factor."""
-    overridden: bool = False
-    """Whether it is categorical only because the user said so."""
-
-    @classmethod
-    def ordered(cls, name: str, size: int) -> Self:
-        return cls(name, tuple(map(str, range(size))), categorical=False)
-
-    @property
-    def size(self) -> int:
-        return len(self.levels)
-
-    def __repr__(self) -> str:
-        return (
-            f"Factor({self.name!r}, {self.size} values, {'classified' if self.categorical else 'regressed'})"
-        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,15 +39,16 @@ class FactorDataset:
     """The published thresholds of the orthotopic split, as indices, where there are any."""
     item_names: tuple[str, ...] | None = None
     """Each item's file, where the data is a folder of images."""
+    item_source: Items | None = None
+    """The items, where they are not images."""
+    roles: Roles = field(default_factory=Roles)
+    """What the user has said of the columns, where it made a difference."""
+    aside: Mapping[str, Column] = field(default_factory=dict)
+    """The group and nuisance columns, which are no factors."""
+    _as_read: Mapping[str, Column] | None = None
 
     def __post_init__(self) -> None:
         self.factors.flags.writeable = False
-        for factor in self.factor_info:
-            if factor.categorical and factor.size > MAX_CLASSES:
-                raise InputError(
-                    f"{self.name}: {factor.name!r} would be classified, and has {factor.size:,} values, over "
-                    f"the limit of {MAX_CLASSES:,}: make it a column of numbers to regress, or remove it"
-                )
 
     def __len__(self) -> int:
         return len(self.factors)
@@ -92,9 +67,37 @@ class FactorDataset:
         return tuple(factor.size for factor in self.factor_info)
 
     @property
-    def roles(self) -> Roles:
-        """What the user has said of the columns, where it made a difference."""
-        return Roles(categorical=tuple(factor.name for factor in self.factor_info if factor.overridden))
+    def columns(self) -> dict[str, Column]:
+        """The factors by name, each with its items' indices, and then the columns that are set aside."""
+        factors = map(Column, self.factor_info, self.factors.T)
+        return {column.factor.name: column for column in factors} | dict(self.aside)
+
+    @property
+    def combined(self) -> tuple[Factor, ...]:
+        """The factors that make a combination."""
+        names = self.roles.combination or self.factor_names
+        return tuple(factor for factor in self.factor_info if factor.name in names)
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        """Each item's group, numbered from 0, if a column was named as the group."""
+        return self.aside[self.roles.group].indices if self.roles.group else None
+
+    @cached_property
+    def plain(self) -> Self:
+        """The data as it was read, with every column as a factor."""
+        return self if self._as_read is None else self._with_columns(self._as_read, {}, Roles(), None)
+
+    @property
+    def has_items(self) -> bool:
+        """Whether there is anything to encode: images, or items of another kind."""
+        return self.has_images or self.item_source is not None
+
+    @property
+    def hashes(self) -> np.ndarray | None:
+        """A 64-bit word for each item, equal where their content is."""
+        source = self.image_source or self.item_source
+        return source.hashes if source else None
 
     @property
     def has_images(self) -> bool:
@@ -107,10 +110,12 @@ class FactorDataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A digest of the factors and the images, whatever their path and whichever are classified."""
-        images = self.image_source.digest if self.image_source else None
+        """A digest of the columns and the items, whatever their path and whatever roles the columns have."""
+        if self.plain is not self:
+            return self.plain.fingerprint
+        source = self.image_source or self.item_source
         labels = [[factor.name, factor.levels] for factor in self.factor_info]
-        digest = hashlib.sha256(json.dumps([images, labels]).encode())
+        digest = hashlib.sha256(json.dumps([source and source.digest, labels]).encode())
         narrowest = np.dtype(np.min_scalar_type(max(self.sizes))).newbyteorder("<")
         digest.update(self.factors.astype(narrowest, order="C").data)
         return digest.hexdigest()[:16]
@@ -118,15 +123,13 @@ class FactorDataset:
     @cached_property
     def combinations(self) -> np.ndarray:
         """For each item, the rank of its combination of factors among the distinct ones."""
-        ranks = np.zeros(len(self), np.int64)
-        bound = 1
-        for column, size in zip(self.factors.T, self.sizes, strict=True):
-            if bound * size >= 2**62:
-                ranks, bound = np.unique(ranks, return_inverse=True)[1], len(self)
-            ranks, bound = ranks * size + column, bound * size
-        if (np.diff(ranks) > 0).all():
-            return np.arange(len(self))
-        return np.unique(ranks, return_inverse=True)[1]
+        return rank_combinations((self.column(factor.name) for factor in self.combined), len(self))
+
+    def items(self, items: ArrayLike) -> list[Any]:
+        """These items as a list: the objects that were given, or images as uint8 H×W×C."""
+        if self.item_source is None:
+            return list(self.images(items))
+        return self.item_source.read(self._check_items(items))
 
     def images(self, items: ArrayLike, *, size: int | None = None) -> np.ndarray:
         """The items' images, as uint8 N×H×W×C from 0 to 255; with `size`, stretched to that square."""
@@ -147,32 +150,38 @@ class FactorDataset:
 
     def column_of(self, name: str) -> int:
         """The position of a factor, whose name may be in any letter case."""
-        names = self.factor_names
-        if name in names:
-            return names.index(name)
-        folded = [known.casefold() for known in names]
-        wanted = " ".join(name.split()).casefold()
-        if wanted in folded:
-            return folded.index(wanted)
-        raise InputError(f"{self.name} has no factor {name!r}; {suggest(name, names)}")
+        found = self.column(name).factor.name
+        if found in self.aside:
+            raise InputError(f"{found!r} is a group or a nuisance of {self.name}, and so no factor")
+        return self.factor_names.index(found)
+
+    def column(self, name: str) -> Column:
+        """A factor, or a column that is set aside, by its name in any letter case."""
+        columns = self.columns
+        return columns[find_name(name, columns, self.name)]
 
     def classifying(self, names: str | Iterable[str] | None) -> Self:
         return self.with_roles(Roles.of(categorical=names))
 
     def with_roles(self, roles: Roles) -> Self:
-        """The same items, with their columns taken as `roles` says."""
-        wanted = roles.categorical
-        if not wanted:
-            return self
-        everything = wanted == ("all",)
-        columns = range(len(self.sizes)) if everything else {self.column_of(name) for name in wanted}
-        info = tuple(
-            replace(factor, categorical=True, overridden=True)
-            if column in columns and not factor.categorical
-            else factor
-            for column, factor in enumerate(self.factor_info)
+        """The same items, with their columns taken as `roles` says. What it leaves unsaid stays as it is."""
+        plain = self._as_read or self.columns
+        resolved = resolve(plain, self.roles, roles, self.name)
+        data = self if resolved == self.roles else self._with_columns(*apply(plain, resolved), resolved, plain)
+        check_classes(data.factor_info, self.name)
+        return data
+
+    def _with_columns(
+        self,
+        factors: Mapping[str, Column],
+        aside: Mapping[str, Column],
+        roles: Roles,
+        as_read: Mapping[str, Column] | None,
+    ) -> Self:
+        info, indices = zip(*factors.values(), strict=True)
+        return replace(
+            self, factors=np.column_stack(indices), factor_info=info, aside=aside, roles=roles, _as_read=as_read
         )
-        return replace(self, factor_info=info)
 
     @cached_property
     def _regressed_numbers(self) -> dict[int, np.ndarray]:
@@ -184,7 +193,8 @@ class FactorDataset:
 
     def _require_images(self) -> Images:
         if self.image_source is None:
-            raise InputError(f"{self.name} has factors but no images: name a data set that has images")
+            has = "items that are not images" if self.item_source else "factors but no images"
+            raise InputError(f"{self.name} has {has}: name a data set that has images")
         return self.image_source
 
     def _check_items(self, items: ArrayLike) -> np.ndarray:

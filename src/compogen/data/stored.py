@@ -5,19 +5,21 @@ from pathlib import Path
 from compogen.data.catalogue import BUILT_IN_NAMES
 from compogen.data.dataset import FactorDataset
 from compogen.data.load import load_dataset
+from compogen.data.splits.groups import check_groups
 from compogen.errors import RunFailure
 from compogen.spec.data import Data, Roles
 from compogen.split import Split
 
 
 def open_data(source: str, factors: str | None = None, roles: Roles = Roles()) -> FactorDataset:  # noqa: B008
-    return load_dataset(source, factors=factors, categorical=roles.categorical)
+    return load_dataset(source, factors=factors, **dict(roles.roles))
 
 
 def describe_data(
     data: FactorDataset, split: Split, source: str | None = None, factors: str | None = None
 ) -> Data:
     """`source` and `factors` are what `open_data` was given, if the data can be opened again."""
+    check_groups(data, split)  # A stored split may be scored under a group that it was not drawn with.
     return Data(
         name=data.name,
         fingerprint=data.fingerprint,

@@ -35,15 +35,21 @@ def describe_split(data: FactorDataset, split: Split) -> dict[str, Any]:
         shape = len(factors[first]["bins"]), len(factors[second]["bins"])
         counts = {side: _cross(bins[side][first], bins[side][second], shape) for side in sides}
         pairs.append({"rows": data.factor_names[first], "columns": data.factor_names[second], **counts})
-    images = data.image_source
+    hashes, groups = data.hashes, data.groups
+    lacks_a_value = np.zeros(len(split.test), bool)
+    for train, test in zip(sides["train"].T, sides["test"].T, strict=True):
+        lacks_a_value |= np.isin(test, train, invert=True, kind="table")
+    members = {side: getattr(split, side) for side in ("train", "validation", "test")}
     return {
         "split": split.spec,
         "n_items": len(data),
         "n_train": len(split.train),
         "n_validation": len(split.validation),
         "n_test": len(split.test),
-        "n_test_with_copy_in_train": None if images is None else split.count_shared(images.hashes),
+        "n_test_with_copy_in_train": None if hashes is None else split.count_shared(hashes),
         "n_test_with_combination_in_train": split.count_shared(data.combinations),
+        "n_test_with_value_not_in_train": int(lacks_a_value.sum()),
+        "n_groups": None if groups is None else {side: len(np.unique(groups[items])) for side, items in members.items()},
         "factors": factors,
         "pairs": pairs,
     }
@@ -58,6 +64,7 @@ def _describe_factor(factor: Factor, sides: dict[str, np.ndarray]) -> dict[str, 
         "name": factor.name,
         "size": factor.size,
         "categorical": factor.categorical,
+        "period": factor.period,
         "levels": list(factor.levels[:MAX_LISTED_VALUES]),
         "n_missing_in_train": len(lacking),
         "missing_in_train": [factor.levels[index] for index in lacking[:MAX_LISTED_VALUES]],

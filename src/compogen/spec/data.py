@@ -1,9 +1,10 @@
 """Which data and split a run has."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, ValidationError
+from pydantic import BeforeValidator, SerializerFunctionWrapHandler, ValidationError, model_serializer
 
 from compogen.errors import InputError, option
 from compogen.spec.fields import Frozen
@@ -20,6 +21,38 @@ def listed_names(names: str | Iterable[str] | None) -> list[str]:
     return [" ".join(part.split()) for part in parts if part.strip()]
 
 
+def _periods(given: Any) -> list[tuple[str, float]] | None:
+    """
+    >>> _periods("azimuth=360, phase=2pi") == _periods({"azimuth": 360, "phase": 2 * math.pi})
+    True
+    """
+    parts = given.items() if isinstance(given, Mapping) else [given] if isinstance(given, str) else given
+    try:
+        pairs = [
+            pair
+            for part in parts or ()
+            for pair in ([text.rsplit("=", 1) for text in listed_names(part)] if isinstance(part, str) else [part])
+        ]
+        periods = [(str(name).strip(), _number(str(period))) for name, period in pairs]
+    except (TypeError, ValueError):
+        raise ValueError("should give each factor its period, as in azimuth=360") from None
+    for name, period in periods:
+        if not 0 < period < math.inf:
+            raise ValueError(f"gives {name!r} the period {period:g}, and a period must be positive and finite")
+    return periods or None
+
+
+def _number(text: str) -> float:
+    return float(text.removesuffix("pi") or 1) * math.pi if text.endswith("pi") else float(text)
+
+
+def _one_name(name: Any) -> str | None:
+    names = listed_names(name)
+    if len(names) > 1:
+        raise ValueError("should name one column")
+    return names[0] if names else None
+
+
 Names = Annotated[tuple[str, ...] | None, BeforeValidator(lambda names: listed_names(names) or None)]
 
 
@@ -28,6 +61,16 @@ class Roles(Frozen):
 
     categorical: Names = None
     """The numeric factors to classify, or "all"."""
+    regressed: Names = None
+    """The factors of classes to regress on their indices, or "all"."""
+    circular: Annotated[tuple[tuple[str, float], ...] | None, BeforeValidator(_periods)] = None
+    """The factors that lie on a circle, each with its period."""
+    group: Annotated[str | None, BeforeValidator(_one_name)] = None
+    """A column that is no factor, and whose values never lie on two sides of a split."""
+    nuisance: Names = None
+    """Columns that vary, but are neither scored nor part of a combination."""
+    combination: Names = None
+    """The factors that make a combination, if not all of them do."""
 
     @classmethod
     def of(cls, **keywords: Any) -> Self:
@@ -45,14 +88,22 @@ class Roles(Frozen):
 
     def named(self) -> set[str]:
         """The columns that were named, in lower case."""
-        return {name.casefold() for name in self.categorical or ()}
+        lists = (self.categorical, self.regressed, self.nuisance, self.combination, dict(self.circular or ()))
+        return {name.casefold() for names in (*lists, listed_names(self.group)) for name in names or ()}
 
     def identity(self) -> Any:
-        """What stands for the roles in a digest."""
-        return self.categorical
+        """What stands for the roles in a digest. Stored digests have the bare `categorical`."""
+        said = self.roles.model_dump()
+        return said if len(said) > 1 else self.categorical
 
     def settings(self) -> dict[str, Any]:
-        return {f"data.{name}": value for name, value in self.roles}
+        return {f"data.{name}": value for name, value in self.roles.model_dump().items()}
+
+    @model_serializer(mode="wrap")
+    def _without_unsaid(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So that a run that needs none of the later fields is stored as format version 1 stores it."""
+        later = Roles.model_fields.keys() - {"categorical"}
+        return {key: value for key, value in serialise(self).items() if value or key not in later}
 
 
 class Data(Roles):

@@ -4,15 +4,19 @@ import operator
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from urllib.parse import quote, unquote
 
 import numpy as np
 
-from compogen.data.dataset import Factor, FactorDataset
-from compogen.errors import InputError, suggest
+from compogen.data.circular import TOLERANCE
+from compogen.data.dataset import FactorDataset
+from compogen.data.factor import Factor, rank_combinations
+from compogen.errors import InputError, option, suggest
 
 COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 OPERATORS = ("=", "!=", *COMPARISONS)
 CLAUSE = re.compile(r"([^<>=!]+)(<=|>=|!=|==|=|<|>)(.+)")
+RESERVED = re.compile(r"[,&|+()%]")
 
 
 @dataclass(frozen=True, order=True)
@@ -38,33 +42,77 @@ def read_condition(text: str) -> Condition:
 
 def marks_of(data: FactorDataset, conditions: Iterable[Condition]) -> np.ndarray:
     """Factors × items: whether the item meets every condition on that factor."""
-    levels: dict[int, np.ndarray] = {}
+    marks: dict[str, np.ndarray] = {}
     for condition in conditions:
-        column = data.column_of(condition.factor)
-        levels[column] = levels.get(column, True) & _meets(data.factor_info[column], condition)
-    return np.array([met[data.factors[:, column]] for column, met in levels.items()])
+        if "+" in condition.factor and condition.factor.casefold() not in map(str.casefold, data.columns):
+            name, met = condition.factor, _has_one_of(data, condition)
+        else:
+            factor, indices = data.column(condition.factor)
+            name, met = factor.name, _meets(factor, condition)[indices]
+        marks[name] = marks.get(name, True) & met
+    return np.array(list(marks.values()))
+
+
+def listing(names: Iterable[str], combinations: Iterable[Iterable[object]]) -> Condition:
+    """The condition that an item has one of these combinations.
+
+    >>> print(listing(["language", "level"], [("C", 1), ("C++", 2)]))
+    language+level=C%2B%2B+2|C+1
+    """
+    joined = {"+".join(RESERVED.sub(lambda sign: quote(sign[0]), str(value).strip()) for value in row) for row in combinations}
+    return Condition("+".join(names), "=", tuple(sorted(joined)))
+
+
+def _has_one_of(data: FactorDataset, condition: Condition) -> np.ndarray:
+    if condition.operator in COMPARISONS:
+        raise InputError(f"{str(condition)!r} should list combinations after =, or compare one factor")
+    columns = [data.column(name) for name in condition.factor.split("+")]
+    ranks = rank_combinations(columns, len(data))
+    first_items = np.unique(ranks, return_index=True)[1]
+    chosen = np.zeros(len(first_items), bool)
+    for combination in condition.values:
+        values = [value.strip() for value in combination.split("+")]
+        if len(values) != len(columns):
+            raise InputError(f"{combination!r} should have one value for each of {condition.factor}")
+        met = np.logical_and.reduce(
+            [_equals(factor, value)[indices[first_items]] for (factor, indices), value in zip(columns, values, strict=True)]
+        )
+        if not met.any():
+            raise InputError(f"no item has the combination ({', '.join(map(unquote, values))}); leave it out")
+        chosen |= met
+    return chosen[ranks] == (condition.operator == "=")
 
 
 def _meets(factor: Factor, condition: Condition) -> np.ndarray:
-    numbers = np.arange(factor.size) if factor.numbers is None else np.array(factor.numbers)
     if condition.operator in COMPARISONS:
-        return COMPARISONS[condition.operator](numbers, _number(factor, condition.values[0]))
-    chosen = np.zeros(factor.size, bool)
-    for value in condition.values:
-        if ".." in value and value not in factor.levels:
-            low, high = (_number(factor, end.strip()) for end in value.split("..", 1))
-            matches = (low <= numbers) & (numbers <= high)
-        else:
-            matches = numbers == _number(factor, value)
-        if not matches.any():
-            span = f"{factor.levels[0]} to {factor.levels[-1]}"
-            raise InputError(f"{factor.name!r} has no value {value}; its values run from {span}")
-        chosen |= matches
-    return chosen if condition.operator == "=" else ~chosen
+        return COMPARISONS[condition.operator](_scale(factor), _number(factor, condition.values[0]))
+    chosen = np.logical_or.reduce([_equals(factor, value) for value in condition.values])
+    return chosen == (condition.operator == "=")
+
+
+def _equals(factor: Factor, value: str) -> np.ndarray:
+    """Which levels are this value, or lie in this range."""
+    numbers, is_range = _scale(factor), ".." in value and not {value, unquote(value)} & set(factor.levels)
+    low, high = (_number(factor, end.strip()) for end in (value.split("..", 1) if is_range else (value, value)))
+    matches = (low <= numbers) & (numbers <= high)
+    if factor.period is not None and (is_range or not matches.any()):
+        slack = TOLERANCE * factor.period
+        length = high - low if high >= low else (high - low + slack) % factor.period - slack
+        matches = (numbers - low + slack) % factor.period <= length + 2 * slack
+    if not matches.any():
+        wraps = f", and only those of a factor named in {option('circular')} wrap" if high < low and not factor.period else ""
+        span = f"{factor.levels[0]} to {factor.levels[-1]}"
+        raise InputError(f"{factor.name!r} has no value {value}; its values run from {span}{wraps}")
+    return matches
+
+
+def _scale(factor: Factor) -> np.ndarray:
+    return np.arange(factor.size) if factor.numbers is None else np.array(factor.numbers)
 
 
 def _number(factor: Factor, value: str) -> float:
     """A value, given by label or by number, on the scale of the factor's numbers or else its indices."""
+    value = value if value in factor.levels else unquote(value)
     if factor.numbers is None and value in factor.levels:
         return factor.levels.index(value)
     try:

@@ -10,6 +10,9 @@ import numpy as np
 from compogen.data.dataset import Factor, FactorDataset
 from compogen.data.splits.conditions import Condition
 from compogen.errors import InputError
+from compogen.shuffling import shuffle
+
+UNIT_STREAM, ITEM_STREAM, GROUP_STREAM = 0, 1, 20
 
 
 def share(text: str) -> float:
@@ -36,6 +39,7 @@ class SplitSpec:
     default: ClassVar[Any] = None
     """The argument, if the kind takes one. `read_argument` reads another."""
     spells_default: ClassVar[bool] = True
+    unit: ClassVar[str] = "combinations"
     options: ClassVar[tuple[str, ...]] = ("train", "validation")
     operators: ClassVar[tuple[str, ...]] = ()
     """Those of the conditions that it takes."""
@@ -54,6 +58,13 @@ class SplitSpec:
     def held_out(self, data: FactorDataset) -> np.ndarray | None:
         """For each item, whether it is a test item. None leaves that to the seed."""
         raise NotImplementedError
+
+    def units(self, data: FactorDataset) -> np.ndarray:
+        """For each item, the number of the unit that it goes to its side with."""
+        return data.combinations
+
+    def order(self, data: FactorDataset, n_units: int, seed: int) -> np.ndarray:
+        return shuffle(n_units, seed, UNIT_STREAM)
 
     def pinned(self, data: FactorDataset) -> "SplitSpec":
         """The spec with whatever the user's choices changed spelt out, so that one name is always one split."""
@@ -81,7 +92,7 @@ class ByValues(SplitSpec):
     fewest_values: ClassVar[int] = 2
 
     def default_factors(self, data: FactorDataset) -> list[str]:
-        ordered = (factor for factor in data.factor_info if not factor.categorical)
+        ordered = (factor for factor in data.combined if not factor.categorical)
         return [factor.name for factor in ordered if factor.size >= self.fewest_values]
 
     def held_back(self, factor: Factor, data: FactorDataset) -> np.ndarray:
@@ -118,6 +129,6 @@ class ByValues(SplitSpec):
 
     def pinned(self, data: FactorDataset) -> SplitSpec:
         spec = super().pinned(data)
-        if self.factors or not data.roles.categorical:
+        if self.factors or not (data.roles.categorical or data.roles.regressed):
             return spec
         return replace(spec, factors=tuple(sorted(self.default_factors(data))))

@@ -21,7 +21,8 @@ class Orthotopic(ByValues):
         return int(text)
 
     def default_factors(self, data: FactorDataset) -> list[str]:
-        return list(data.thresholds) or [factor.name for factor in data.factor_info if factor.size > 1]
+        published = [factor.name for factor in data.combined if factor.name in data.thresholds]
+        return published or [factor.name for factor in data.combined if factor.size > 1]
 
     def held_back(self, factor: Factor, data: FactorDataset) -> np.ndarray:
         if factor.name in data.thresholds:

@@ -7,6 +7,7 @@ from typing import Any
 from compogen.data.splits.composition import Composition
 from compogen.data.splits.conditions import CLAUSE, read_condition
 from compogen.data.splits.extrapolation import Extrapolation
+from compogen.data.splits.groups import Groups
 from compogen.data.splits.holdout import Holdout
 from compogen.data.splits.interpolation import Interpolation
 from compogen.data.splits.kind import SplitSpec, share
@@ -14,7 +15,7 @@ from compogen.data.splits.orthotopic import Orthotopic
 from compogen.data.splits.random import Random
 from compogen.errors import InputError, suggest
 
-KINDS = {kind.kind: kind for kind in (Random, Interpolation, Extrapolation, Composition, Orthotopic, Holdout)}
+KINDS = {kind.kind: kind for kind in (Random, Interpolation, Extrapolation, Composition, Orthotopic, Holdout, Groups)}
 REGION = re.compile(r"[,&]\s*validation\s*=\s*\((.*)\)\s*(?=[,&]|$)")
 
 
