@@ -1,31 +1,60 @@
 """`load_dataset` and `make_split`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 import compogen.data
-from compogen.api.request import DEFAULT_SPLIT, PathLike, check_seed, check_split
-from compogen.data import FactorDataset, Split
+from compogen.api.request import DEFAULT_SPLIT, check_seed
+from compogen.data import FactorDataset, Split, dataset_from_arrays
+from compogen.data.items import Items
 from compogen.errors import InputError
 from compogen.sources.rows import is_tensor, to_numpy
 from compogen.spec.data import Roles
 
+Names = str | Iterable[str] | None
+
 
 def load_dataset(
-    data: Any = None, *, factors: Any = None, categorical: str | Iterable[str] | None = None
+    data: Any = None,
+    *,
+    factors: Any = None,
+    items: Any = None,
+    categorical: Names = None,
+    regressed: Names = None,
+    circular: Mapping[str, float] | Names = None,
+    group: str | None = None,
+    nuisance: Names = None,
+    combination: Names = None,
 ) -> FactorDataset:
     """Open a data set whose factors are known.
 
     Args:
-        data: A built-in name such as "dsprites", a folder of images, an .npz or HDF5 file, or an array of
-            images. For factors without images: their table's path, a DataFrame, a dict or an N×K array.
-        factors: The table of factors for a folder of images, or the factors of an array of images.
+        data: A built-in name such as "dsprites", a folder of images, an .npz or HDF5 file, an array of
+            images, or a sequence of other items, such as sentences or sound clips. For factors alone: their
+            table's path, a DataFrame, a dict or an N×K array.
+        factors: The table of factors for a folder of images, or the factors of images or items in memory.
+        items: In place of `data`, items that are not images though they are arrays, such as spectrograms.
         categorical: The numeric factors to classify rather than regress, or "all".
+        regressed: The factors of classes to regress on their indices, or "all".
+        circular: The factors that lie on a circle, with their periods: {"azimuth": 360}.
+        group: A column that is no factor, and whose values never lie on two sides of a split.
+        nuisance: Columns that are neither scored nor part of a combination.
+        combination: The factors that make a combination, if not all of them do.
 
     >>> load_dataset({"shape": ["round", "square", "round"], "size": [1.5, 1.5, 4.0]}).factor_info
     (Factor('shape', 2 values, classified), Factor('size', 2 values, regressed))
+    >>> load_dataset(["a dog", "two dogs"], factors={"count": [1, 2]}).items([1])
+    ['two dogs']
     """
+    roles = Roles.of(**{name: value for name, value in locals().items() if name in Roles.model_fields})
+    if items is not None:
+        if data is not None or factors is None:
+            raise InputError("`items` takes the place of `data`, and needs `factors`")
+        return _from_items(items, _in_memory(factors), roles)
     if data is None:
         data, factors = factors, None
     if data is None:
@@ -33,33 +62,90 @@ def load_dataset(
     if isinstance(data, FactorDataset):
         if factors is not None:
             raise InputError(f"{data.name} has its factors already: leave out `factors`")
-        return data.with_roles(Roles.of(categorical=categorical))
+        return data.with_roles(roles)
     if is_path(data):
         if factors is not None and not is_path(factors):
             raise InputError(f"the factors of {data} must be a file too: save them with DataFrame.to_csv")
-        return compogen.data.load_dataset(data, factors=factors, categorical=categorical)
-
-    images, factors = (None, data) if factors is None else (data, factors)
-    if is_path(factors):
-        from compogen.formats.tables import read_table
-
-        factors = read_table(factors)
-    factors, images = (to_numpy(part) if is_tensor(part) else part for part in (factors, images))
-    return compogen.data.dataset_from_arrays(factors, images, categorical=categorical)
+        return compogen.data.open_data(data, factors, roles)
+    if factors is None:
+        return dataset_from_arrays(_in_memory(data), **dict(roles))
+    if _holds_other_items(data):
+        return _from_items(data, _in_memory(factors), roles)
+    return dataset_from_arrays(_in_memory(factors), _in_memory(data), **dict(roles))
 
 
-def make_split(data: Any, split: PathLike = DEFAULT_SPLIT, *, seed: int = 0) -> Split:
+def make_split(data: Any, split: Any = DEFAULT_SPLIT, *, seed: int = 0) -> Split:
     """The split that `score` draws for this data, spec and seed, so that a model can train on its train side.
 
-    Its `train`, `validation` and `test` are item indices. The first train items are the labelled ones.
+    Args:
+        data: Whatever `load_dataset` takes or returns. Name a group or a circular factor there.
+        split: A spec, a split file's path, or a list of the combinations to hold out: tuples with a value for
+            each factor, or dicts from some factors to their values.
+        seed: Fixes every random choice, and the order in which train items get labels.
 
-    >>> held_out = make_split({"x": [0, 0, 1, 1], "y": [0, 1, 0, 1]}, "composition")
+    >>> grid = {"x": [0, 0, 1, 1], "y": [0, 1, 0, 1]}
+    >>> held_out = make_split(grid, "composition")
     >>> sorted(held_out.train.tolist()), held_out.test.tolist()
     ([0, 1, 2], [3])
+    >>> make_split(grid, [(0, 1), (1, 0)]).spec
+    'holdout:x+y=0+1|1+0'
     """
-    check_split(split)
     check_seed(seed)
     return compogen.data.make_split(load_dataset(data), split, int(seed))
+
+
+def _in_memory(value: Any) -> Any:
+    if is_path(value):
+        from compogen.formats.tables import read_table
+
+        return read_table(value)
+    return to_numpy(value) if is_tensor(value) else value
+
+
+def _holds_other_items(data: Any) -> bool:
+    """Whether these cannot be meant as images. Only `items` says so of an array of numbers."""
+    if not _is_sequence(data) or not len(data):
+        return False
+    first = next(iter(data))
+    if is_tensor(data) or (isinstance(data, np.ndarray) and data.dtype.kind in "biufc"):
+        if data.ndim < 3:
+            shape = "×".join(map(str, data.shape))
+            raise InputError(
+                f"images should be N×H×W or have channels too, not {shape}: pass other arrays as `items`"
+            )
+        return False
+    try:
+        array = np.asarray(to_numpy(first) if is_tensor(first) else first)
+    except ValueError:  # It has parts of several shapes, as a clip with its rate has.
+        return True
+    if array.ndim < 2 or array.dtype.kind not in "biuf":
+        return True
+    # Matrices of several sizes are spectrograms or stereo clips, unless they are 8-bit pictures.
+    is_matrix = array.ndim == 2 and array.dtype not in (np.uint8, bool)
+    return is_matrix and any(np.shape(other) != array.shape for other in data)
+
+
+def _is_sequence(value: Any) -> bool:
+    indexed = hasattr(value, "__len__") and hasattr(value, "__getitem__")
+    return indexed and not isinstance(value, str | bytes | Mapping) and getattr(value, "ndim", 1) > 0
+
+
+def _from_items(items: Any, factors: Any, roles: Roles) -> FactorDataset:
+    import pandas as pd
+
+    if not _is_sequence(items) or isinstance(items, pd.DataFrame):
+        raise InputError(
+            f"the items should be a sequence, such as a list or one column, not a {type(items).__name__}"
+        )
+    data = dataset_from_arrays(factors, **dict(roles))
+    if len(items) != len(data):
+        raise InputError(f"there are {len(items):,} items, but {len(data):,} rows of factors")
+    if isinstance(items, pd.Series) and isinstance(factors, pd.DataFrame | pd.Series):
+        ours, theirs = items.index, factors.index
+        if ours.is_unique and theirs.is_unique and theirs.isin(ours).all():
+            items = items.loc[theirs]
+    # A data set that loads its items on demand stays as it is, so that they need not all fit in memory.
+    return replace(data, item_source=Items(list(items) if isinstance(items, list | pd.Series) else items))
 
 
 def is_path(value: Any) -> bool:

@@ -22,8 +22,22 @@ Factors = Annotated[
     typer.Option(metavar="TABLE", help="The table of factors, where the data has a separate one."),
 ]
 
+
+def _names(text: str, metavar: str = "NAMES") -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+# One for each field of `Roles`.
+Categorical = Annotated[str | None, _names("Numeric factors to classify rather than regress.", "NAMES|all")]
+Regressed = Annotated[str | None, _names("Factors of classes to regress on their indices.", "NAMES|all")]
+Circular = Annotated[list[str] | None, _names("A factor on a circle, such as azimuth=360.", "NAME=PERIOD")]
+Group = Annotated[str | None, _names("A column that is no factor, and never lies on two sides.", "NAME")]
+Nuisance = Annotated[str | None, _names("Columns that are neither scored nor part of a combination.")]
+Combination = Annotated[str | None, _names("The factors that make a combination.  [default: all]")]
+
 _PICTURE_FORMATS = ("png", "pdf", "svg")
 _MOST_VALUES = 6
+_SIDES = ("train", "validation", "test")
 
 
 @app.command("list")
@@ -73,23 +87,29 @@ def show(
 def check(
     data: Data,
     factors: Factors = None,
-    categorical: Annotated[
-        str | None, typer.Option(metavar="NAMES|all", help="Numeric factors to classify rather than regress.")
-    ] = None,
+    categorical: Categorical = None,
+    regressed: Regressed = None,
+    circular: Circular = None,
+    group: Group = None,
+    nuisance: Nuisance = None,
+    combination: Combination = None,
     split: Annotated[
         str | None, typer.Option(metavar="SPEC_OR_FILE", help="Also describe this split.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="The split's seed.")] = 0,
 ) -> None:
     """Read all of a data set, and describe it and a split."""
+    options = dict(locals())
+
     import numpy as np
 
     from compogen.data import describe_split, load_dataset, make_split
     from compogen.data.catalogue import PUBLISHED
     from compogen.data.published import check_checksum, fetched_file
+    from compogen.spec.data import Roles
 
     with showing_transfers():
-        dataset = load_dataset(data, factors=factors, categorical=categorical)
+        dataset = load_dataset(data, factors=factors, **{name: options[name] for name in Roles.model_fields})
         drawn = None if split is None else make_split(dataset, split, seed)
         file = fetched_file(data) if data in PUBLISHED else None
         has_checksum = file is not None and check_checksum(data, file)
@@ -139,10 +159,10 @@ def _print_factors(data: "FactorDataset", name: str) -> None:
     from compogen.data import BUILT_IN_NAMES, outline
 
     rows = []
-    for factor in data.factor_info:
-        readout = (
-            "left out: one value" if factor.size == 1 else "classified" if factor.categorical else "regressed"
-        )
+    for factor, _ in data.columns.values():
+        readout = factor.treatment if factor.size > 1 else "left out: one value"
+        if factor.name in data.aside:
+            readout = "left out: the group" if factor.name == data.roles.group else "left out: a nuisance"
         rows.append([factor.name, str(factor.size), readout, _some(factor.levels, factor.size)])
     images = f"images {_shape(data.image_shape)}" if data.has_images else "no images"
     notes = [f"{outline(name).credit}. Licence: {outline(name).licence}."] if name in BUILT_IN_NAMES else []
@@ -152,11 +172,15 @@ def _print_factors(data: "FactorDataset", name: str) -> None:
 
 
 def _print_split(summary: dict[str, Any]) -> None:
-    sizes = ", ".join(f"{summary[f'n_{side}']:,} {side}" for side in ("train", "validation", "test"))
-    print(f"\nSplit {summary['split']}: {sizes}")
+    sizes = ", ".join(f"{summary[f'n_{side}']:,} {side}" for side in _SIDES)
+    unused = summary["n_items"] - sum(summary[f"n_{side}"] for side in _SIDES)
+    print(f"\nSplit {summary['split']}: {sizes}" + f", {unused:,} unused" * (unused > 0))
+    if groups := summary["n_groups"]:
+        print("Groups: " + ", ".join(f"{groups[side]:,} {side}" for side in _SIDES))
     print(f"Test items whose combination is in train: {summary['n_test_with_combination_in_train']:,}")
     if (copies := summary["n_test_with_copy_in_train"]) is not None:
         print(f"Test items with a copy of their image in train: {copies:,}")
+    print(f"Test items with a value that train lacks: {summary['n_test_with_value_not_in_train']:,}")
     lacking = [
         f"{factor['name']} = {_some(factor['missing_in_train'], factor['n_missing_in_train'])}"
         for factor in summary["factors"]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from compogen.data.built_in import colour_sprites, dsprites, mpi3d, shapes3d
+from compogen.data.built_in import colour_sprites, dsprites, mpi3d, shapes3d, two_shapes
 from compogen.data.built_in.outline import Outline
 from compogen.errors import InputError, suggest
 
@@ -10,6 +10,7 @@ RENDERED = {
     "dsprites": dsprites.SUBSET,
     "dsprites-full": dsprites.FULL,
     "colour-sprites": colour_sprites.OUTLINE,
+    "two-shapes": two_shapes.OUTLINE,
 }
 PUBLISHED = {
     "dsprites-published": dsprites.PUBLISHED,

@@ -167,7 +167,9 @@ class FactorDataset:
         """The same items, with their columns taken as `roles` says. What it leaves unsaid stays as it is."""
         plain = self._as_read or self.columns
         resolved = resolve(plain, self.roles, roles, self.name)
-        data = self if resolved == self.roles else self._with_columns(*apply(plain, resolved), resolved, plain)
+        data = (
+            self if resolved == self.roles else self._with_columns(*apply(plain, resolved), resolved, plain)
+        )
         check_classes(data.factor_info, self.name)
         return data
 
@@ -180,7 +182,12 @@ class FactorDataset:
     ) -> Self:
         info, indices = zip(*factors.values(), strict=True)
         return replace(
-            self, factors=np.column_stack(indices), factor_info=info, aside=aside, roles=roles, _as_read=as_read
+            self,
+            factors=np.column_stack(indices),
+            factor_info=info,
+            aside=aside,
+            roles=roles,
+            _as_read=as_read,
         )
 
     @cached_property

@@ -13,7 +13,9 @@ COMPARISONS_IN_A_LOOKUP = 100
 def distance(data: FactorDataset, split: Split, items: ArrayLike) -> np.ndarray:
     """For each item, the Hamming distance from its factors to the nearest train item's."""
     narrow = np.min_scalar_type(max(data.sizes))
-    ours, train = (data.factors[rows].T.astype(narrow, order="C") for rows in (np.asarray(items, int), split.train))
+    ours, train = (
+        data.factors[rows].T.astype(narrow, order="C") for rows in (np.asarray(items, int), split.train)
+    )
     # A continuous factor, which never agrees, would only double the search.
     shared = [np.isin(a, b, kind="table").any() for a, b in zip(ours, train, strict=True)]
     ours, train = ours[shared], train[shared]

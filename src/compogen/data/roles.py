@@ -25,9 +25,13 @@ def resolve(plain: Mapping[str, Column], earlier: Roles, roles: Roles, owner: st
     combination = found(roles.combination or earlier.combination)
     factors = plain.keys() - nuisance - {group}
     if not factors:
-        raise InputError(f"{owner} has no factor left to score once its group and nuisance columns are set aside")
+        raise InputError(
+            f"{owner} has no factor left to score once its group and nuisance columns are set aside"
+        )
     for name in in_order(combination - factors):
-        raise InputError(f"{name!r} is a group or a nuisance, so it is no factor: leave it out of the combination")
+        raise InputError(
+            f"{name!r} is a group or a nuisance, so it is no factor: leave it out of the combination"
+        )
     periods = dict(earlier.circular or ()) | {
         find_name(name, plain, owner): period for name, period in roles.circular or ()
     }
@@ -51,7 +55,9 @@ def resolve(plain: Mapping[str, Column], earlier: Roles, roles: Roles, owner: st
 
     return Roles.of(
         categorical=[name for name in plain if is_asked_for(name)],
-        regressed=[name for name in in_order(factors) if plain[name].factor.categorical and not classified[name]],
+        regressed=[
+            name for name in in_order(factors) if plain[name].factor.categorical and not classified[name]
+        ],
         circular={name: periods[name] for name in in_order(periods)},
         group=group,
         nuisance=in_order(nuisance - {group}),

@@ -49,7 +49,9 @@ def describe_split(data: FactorDataset, split: Split) -> dict[str, Any]:
         "n_test_with_copy_in_train": None if hashes is None else split.count_shared(hashes),
         "n_test_with_combination_in_train": split.count_shared(data.combinations),
         "n_test_with_value_not_in_train": int(lacks_a_value.sum()),
-        "n_groups": None if groups is None else {side: len(np.unique(groups[items])) for side, items in members.items()},
+        "n_groups": None
+        if groups is None
+        else {side: len(np.unique(groups[items])) for side, items in members.items()},
         "factors": factors,
         "pairs": pairs,
     }

@@ -31,14 +31,18 @@ def _periods(given: Any) -> list[tuple[str, float]] | None:
         pairs = [
             pair
             for part in parts or ()
-            for pair in ([text.rsplit("=", 1) for text in listed_names(part)] if isinstance(part, str) else [part])
+            for pair in (
+                [text.rsplit("=", 1) for text in listed_names(part)] if isinstance(part, str) else [part]
+            )
         ]
         periods = [(str(name).strip(), _number(str(period))) for name, period in pairs]
     except (TypeError, ValueError):
         raise ValueError("should give each factor its period, as in azimuth=360") from None
     for name, period in periods:
         if not 0 < period < math.inf:
-            raise ValueError(f"gives {name!r} the period {period:g}, and a period must be positive and finite")
+            raise ValueError(
+                f"gives {name!r} the period {period:g}, and a period must be positive and finite"
+            )
     return periods or None
 
 

@@ -14,7 +14,7 @@ class Outline:
     image_shape: ImageShape
     licence: str
     credit: str
-    home: str
+    home: str | None = None
     thresholds: Mapping[str, int] = field(default_factory=dict)
     """Of the orthotopic split, as Camposampiero et al. (NeurIPS 2025) set them."""
     render: Callable[[], Images] | None = None

@@ -59,7 +59,10 @@ def listing(names: Iterable[str], combinations: Iterable[Iterable[object]]) -> C
     >>> print(listing(["language", "level"], [("C", 1), ("C++", 2)]))
     language+level=C%2B%2B+2|C+1
     """
-    joined = {"+".join(RESERVED.sub(lambda sign: quote(sign[0]), str(value).strip()) for value in row) for row in combinations}
+    joined = {
+        "+".join(RESERVED.sub(lambda sign: quote(sign[0]), str(value).strip()) for value in row)
+        for row in combinations
+    }
     return Condition("+".join(names), "=", tuple(sorted(joined)))
 
 
@@ -75,7 +78,10 @@ def _has_one_of(data: FactorDataset, condition: Condition) -> np.ndarray:
         if len(values) != len(columns):
             raise InputError(f"{combination!r} should have one value for each of {condition.factor}")
         met = np.logical_and.reduce(
-            [_equals(factor, value)[indices[first_items]] for (factor, indices), value in zip(columns, values, strict=True)]
+            [
+                _equals(factor, value)[indices[first_items]]
+                for (factor, indices), value in zip(columns, values, strict=True)
+            ]
         )
         if not met.any():
             raise InputError(f"no item has the combination ({', '.join(map(unquote, values))}); leave it out")
@@ -93,14 +99,20 @@ def _meets(factor: Factor, condition: Condition) -> np.ndarray:
 def _equals(factor: Factor, value: str) -> np.ndarray:
     """Which levels are this value, or lie in this range."""
     numbers, is_range = _scale(factor), ".." in value and not {value, unquote(value)} & set(factor.levels)
-    low, high = (_number(factor, end.strip()) for end in (value.split("..", 1) if is_range else (value, value)))
+    low, high = (
+        _number(factor, end.strip()) for end in (value.split("..", 1) if is_range else (value, value))
+    )
     matches = (low <= numbers) & (numbers <= high)
     if factor.period is not None and (is_range or not matches.any()):
         slack = TOLERANCE * factor.period
         length = high - low if high >= low else (high - low + slack) % factor.period - slack
         matches = (numbers - low + slack) % factor.period <= length + 2 * slack
     if not matches.any():
-        wraps = f", and only those of a factor named in {option('circular')} wrap" if high < low and not factor.period else ""
+        wraps = (
+            f", and only those of a factor named in {option('circular')} wrap"
+            if high < low and not factor.period
+            else ""
+        )
         span = f"{factor.levels[0]} to {factor.levels[-1]}"
         raise InputError(f"{factor.name!r} has no value {value}; its values run from {span}{wraps}")
     return matches

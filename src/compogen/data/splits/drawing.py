@@ -2,20 +2,26 @@
 
 import math
 import os
+import re
 import warnings
+from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from compogen.data.dataset import FactorDataset
 from compogen.data.split_file import read_split_file
-from compogen.data.splits.kind import SplitSpec, share_of
+from compogen.data.splits.groups import check_groups, separate
+from compogen.data.splits.holdout import holding_out
+from compogen.data.splits.kind import ITEM_STREAM, SplitSpec, share_of
 from compogen.data.splits.parsing import KINDS, kind_of, parse_split
-from compogen.errors import CompogenWarning, InputError
+from compogen.errors import CompogenWarning, InputError, option
 from compogen.shuffling import shuffle
 from compogen.split import Split
 
-COMBINATION_STREAM, ITEM_STREAM = 0, 1
+GROUPS_FOR_TEST, GROUPS_FOR_VALIDATION = Fraction(1, 2), Fraction(1, 4)
+ROLES_IN_NAME = re.compile(r" \((?:group|combination|circular)=.*\)$")
 
 
 def canonical_split(spec_or_path: str | os.PathLike[str]) -> tuple[str, str | None]:
@@ -25,15 +31,20 @@ def canonical_split(spec_or_path: str | os.PathLike[str]) -> tuple[str, str | No
     return str(parse_split(str(spec_or_path))), None
 
 
-def make_split(data: FactorDataset, spec_or_path: str | os.PathLike[str], seed: int) -> Split:
-    """Split the data's combinations as a spec says, or its rows as a file says."""
-    if path := _as_file(spec_or_path):
+def make_split(data: FactorDataset, given: Any, seed: int) -> Split:
+    """Split the data's combinations as a spec or a list of them says, or its rows as a file says."""
+    if isinstance(given, list | tuple | set | frozenset):
+        return _draw(data, holding_out(data, given), seed)
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"{option('split')} should be a spec such as random:0.1, or a split file's path")
+    if path := _as_file(given):
         return _split_rows(data, path)
-    spec = parse_split(str(spec_or_path)).pinned(data)
-    try:
-        return _split_combinations(data, spec, seed)
-    except InputError as error:
-        raise InputError(f"split {spec} of {data.name}: {error}") from None
+    spec = parse_split(ROLES_IN_NAME.sub("", str(given))).pinned(data)
+    if ROLES_IN_NAME.search(str(given)) and _name(data, spec) != given:
+        raise InputError(
+            f"split {given}: give what is in its brackets as options too, such as {option('group')}"
+        )
+    return _draw(data, spec, seed)
 
 
 def check_labelled(data: FactorDataset, split: Split, n_labels: int) -> None:
@@ -61,7 +72,8 @@ def _as_file(spec_or_path: str | os.PathLike[str]) -> Path | None:
 
 def _split_rows(data: FactorDataset, path: Path) -> Split:
     file = read_split_file(path)
-    split = Split(path.name, file.digest, *file.items_of(data))
+    split = Split(path.name, file.digest, *file.items_of(data.plain))
+    check_groups(data, split)
     if seen := split.count_shared(data.combinations):
         message = (
             f"{path.name}: {seen:,} of its {len(split.test):,} test items have a combination of factors that "
@@ -71,45 +83,67 @@ def _split_rows(data: FactorDataset, path: Path) -> Split:
     return split
 
 
-def _split_combinations(data: FactorDataset, spec: SplitSpec, seed: int) -> Split:
-    combinations = data.combinations
-    total = int(combinations.max()) + 1
-    shuffled = shuffle(total, seed, COMBINATION_STREAM)
+def _name(data: FactorDataset, spec: SplitSpec) -> str:
+    """The spec, and in brackets the roles that bear on it, so that one name is always one split."""
+    roles, states_values = data.roles, spec.conditions or isinstance(spec.validation, SplitSpec)
+    circular = [
+        f"{name}={period:.12g}"
+        for name, period in roles.circular or ()
+        if states_values or data.column(name).factor.levels != data.plain.column(name).factor.levels
+    ]
+    combined = [factor.name for factor in data.combined] if roles.combination or roles.nuisance else []
+    said = {"group": roles.group, "combination": "+".join(combined), "circular": ",".join(circular)}
+    remarks = "; ".join(f"{key}={value}" for key, value in said.items() if value)
+    return f"{spec} ({remarks})" if remarks else str(spec)
 
-    def inside(held_out: np.ndarray) -> np.ndarray:
-        return np.isin(shuffled, combinations[held_out], kind="table")
 
-    held_out = spec.held_out(data)
-    is_test = np.arange(total) >= share_of(total, spec.argument) if held_out is None else inside(held_out)
-    train, test = shuffled[~is_test], shuffled[is_test]
-    sides = {"test": test, "train": train}
+def _draw(data: FactorDataset, spec: SplitSpec, seed: int) -> Split:
+    name = _name(data, spec)
+    try:
+        return Split(name, None, *_sides(data, spec, seed))
+    except InputError as error:
+        shown = name if len(name) <= 200 else f"{name[:200]}..."
+        raise InputError(f"split {shown} of {data.name}: {error}") from None
+
+
+def _sides(data: FactorDataset, spec: SplitSpec, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    units = spec.units(data)
+    total = int(units.max()) + 1
+    # Each item's unit's place in one random order, whose first units train and whose later ones validate.
+    places = np.argsort(spec.order(data, total, seed))[units]
+
+    def require(**sides: np.ndarray) -> None:
+        for side in (side for side, items in sides.items() if not len(items)):
+            apart = f" once the groups of {data.roles.group!r} are kept apart" if data.roles.group else ""
+            raise InputError(
+                f"none of its {total:,} {spec.unit} is left for {side}{apart}; choose another split"
+            )
+
+    is_test, is_used = spec.held_out(data), spec.used(data)
+    if is_test is None:
+        is_test = places >= share_of(total, spec.argument)
+    train, test = np.flatnonzero(~is_test & is_used), np.flatnonzero(is_test & is_used)
+    train, test = separate(data, train, test, GROUPS_FOR_TEST, seed)
+    require(test=test, train=train)
+
+    validation = train[:0]
     if isinstance(spec.validation, SplitSpec):
         if (region := spec.validation.held_out(data)) is None:
             raise InputError("a random part is no region: give validation= a share, such as 0.2")
-        is_validation = inside(region)[~is_test]
-        train, validation = train[~is_validation], train[is_validation]
-        sides |= {"train": train, "validation": validation}
-    for side, members in sides.items():
-        if not len(members):
-            raise InputError(f"none of its {total:,} combinations is left for {side}; choose another split")
-
+        train, validation = train[~region[train]], train[region[train]]
+    kept = np.unique(places[train])
     if spec.train is not None:
-        if share_of(total, spec.train) > len(train):
-            largest = math.floor(1e4 * len(train) / total) / 1e4
-            raise InputError(f"only {largest} of the combinations are on the train side; lower train=")
-        train = train[: share_of(total, spec.train)]
-    if not isinstance(spec.validation, SplitSpec):
-        train, validation = np.split(train, [len(train) - share_of(len(train), spec.validation)])
-    if not len(train) or (spec.validation and not len(validation)):
-        raise InputError(f"its {total:,} combinations are too few for these shares")
+        if share_of(total, spec.train) > len(kept):
+            largest = math.floor(1e4 * len(kept) / total) / 1e4
+            raise InputError(f"only {largest} of the {spec.unit} are on the train side; lower train=")
+        kept = kept[: share_of(total, spec.train)]
+    if isinstance(spec.validation, float):
+        kept, moved = np.split(kept, [len(kept) - share_of(len(kept), spec.validation)])
+        validation = train[np.isin(places[train], moved, kind="table")]
+    train = train[np.isin(places[train], kept, kind="table")]
+    train, validation = separate(data, train, validation, GROUPS_FOR_VALIDATION, seed)
+    require(train=train, **{"validation": validation} if spec.validation else {})
 
-    def items_of(members: np.ndarray) -> np.ndarray:
-        return np.flatnonzero(np.isin(combinations, members, kind="table"))
-
-    if total == len(data):
-        # One shuffle serves both ends, so a smaller train share has the same labelled items.
-        train_items = np.argsort(combinations)[train]
-    else:
-        train_items = items_of(train)
-        train_items = train_items[shuffle(len(train_items), seed, ITEM_STREAM)]
-    return Split(str(spec), None, train_items, items_of(validation), items_of(test))
+    # Where each item is a unit, one order serves both ends, so a smaller train share has the same labelled items.
+    order = np.argsort(places[train]) if total == len(data) else shuffle(len(train), seed, ITEM_STREAM)
+    return train[order], validation, test

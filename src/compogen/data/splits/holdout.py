@@ -12,7 +12,7 @@ from compogen.errors import InputError
 
 
 class Holdout(SplitSpec):
-    kind, operators = "holdout", OPERATORS
+    kind, operators, read_argument = "holdout", OPERATORS, None
     summary = "the region to hold out, as in holdout:shape=ellipse,x>=16"
 
     def held_out(self, data: FactorDataset) -> np.ndarray:

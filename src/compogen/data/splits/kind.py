@@ -1,6 +1,7 @@
 """What a kind of split declares, and what the kinds share."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, ClassVar
@@ -25,6 +26,12 @@ def share(text: str) -> float:
     return number
 
 
+def whole_number(text: str) -> int:
+    if not (text.isdecimal() and len(text) < 6):
+        raise InputError(f"{text!r} should be a whole number, such as 1")
+    return int(text)
+
+
 def share_of(count: int, part: float | None) -> int:
     return math.floor(count * Fraction(str(part or 0)) + Fraction(1, 2))
 
@@ -37,7 +44,7 @@ class SplitSpec:
     summary: ClassVar[str]
     """Which items are test items."""
     default: ClassVar[Any] = None
-    """The argument, if the kind takes one. `read_argument` reads another."""
+    """The argument that may be left out."""
     spells_default: ClassVar[bool] = True
     unit: ClassVar[str] = "combinations"
     options: ClassVar[tuple[str, ...]] = ("train", "validation")
@@ -53,11 +60,15 @@ class SplitSpec:
     validation: "float | SplitSpec | None" = None
     """A share of the train side, or a region."""
 
-    read_argument = staticmethod(share)
+    read_argument: ClassVar[Callable[[str], Any] | None] = staticmethod(share)
 
     def held_out(self, data: FactorDataset) -> np.ndarray | None:
         """For each item, whether it is a test item. None leaves that to the seed."""
         raise NotImplementedError
+
+    def used(self, data: FactorDataset) -> np.ndarray:
+        """For each item, whether it is on any side."""
+        return np.ones(len(data), bool)
 
     def units(self, data: FactorDataset) -> np.ndarray:
         """For each item, the number of the unit that it goes to its side with."""

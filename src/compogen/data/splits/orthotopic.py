@@ -4,8 +4,7 @@ import numpy as np
 
 from compogen.data.dataset import Factor, FactorDataset
 from compogen.data.splits.conditions import marks_of
-from compogen.data.splits.kind import ByValues, SplitSpec
-from compogen.errors import InputError
+from compogen.data.splits.kind import ByValues, SplitSpec, whole_number
 
 SHARE_WITHOUT_THRESHOLD = 0.25
 
@@ -13,12 +12,7 @@ SHARE_WITHOUT_THRESHOLD = 0.25
 class Orthotopic(ByValues):
     kind, default, operators = "orthotopic", 1, (">=", ">")
     summary = "more than this many factors are at or above their thresholds"
-
-    @staticmethod
-    def read_argument(text: str) -> int:
-        if not (text.isdecimal() and len(text) < 6):
-            raise InputError(f"{text!r} should be a whole number, such as 1")
-        return int(text)
+    read_argument = staticmethod(whole_number)
 
     def default_factors(self, data: FactorDataset) -> list[str]:
         published = [factor.name for factor in data.combined if factor.name in data.thresholds]

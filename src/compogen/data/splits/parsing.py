@@ -4,18 +4,37 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from compogen.data.splits.camposampiero import Camposampiero
 from compogen.data.splits.composition import Composition
 from compogen.data.splits.conditions import CLAUSE, read_condition
 from compogen.data.splits.extrapolation import Extrapolation
 from compogen.data.splits.groups import Groups
 from compogen.data.splits.holdout import Holdout
 from compogen.data.splits.interpolation import Interpolation
-from compogen.data.splits.kind import SplitSpec, share
+from compogen.data.splits.kind import SplitSpec, share, whole_number
+from compogen.data.splits.montero import Montero
 from compogen.data.splits.orthotopic import Orthotopic
 from compogen.data.splits.random import Random
+from compogen.data.splits.schott import Schott
+from compogen.data.splits.uselis import Uselis
 from compogen.errors import InputError, suggest
 
-KINDS = {kind.kind: kind for kind in (Random, Interpolation, Extrapolation, Composition, Orthotopic, Holdout, Groups)}
+KINDS = {
+    kind.kind: kind
+    for kind in (
+        Random,
+        Interpolation,
+        Extrapolation,
+        Composition,
+        Orthotopic,
+        Holdout,
+        Groups,
+        Montero,
+        Schott,
+        Camposampiero,
+        Uselis,
+    )
+}
 REGION = re.compile(r"[,&]\s*validation\s*=\s*\((.*)\)\s*(?=[,&]|$)")
 
 
@@ -26,6 +45,7 @@ def _names(text: str) -> tuple[str, ...]:
 OPTIONS: dict[str, Callable[[str], Any]] = {
     "factors": _names,
     "low": _names,
+    "n": whole_number,
     "train": share,
     "validation": share,
 }
@@ -58,7 +78,7 @@ def _parse(text: str) -> SplitSpec:
     kind, rest = KINDS[kind_of(text)], re.split("[:,]", text, maxsplit=1)[1:]
     parts = [part.strip() for part in re.split("[,&]", rest[0])] if rest else []
     argument = kind.default
-    if parts and argument is not None and not CLAUSE.fullmatch(parts[0]):
+    if parts and kind.read_argument and not CLAUSE.fullmatch(parts[0]):
         argument = kind.read_argument(parts.pop(0))
 
     conditions = set()
