@@ -1,21 +1,44 @@
 import hashlib
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 
-from compogen import InputError
-from compogen.data import canonical_split, dataset_from_arrays, describe_split, load_dataset, make_split
+from compogen import InputError, load_dataset
+from compogen.data import (
+    Factor,
+    FactorDataset,
+    canonical_split,
+    dataset_from_arrays,
+    describe_split,
+    distance,
+    make_split,
+    outline,
+)
 from compogen.data.splits.parsing import KINDS
 from tests.data.helpers import noise
 
-ARGUMENTS = {"random": ":0.5", "holdout": ":kind=b,x>=4"}
-SPECS = [
-    kind + ARGUMENTS.get(kind, "") + options
-    for kind in KINDS
-    for options in ("", ",train=0.2,validation=0.2")
-]
+ARGUMENTS = {
+    "random": ":0.5",
+    "composition": ":0.5,factors=scale+orientation",
+    "holdout": ":shape=1,scale>=4",
+    "montero": ":shape2fhue",
+    "schott": ":extrapolation",
+    "uselis": ":2,factors=shape+scale",
+}
+
+
+@pytest.fixture(scope="module")
+def rooms():
+    """A part of 3D Shapes' grid, in no order, with combinations repeated, and who made each item."""
+    rng = np.random.default_rng(0)
+    factors = (*outline("3dshapes").factors, Factor.ordered("maker", 20))
+    rows = rng.integers([factor.size for factor in factors], size=(1500, 7))[rng.integers(1500, size=3000)]
+    rows[:, -1] = rng.integers(20, size=3000)
+    return FactorDataset("rooms", rows, factors)
 
 
 @pytest.fixture(scope="module")
@@ -38,20 +61,30 @@ def held_out(data, spec):
     return np.isin(np.arange(len(data)), make_split(data, spec, 0).test)
 
 
-@pytest.mark.parametrize("spec", SPECS)
-def test_every_split_keeps_the_contract(uneven, spec):
-    split = make_split(uneven, spec, 3)
+@pytest.mark.parametrize("options", ["", ",train=0.1,validation=0.2", ",validation=(holdout:wall_hue=3)"])
+@pytest.mark.parametrize("role", ["nuisance", "group"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_split_keeps_the_contract(rooms, kind, role, options):
+    data, spec = load_dataset(rooms, **{role: "maker"}), kind + ARGUMENTS.get(kind, "")
+    if (kind, role) == ("groups", "nuisance"):
+        with pytest.raises(InputError, match="name the column"):
+            make_split(data, spec, 3)
+        return
+    split = make_split(data, spec + options, 3)
     sides = [split.train, split.validation, split.test]
-    kept = np.concatenate(sides)
-    assert len(set(kept)) == len(kept)
-    assert len(kept) == len(uneven) or "train=" in spec
-    assert sum(len(combinations(uneven, side)) for side in sides) == len(combinations(uneven, kept))
-    assert len(split.train) > 0
-    assert len(split.test) > 0
-    assert np.array_equal(split.labelled(5), split.labelled(20)[:5])
-    assert np.array_equal(make_split(uneven, split.spec, 3).train, split.train)
-    assert not np.array_equal(make_split(uneven, spec, 4).train, split.train)
-    assert canonical_split(spec) == (split.spec, None)
+    assert [len(side) > 0 for side in sides] == [True, bool(options), True]
+    apart = (
+        [np.arange(len(data))] + [data.combinations] * (kind != "groups") + [data.groups] * (role == "group")
+    )
+    for keys in apart:
+        assert sum(len(set(keys[side])) for side in sides) == len(set(keys[np.concatenate(sides)]))
+    if role == "nuisance" and "train=" not in options and kind != "uselis":
+        assert sum(map(len, sides)) == len(data)
+    assert np.array_equal(make_split(data, spec, 3).test, split.test)
+    assert np.array_equal(make_split(data, split.spec, 3).train, split.train)
+    assert not np.array_equal(make_split(data, spec + options, 4).train, split.train)
+    assert split.spec.startswith(canonical_split(spec + options)[0])
+    assert f"`{kind}:" in (Path(__file__).parents[2] / "docs/splits.md").read_text()
 
 
 def test_the_order_of_train_items_never_changes(dsprites):
@@ -127,7 +160,10 @@ def test_a_validation_region_is_never_trained_on_and_leaves_test_alone(dsprites)
 
 
 def test_classifying_a_factor_shows_in_the_splits_name(uneven):
-    assert make_split(uneven.classifying("x"), "extrapolation", 0).spec == "extrapolation,factors=y"
+    assert (
+        make_split(load_dataset(uneven, categorical="x"), "extrapolation", 0).spec
+        == "extrapolation,factors=y"
+    )
 
 
 def test_one_split_has_one_name():
@@ -155,6 +191,19 @@ def test_one_split_has_one_name():
         ("holdout", "name the region"),
         ("holdout:shape=elipse", "did you mean 'ellipse'"),
         ("holdout:orientation=13..26", "no value 13..26"),
+        ("holdout:x=30..2", "named in `circular` wrap"),
+        ("holdout:shape+x=heart+1|heart", "one value for each"),
+        ("random (group=shape)", "in its brackets"),
+        ("montero", "as in montero:sqr2tx"),
+        ("montero:sqr2xt", "did you mean 'sqr2tx'"),
+        ("montero:leave1out", "all the values that 'orientation' has in dsprites-full"),
+        ("camposampiero:4", "choose from 0, 1, 2, 3"),
+        ("uselis", "two factors"),
+        ("uselis:3,factors=shape+x", "k=3, n=3"),
+        (3, "should be a spec"),
+        ([], "at least one"),
+        ([("heart", 1)], "a value for each of shape, scale"),
+        ([{"x": 1}, {"y": 1}], "the same factors"),
         ("missing.csv", "missing.csv cannot be read"),
     ],
 )
@@ -207,3 +256,36 @@ def test_dsprites_last_orientation_is_a_copy_of_its_first():
     data = load_dataset("dsprites-full")
     summary = describe_split(data, make_split(data, "holdout:orientation=39", 0))
     assert summary["n_test_with_copy_in_train"] == summary["n_test"] == 18_432
+
+
+def test_a_corner_of_an_incomplete_grid_can_hide_a_value_and_the_summary_says_so():
+    data = dataset_from_arrays({"x": [0, 0, 1, 2, 2, 3], "y": [0, 1, 0, 0, 1, 1]})
+    summary = describe_split(data, make_split(data, "composition", 0))
+    assert (summary["n_test"], summary["n_test_with_value_not_in_train"]) == (2, 1)
+    assert [factor["missing_in_train"] for factor in summary["factors"]] == [["3"], []]
+
+
+def test_a_list_of_combinations_is_held_out_in_any_spelling():
+    rows = [(who, verb) for who in ("dog", "cat", "C++, (sic)") for verb in ("chases", "sees", "bites")]
+    data = dataset_from_arrays(rows[:-1] * 2, names=["subject", "verb"])
+    spellings = [
+        "holdout:subject+verb=dog+chases|cat+sees",
+        [("dog", "chases"), ("cat", "sees")],
+        [{"Verb": "sees", "subject": "cat"}, {"subject": "dog", "verb": "chases"}],
+    ]
+    splits = [make_split(data, given, 0) for given in spellings]
+    assert {split.spec for split in splits} == {"holdout:subject+verb=cat+sees|dog+chases"}
+    assert all(split.test.tolist() == [0, 4, 8, 12] for split in splits)
+    awkward = make_split(data, [rows[6]], 0)
+    assert awkward.test.tolist() == make_split(data, awkward.spec, 0).test.tolist() == [6, 14]
+    with pytest.raises(InputError, match=r"no item has the combination \(C\+\+, \(sic\), bites\)"):
+        make_split(data, [rows[0], rows[-1]], 0)
+
+
+@pytest.mark.parametrize("sizes", [(9,), (3, 40, 7, 300), (2,) * 30, (10**9,) * 3, (10**9, 3000, 3000)])
+def test_distance_is_the_hamming_distance_to_the_nearest_train_item(sizes):
+    data = dataset_from_arrays(np.random.default_rng(0).integers(sizes, size=(3000, len(sizes))))
+    split = make_split(data, "random:0.6", 0)
+    expected = cdist(data.factors, data.factors[split.train], "hamming").min(axis=1) * len(sizes)
+    for items in (np.arange(3000), np.arange(7), np.arange(0)):
+        assert np.array_equal(distance(data, split, items), expected[items].round())

@@ -20,7 +20,7 @@ class PaperSplit(SplitSpec):
         """Factors × items: whether the item meets the paper's condition on that factor."""
         for name, rules in self.rules.items():
             published = {factor.name: factor for factor in outline(name).factors}
-            if published.keys() == data.columns.keys():
+            if published.keys() <= data.columns.keys():
                 if self.argument not in rules:
                     raise InputError(
                         f"the paper has no such split of {name}; {suggest(str(self.argument), map(str, rules))}"
