@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+import compogen
 from compogen import InputError
 from compogen.sources.controls import PLAIN_CONTROLS, control
-from tests.score.helpers import N_ITEMS, grid, squares
+from tests.score.helpers import N_ITEMS, grid, squares, value
 
 
 @pytest.mark.parametrize("name", PLAIN_CONTROLS)
@@ -22,3 +23,13 @@ def test_every_control_gives_an_item_one_finite_row_whatever_it_is_asked_with(na
 def test_an_unknown_control_is_refused():
     with pytest.raises(InputError, match="did you mean 'oracle'"):
         control("orakle", grid())
+
+
+def test_the_ceiling_is_reached_where_the_oracle_falls_short():
+    shape, x, y = np.indices((3, 16, 16)).reshape(3, -1)
+    factors = {"shape": np.array(["circle", "ellipse", "heart"])[shape], "x": x, "y": y}
+    options = {"split": "holdout:shape=ellipse,x>=8", "labels": 100, "readouts": "linear"}
+    oracle, ceiling = (compogen.score(name, factors=factors, **options) for name in ("oracle", "ceiling"))
+    assert value(oracle, "oracle", "accuracy") < 0.95
+    assert value(ceiling, "ceiling", "accuracy") == 1
+    assert value(ceiling, "ceiling", "r2") == pytest.approx(1)

@@ -1,17 +1,19 @@
 import copy
 import random
+import re
 import sys
 from collections import namedtuple
+from dataclasses import make_dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from torch import nn
+from torch import distributions, nn
 
 import compogen
-from compogen import CompogenWarning, InputError
-from compogen.sources.cache import CachedRepresentation
-from compogen.sources.pooling import Pooling
+from compogen import InputError
+from compogen.sources import cache
 from tests.score.helpers import N_ITEMS, QUICK, encoded, grid, numbers, opened, squares
 
 
@@ -106,21 +108,64 @@ def test_several_layers_come_from_one_pass_and_escape_later_changes_in_place():
 
 
 @pytest.mark.parametrize(
-    ("pack", "modes"),
+    ("pack", "modes", "unscored"),
     [
-        (lambda z: {"mean": z, "loss": z.sum(), "codebook": torch.ones(N_ITEMS, 2)}, ["mean"]),
-        (lambda z: (z, -z), ["output0", "output1"]),
-        (lambda z: namedtuple("Posterior", "mean scale")(z, -z), ["mean", "scale"]),
-        (lambda z: z.numpy(), ["latent"]),
-        (lambda z: z.bfloat16().squeeze(), ["latent"]),
+        (
+            lambda z: {"mean": z, "loss": z.sum(), "codebook": torch.ones(7, 3)},
+            ["mean"],
+            ["loss", "codebook"],
+        ),
+        (lambda z: (z, None, -z), ["output0", "output2"], []),
+        (lambda z: (z,) * 7, [f"output{index}" for index in range(7)], []),
+        (lambda z: namedtuple("Posterior", "mean scale")(z, -z), ["mean", "scale"], []),
+        (lambda z: make_dataclass("Out", ["mean", "note"])(z, "text"), ["mean"], ["note"]),
+        (lambda z: SimpleNamespace(code=z, captions=["a"] * len(z)), ["code"], ["captions"]),
+        (lambda z: distributions.Normal(z, 1.0), ["latent"], []),
+        (lambda z: {"q": distributions.Independent(distributions.Bernoulli(z), 1), "z": z}, ["q", "z"], []),
+        (lambda z: {"z": z, "q": distributions.RelaxedBernoulli(1.0, z)}, ["z"], ["q"]),
+        (lambda z: type("DiagonalGaussian", (), {"mean": z})(), ["latent"], []),
+        (lambda z: z.numpy(), ["latent"], []),
+        (lambda z: z.tolist(), ["latent"], []),
+        (lambda z: list(z), ["latent"], []),
+        (lambda z: z.to_sparse(), ["latent"], []),
+        (lambda z: z.permute(1, 2, 0), ["latent"], []),
+        (lambda z: z.bfloat16().squeeze(), ["latent"], []),
     ],
 )
-def test_whatever_has_a_row_for_each_image_is_a_mode(pack, modes):
-    source = opened(lambda images: pack(images.amax(dim=2).round()), squares()).representation
-    for items in (np.arange(N_ITEMS), np.array([70])):
-        got = source.encode(items)
+def test_whatever_has_a_row_for_each_image_is_a_mode_and_the_rest_is_named(pack, modes, unscored):
+    source = opened(lambda images: pack(images.amax(dim=2).round()), squares())
+    assert re.findall(r"'(\w+)' \(", "".join(source.caveats)) == unscored
+    for items in (np.array([70]), np.arange(1, 8), np.arange(N_ITEMS)):
+        got = source.representation.encode(items)
         assert list(got) == modes
         np.testing.assert_array_equal(got[modes[0]], pixels()[items].amax(dim=2).round().flatten(1))
+
+
+@pytest.mark.parametrize("wrap", [lambda q: q, lambda q: distributions.Independent(q, 1)])
+def test_a_choice_among_classes_gives_their_probabilities(wrap):
+    got = encoded(lambda images: wrap(distributions.Categorical(logits=images.sum(dim=2))), squares())
+    np.testing.assert_allclose(got["latent"], pixels().sum(dim=2).softmax(-1).flatten(1), atol=1e-6)
+
+
+@pytest.mark.parametrize("n_tokens", [2, 3, 7, 12])
+def test_a_sequence_first_layer_is_scored_also_in_a_batch_as_long_as_the_sequence(n_tokens):
+    class SequenceFirst(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.attention = nn.MultiheadAttention(12, 2)
+
+        def forward(self, images):
+            tokens = images[:, 0, -n_tokens:].transpose(0, 1)
+            return self.attention(tokens, tokens, tokens)[0].mean(0)
+
+    torch.manual_seed(0)
+    model = SequenceFirst().requires_grad_(False)
+    source = opened(model, squares(), layers=("attention",), pooling="mean")
+    (caveat,) = source.caveats
+    assert "'attention' are not scored: 'output1'" in caveat
+    for items in (np.arange(43, 43 + n_tokens), np.arange(N_ITEMS)):
+        got = source.representation.encode(items)["attention"]
+        np.testing.assert_allclose(got, model(pixels()[items]), atol=1e-5)
 
 
 def test_input_size_stretches_the_whole_image():
@@ -130,23 +175,13 @@ def test_input_size_stretches_the_whole_image():
     )
 
 
-def test_pooling_treats_maps_and_tokens_alike():
-    maps = torch.arange(2 * 3 * 4 * 4.0).reshape(2, 3, 4, 4) ** 2
-    quarters = maps.reshape(2, 3, 2, 2, 2, 2).mean(dim=(3, 5)).flatten(1)
-    tokens = torch.cat([-torch.ones(2, 1, 3), maps.flatten(2).transpose(1, 2)], dim=1)
-    for layout in (maps, maps.permute(0, 2, 3, 1), tokens):
-        torch.testing.assert_close(Pooling.parse("grid:2")(layout, "a"), quarters)
-    torch.testing.assert_close(Pooling.parse("mean")(maps, "a"), maps.mean(dim=(2, 3)))
-    torch.testing.assert_close(Pooling.parse("mean")(tokens, "a"), tokens.mean(dim=1))
-    torch.testing.assert_close(Pooling.parse("cls")(tokens, "a"), -torch.ones(2, 3))
-
-
 def test_a_model_that_samples_is_flagged_and_repeatable():
     def noisy(images):
         return images.flatten(1) + torch.randn(len(images), 144)
 
-    with pytest.warns(CompogenWarning, match="return the means"):
-        first, second = (encoded(noisy, squares())["latent"] for _ in range(2))
+    (caveat,) = opened(noisy, squares()).caveats
+    assert "return the means" in caveat
+    first, second = (encoded(noisy, squares())["latent"] for _ in range(2))
     np.testing.assert_array_equal(first, second)
 
 
@@ -168,9 +203,10 @@ def test_other_weights_or_other_code_give_another_digest():
         (network(), {"device": "cuda:99"}, "no device cuda:99"),
         (nn.Sequential(*[nn.ReLU()] * 2), {"layers": ("0",)}, "2 times"),
         (nn.Flatten(), {"input_size": 600}, "limit is 262,144.*pooling="),
+        (lambda images: (images, images.sum()), {"layers": ("output1",)}, r"is an array of shape \(\)"),
         (lambda images: None, {}, "returned a NoneType"),
         (lambda images: images.mean(), {}, r"shape \(\)"),
-        (lambda images: torch.ones(len(images), len(images)), {}, "7 features an image.* 3 for another"),
+        (lambda images: torch.ones(len(images), len(images)), {}, "7 features .* 3 for another"),
         (lambda images: torch.fft.fft2(images), {}, "complex"),
     ],
 )
@@ -201,17 +237,18 @@ def test_repeats_encode_each_item_once():
         return images.mean(dim=2)
 
     compogen.score(counting, squares(), repeats=3, **QUICK)
-    for_probing = 7 + 3 + 2
-    assert sum(seen) <= N_ITEMS + for_probing
+    checked_again, given_twice = 3, 2
+    assert sum(seen) <= N_ITEMS + checked_again + given_twice
 
 
 @pytest.mark.parametrize("room", [0, 30_000, 10**9])
-def test_cached_features_are_the_encoders_own_however_much_is_kept(room):
-    cached = CachedRepresentation(opened(nn.Flatten(), squares()).representation, N_ITEMS, reread=True)
-    cached._room = room
+def test_cached_features_are_the_encoders_own_however_much_is_kept(room, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_BYTES", room)
+    cached = opened(nn.Flatten(), squares()).representation
     for seed in range(6):
         items = np.random.default_rng(seed).choice(N_ITEMS, 40)
         np.testing.assert_array_equal(cached.encode(items)["latent"], pixels()[items].flatten(1))
+    assert sum(4 * len(rows) * rows.width for rows in cached._kept.values()) <= room
 
 
 FILE = """

@@ -1,6 +1,7 @@
 """Hub models' features against their own libraries' processors, with the centre crop turned off."""
 
 import json
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -76,6 +77,125 @@ def test_a_model_of_images_and_text_gives_its_image_tower(transformers, saved):
     model = transformers.CLIPModel(transformers.CLIPConfig(text_config=text, vision_config=TINY))
     got = encoded(saved(model), squares(3), ITEMS)["latent"]
     np.testing.assert_allclose(got, model.vision_model(prepared()).pooler_output, atol=1e-5)
+
+
+BLOCKS = {"depths": [1, 1], "num_heads": [1, 1], "embed_dim": 8, "image_size": 16}
+STAGES = {"hidden_sizes": [8, 8], "depths": [1, 1]}
+HIERA = {"depths": [1, 1], "num_heads": [1, 1], "embed_dim": 8, "image_size": [32, 32], "num_query_pool": 1}
+HIERA |= {"masked_unit_size": [4, 4], "masked_unit_attention": [True, False]}
+EFFICIENT = {"width_coefficient": 0.1, "depth_coefficient": 0.1, "hidden_dim": 128, "initializer_range": 0.5}
+SQUARE, CROP = {"height": 16, "width": 16}, {"size": {"shortest_edge": 20}, "crop_size": 16}
+LARGER, LARGER_CROP = {"size": {"height": 64, "width": 64}}, {"size": {"shortest_edge": 72}, "crop_size": 64}
+ARCHITECTURES = [
+    ("vit", TINY, "ViT", {"size": SQUARE}),
+    ("vit", TINY, "ViT", {"size": SQUARE, "crop_size": 12, "do_normalize": False, "rescale_factor": 0.01}),
+    ("deit", TINY, "DeiT", {"size": {"height": 20, "width": 20}, "crop_size": 16}),
+    ("beit", TINY, "Beit", {"size": SQUARE, "crop_size": 12}),
+    ("dinov2", TINY, "Bit", CROP),
+    ("dinov2_with_registers", TINY | {"patch_size": 8}, "Bit", CROP),
+    ("siglip_vision_model", TINY, "Siglip", {"size": SQUARE}),
+    ("yolos", TINY | {"image_size": [16, 16], "num_detection_tokens": 3}, "Yolos", {"size": SQUARE}),
+    ("swin", BLOCKS | {"window_size": 2}, "ViT", {"size": SQUARE}),
+    ("hiera", HIERA, "Bit", {"size": {"shortest_edge": 36}, "crop_size": 32}),
+    ("resnet", STAGES | {"embedding_size": 8}, "ConvNext", {"size": {"shortest_edge": 64}}),
+    ("convnext", STAGES | {"num_stages": 2}, "ConvNext", {"size": {"shortest_edge": 16}}),
+    ("poolformer", STAGES | {"num_encoder_blocks": 2}, "PoolFormer", CROP),
+    ("mobilenet_v2", {"depth_multiplier": 0.1}, "MobileNetV2", LARGER_CROP),
+    ("mobilevit", {"hidden_sizes": [8] * 3, "neck_hidden_sizes": [8] * 7}, "MobileViT", LARGER_CROP),
+    ("efficientnet", EFFICIENT, "EfficientNet", LARGER),
+    ("efficientnet", EFFICIENT, "EfficientNet", LARGER | {"rescale_offset": True}),
+]
+
+
+def true_map(kind, output):
+    if kind == "hiera":
+        return output.reshaped_hidden_states[-1].permute(0, 3, 1, 2)
+    last = output.last_hidden_state
+    if last.ndim == 4:
+        return last
+    side = 2 if kind in ("swin", "dinov2_with_registers") else 4
+    patches = last[:, 1:17] if kind == "yolos" else last[:, -side * side :]
+    return patches.transpose(1, 2).unflatten(2, (side, side))
+
+
+@pytest.mark.parametrize(
+    ("kind", "config", "family", "stated"), ARCHITECTURES, ids=[a[0] for a in ARCHITECTURES]
+)
+def test_a_model_gets_what_its_own_processor_gives_and_is_pooled_in_its_own_layout(
+    transformers, tmp_path, kind, config, family, stated
+):
+    torch.manual_seed(0)
+    model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **config))
+    # Without statistics of their own, deep random convolutions would lose the image.
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.reset_parameters()
+            module.momentum, module.eps = 1.0, 1e-12
+    if any(isinstance(module, torch.nn.BatchNorm2d) for module in model.modules()):
+        model.train()(torch.randn(8, 3, 64, 64))
+    model.eval().requires_grad_(False).save_pretrained(tmp_path)
+    model = transformers.AutoModel.from_pretrained(tmp_path).requires_grad_(False)
+    # Only what is stated is saved, as in older checkpoints, so that the processor's own defaults count.
+    stated = stated | {"image_processor_type": f"{family}ImageProcessor"}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(stated))
+    processor = transformers.AutoImageProcessor.from_pretrained(tmp_path, backend="pil")
+    height, width = processor(pictures(), return_tensors="pt").pixel_values.shape[2:]
+    stretched = [picture.resize((width, height), processor.resample) for picture in pictures()]
+    given = processor(stretched, do_resize=False, do_center_crop=False, return_tensors="pt")
+    expected = torch.nn.functional.adaptive_avg_pool2d(
+        true_map(kind, model(**given, output_hidden_states=True)), 2
+    )
+
+    source = opened(f"hf:{tmp_path}", squares(3), pooling="grid:2")
+    got = source.representation.encode(np.array(ITEMS))["last"]
+    assert not source.caveats
+    largest = expected.abs().max().item()
+    assert (expected[0] - expected[1]).abs().max() > 0.05 * largest
+    np.testing.assert_allclose(got, expected.flatten(1), atol=1e-3 * largest)
+
+
+def test_a_further_step_of_the_processor_gives_another_digest(transformers, saved, tmp_path):
+    reference, digests = saved(transformers.ViTModel(transformers.ViTConfig(**TINY))), []
+    for family, include_top in [("ViT", False), ("EfficientNet", False), ("EfficientNet", True)]:
+        stated = {"size": SQUARE, "resample": 3, "include_top": include_top}
+        stated["image_processor_type"] = f"{family}ImageProcessor"
+        (tmp_path / "preprocessor_config.json").write_text(json.dumps(stated))
+        digests.append(opened(reference, squares(3)).digest)
+    assert digests[0] == digests[1] != digests[2]
+
+
+@pytest.mark.skipif(find_spec("torchvision") is not None, reason="torchvision is installed")
+def test_a_processor_that_needs_torchvision_gives_way_to_its_settings_and_says_so(
+    transformers, saved, tmp_path
+):
+    model = transformers.DINOv3ViTModel(transformers.DINOv3ViTConfig(**TINY | {"num_register_tokens": 4}))
+    reference = saved(model)
+    stated = PROCESSOR | {"image_processor_type": "DINOv3ViTImageProcessorFast"}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(stated))
+    assert "needs torchvision" in opened(reference, squares(3)).caveats[0]
+    got = encoded(reference, squares(3), ITEMS)["latent"]
+    np.testing.assert_allclose(got, model(prepared()).pooler_output, atol=1e-5)
+
+
+def test_the_hub_is_not_asked_to_convert_a_pickle(transformers, tmp_path, monkeypatch):
+    """The hub is a folder here: every file that transformers asks for comes from it."""
+    transformers.ViTConfig(**TINY).save_pretrained(tmp_path)
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(PROCESSOR))
+    fetch, conversions = transformers.utils.hub.cached_files, []
+    monkeypatch.setattr(
+        transformers.utils.hub,
+        "cached_files",
+        lambda path_or_repo_id, *rest, **options: fetch(str(tmp_path), *rest, **options),
+    )
+    monkeypatch.setattr(transformers.utils.hub, "hf_api", None)
+    monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
+    monkeypatch.setattr(
+        "transformers.modeling_utils.auto_conversion", lambda name, **_: conversions.append(name)
+    )
+    with pytest.raises(InputError, match="safetensors weights") as refusal:
+        opened("hf:someone/pickled", squares(3))
+    assert not conversions
+    assert "model.safetensors" in str(refusal.value)
 
 
 def test_weights_that_are_missing_or_pickled_are_refused(transformers, saved, tmp_path):

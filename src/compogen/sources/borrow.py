@@ -1,14 +1,21 @@
-"""Run a user's model, and leave it and the random state as they were found."""
+"""Run a user's PyTorch model, read its layers, and leave it as it was found."""
 
 import contextlib
-import random
+import copy
+import hashlib
+import itertools
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
+
+from compogen.errors import InputError, option
+from compogen.models.devices import choose_device
+from compogen.sources.outputs import unpack
+from compogen.sources.rows import to_numpy
 
 
 @contextlib.contextmanager
@@ -60,17 +67,54 @@ def _kept(module: nn.Module) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Make a model that samples repeatable, without moving the user's own random streams."""
-    accelerated = device.type in ("cuda", "mps")
-    devices, device_type = ([device], device.type) if accelerated else ([], "cuda")
-    with torch.random.fork_rng(devices, device_type=device_type), contextlib.ExitStack() as restore:
-        restore.callback(random.setstate, random.getstate())
-        restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
-        torch.default_generator.manual_seed(seed)
-        if accelerated:
-            state = torch.Generator(device).manual_seed(seed).get_state()
-            torch.get_device_module(device).set_rng_state(state, device)
-        yield
+def listening(layers: dict[str, nn.Module]) -> Iterator[dict[str, list[Any]]]:
+    """What each of these submodules gives, each time that it is called."""
+    heard: dict[str, list[Any]] = {layer: [] for layer in layers}
+    with contextlib.ExitStack() as hooks:
+        for layer, module in layers.items():
+            if isinstance(module, torch.jit.ScriptModule):
+                raise InputError(
+                    f"{layer!r} is TorchScript, whose layers cannot be read: omit {option('layers')}"
+                )
+
+            def keep(_module: nn.Module, _inputs: Any, output: Any, layer: str = layer) -> None:
+                heard[layer].append(unpack(output))
+
+            hooks.enter_context(module.register_forward_hook(keep))
+        yield heard
+
+
+def placed(function: Callable, device_name: str | None) -> tuple[Callable, nn.Module | None, torch.device]:
+    """The function, the module behind it and their device: where its weights are, or a copy's on the one named."""
+    model = _module_behind(function)
+    tensors = itertools.chain(model.parameters(), model.buffers()) if model is not None else ()
+    home = next((tensor.device for tensor in tensors), torch.device("cpu"))
+    device = home if device_name is None else choose_device(device_name)
+    if model is not None and torch.empty(0, device=device).device != home:
+        function = copy.deepcopy(function)
+        model = _module_behind(function)
+        assert model is not None
+        model.to(device)
+    return function, model, device
+
+
+def _module_behind(function: Callable) -> nn.Module | None:
+    """The module itself, or the one whose method this is."""
+    candidates = (function, getattr(function, "__self__", None))
+    return next((candidate for candidate in candidates if isinstance(candidate, nn.Module)), None)
+
+
+def as_input(images: np.ndarray, model: nn.Module | None, device: torch.device) -> Tensor:
+    """uint8 N×H×W×C as N×C×H×W from 0 to 1, in the floating type of the model's weights."""
+    weights = model.parameters() if model is not None else ()
+    dtype = next((weight.dtype for weight in weights if weight.is_floating_point()), torch.float32)
+    pixels = torch.from_numpy(images).to(device).permute(0, 3, 1, 2)
+    return (pixels.to(torch.float32, memory_format=torch.contiguous_format) / 255).to(dtype)
+
+
+def weights_digest(model: nn.Module) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in itertools.chain(model.named_parameters(), model.named_buffers()):
+        if not nn.parameter.is_lazy(tensor):
+            digest.update(name.encode() + to_numpy(tensor.to_dense()).tobytes())
+    return digest.hexdigest()

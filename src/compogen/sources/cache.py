@@ -1,22 +1,20 @@
-"""Features kept on disk, so that repeats and overlapping subsets do not encode an item twice."""
+"""Features kept on disk, so that seeds, splits and overlapping subsets do not encode an item twice."""
 
 import numpy as np
 
 from compogen.representation import Representation
 from compogen.sources.rows import FileRows, free_temporary_bytes, temporary_rows
 
-BYTES_FOR_REPEATS = 4 * 2**30
-BYTES_FOR_ONE_PASS = 2**27
-"""One pass asks twice only for the labelled items, which come first."""
+MAX_BYTES = 4 * 2**30
 
 
 class CachedRepresentation(Representation):
     """Keeps the first features that it is asked for, until they fill its allowance or half the free disk."""
 
-    def __init__(self, inner: Representation, n_items: int, *, reread: bool) -> None:
+    def __init__(self, inner: Representation, n_items: int) -> None:
         self._inner = inner
         self.tokens, self.measured = inner.tokens, inner.measured
-        self._room = min(BYTES_FOR_REPEATS if reread else BYTES_FOR_ONE_PASS, free_temporary_bytes() // 2)
+        self._room = min(MAX_BYTES, free_temporary_bytes() // 2)
         self._kept: dict[str, FileRows] = {}
         self._row_of_item = np.full(n_items, -1)
 
@@ -26,7 +24,7 @@ class CachedRepresentation(Representation):
         if known.all():
             return old
         new = self._inner.encode(items[~known])
-        self._keep(items[~known], new)
+        self.keep(items[~known], new)
         if not known.any():
             return new
         merged = {mode: np.empty((len(items), part.shape[1]), part.dtype) for mode, part in new.items()}
@@ -34,7 +32,7 @@ class CachedRepresentation(Representation):
             features[known], features[~known] = old[mode], new[mode]
         return merged
 
-    def _keep(self, items: np.ndarray, modes: dict[str, np.ndarray]) -> None:
+    def keep(self, items: np.ndarray, modes: dict[str, np.ndarray]) -> None:
         n_bytes = sum(features.nbytes for features in modes.values())
         if n_bytes > self._room:
             return

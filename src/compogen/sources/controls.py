@@ -71,11 +71,34 @@ class SquaredOracle(Oracle):
     power = 2
 
 
+class Ceiling(Oracle):
+    """As one number, a class lies between others, and a linear readout cannot cut it out of a new combination."""
+
+    summary = (
+        "The true factors, each as a linear readout needs it: classes one-hot, angles as sine and cosine."
+    )
+
+    def features(self, items: np.ndarray) -> np.ndarray:
+        columns = []
+        for factor, target, number in zip(
+            self.data.factor_info, self.data.targets(items).T, super().features(items).T, strict=True
+        ):
+            if factor.categorical:
+                columns.append(target[:, None] == np.arange(factor.size))
+            elif getattr(factor, "period", None):
+                angle = 2 * np.pi * target / factor.period
+                columns += [np.sin(angle), np.cos(angle)]
+            else:
+                columns.append(number)
+        return np.column_stack(columns).astype(np.float64)
+
+
 PLAIN_CONTROLS: dict[str, type[PlainControl]] = {
     "chance": Chance,
     "pixels": Pixels,
     "oracle": Oracle,
     "oracle-squared": SquaredOracle,
+    "ceiling": Ceiling,
 }
 
 

@@ -1,274 +1,351 @@
-"""A module or a function of images, as a Representation."""
+"""A module or a function of a batch of items, as a Representation."""
 
 import contextlib
-import copy
 import functools
 import hashlib
-import itertools
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from compogen.data import FactorDataset
 from compogen.data.progress import report
-from compogen.errors import CompogenWarning, InputError, describe_error, option, suggest
-from compogen.models.devices import choose_device
+from compogen.errors import InputError, describe_error, option, suggest
 from compogen.representation import Representation
-from compogen.sources.arrays import memory_modes, stored_source
-from compogen.sources.borrow import borrowed, seeded
+from compogen.sources.arrays import memory_source
+from compogen.sources.cache import CachedRepresentation
+from compogen.sources.layout import Layout, Shape, StatedLayouts, find_layout, half_changed
+from compogen.sources.outputs import Array, Output, survey, unpack
 from compogen.sources.pooling import Pooling
-from compogen.sources.rows import as_floats, to_numpy
-from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions, check_widths, choose_modes
+from compogen.sources.rows import as_floats, check_numeric, to_numpy
+from compogen.sources.seeding import seeded
+from compogen.sources.source import Source, SourceOptions, check_widths, choose_modes
 from compogen.spec.fields import digest_of
+
+if TYPE_CHECKING:
+    import torch
 
 _BATCH_PIXELS = 2**20
 _MAX_BATCH = 256
-_PROBE_ITEMS = 7
+_BATCH_OF_OTHER_ITEMS = 16
+_TRIAL_ITEMS = 7
+_MAX_NAMED = 8
+_RETURNED = ""
+"""The name that `named_modules` gives the whole model."""
 
-Function = Callable[[Tensor], Any]
+Batch = np.ndarray | list[Any]
+"""Images as uint8 N×H×W×C, or a list of items of any other kind."""
+
+
+@dataclass(frozen=True)
+class OutsideEncoder:
+    name: str
+    function: Callable[[Any], Any]
+    """Takes a `Batch`."""
+    read: Callable[[np.ndarray], Batch]
+    """Gives the batch of these items."""
+    model: "torch.nn.Module | None" = None
+    """The module behind the function, where that is known."""
+    device: "torch.device | None" = None
+    layout_of: Callable[[Shape], Layout | None] = lambda shape: None
+    """What is known beforehand about an array that the function returns."""
 
 
 class EncoderRepresentation(Representation):
-    """Calls `function` on float32 N×C×H×W in 0 to 1. `model` is the module behind it, where that is known.
+    """A layer is one of the arrays that the function returns, or else a submodule of its model.
 
-    A layer is one of the arrays that the function returns, or else a submodule of `model`. `read` gives
-    the items' images, as uint8 N×H×W×C.
+    The encoder is first tried on a few items, which settles what is scored and how it is pooled.
     """
 
-    def __init__(
-        self,
-        function: Function,
-        data: FactorDataset,
-        *,
-        name: str,
-        model: nn.Module | None,
-        layers: tuple[str, ...] | None,
-        pooling: Pooling,
-        device: torch.device,
-        read: Callable[[np.ndarray], np.ndarray],
-    ) -> None:
-        self._function, self._data, self._name, self._model = function, data, name, model
-        self._layers, self._pooling, self._device, self._read = layers, pooling, device, read
-        _, height, width, channels = read(np.array([0])).shape
-        self._image_bytes = height * width * channels
-        self._batch = int(np.clip(_BATCH_PIXELS // (height * width), 2, _MAX_BATCH))
+    def __init__(self, encoder: OutsideEncoder, n_items: int, options: SourceOptions) -> None:
+        self._encoder, self._name, self._n_items = encoder, encoder.name, n_items
+        self._pooling = Pooling.parse(options.pooling or "flatten")
+        stated = StatedLayouts.parse(options.layout)
+        (item,) = batch = encoder.read(np.array([0]))
+        self._image: tuple[int, int] | None = item.shape[:2] if isinstance(batch, np.ndarray) else None
+        self._item_bytes = getattr(item, "nbytes", None) or sys.getsizeof(item)
+        self._batch = _BATCH_OF_OTHER_ITEMS
+        if self._image:
+            self._batch = int(np.clip(_BATCH_PIXELS // np.prod(self._image), 2, _MAX_BATCH))
+        self._submodules = (
+            dict(encoder.model.named_modules(remove_duplicate=False)) if encoder.model is not None else {}
+        )
+        self._submodules.pop(_RETURNED, None)
+        self._hooked = {
+            layer: self._submodules[layer] for layer in options.layers or () if layer in self._submodules
+        }
         self._widths: dict[str, int] = {}
-        self._submodules = dict(model.named_modules(remove_duplicate=False)) if model is not None else {}
-        self._submodules.pop("", None)
-        self._hooked = [layer for layer in layers or () if layer in self._submodules]
-        weights = (p for p in model.parameters() if p.is_floating_point()) if model is not None else iter(())
-        self._dtype = next((weight.dtype for weight in weights), torch.float32)
+        self.caveats: list[str] = []
+        self.layouts: dict[str, tuple[Shape, Layout]] = {}
+        """For each mode that is pooled."""
+
+        self.trial_items = np.linspace(0, n_items - 1, _TRIAL_ITEMS).astype(np.int64)
+        first = self.trial_items[: self._batch]
+        again = np.resize(np.arange(len(first))[::-1], 2 if len(first) == 3 else 3)
+        with self._borrowed():
+            one, other = self._run(first), self._run(first[again])
+            self._outputs = self._choose(one, other, (len(first), len(again)), options.layers)
+            if options.tokens:
+                return
+            blocks = self._blocks(one, len(first)), self._blocks(other, len(again))
+            self._settle_layouts(*blocks, stated)
+        features, repeated = map(self._features, blocks)
+        self._note_noise({mode: rows[again] for mode, rows in features.items()}, repeated)
+        rest = [self.encode(self.trial_items[len(first) :])] if len(first) < _TRIAL_ITEMS else []
+        self.trial_features = _joined([features, *rest])
 
     def encode(self, items: np.ndarray) -> dict[str, np.ndarray]:
-        with borrowed(self._model):
-            parts = [self._encode_batch(batch) for batch in self._batches(items)]
-        return {mode: np.concatenate([part[mode] for part in parts])[: len(items)] for mode in parts[0]}
+        with self._borrowed():
+            modes = _joined([self._features(blocks) for blocks in self._batches(items)])
+        return {mode: features[: len(items)] for mode, features in modes.items()}
 
-    def messages(self) -> dict[str, list[Any]]:
+    def messages(self) -> dict[str, list[np.ndarray]]:
         """Every item's message. Lengths may differ from batch to batch, and within one."""
-        messages: dict[str, list[Any]] = {}
-        with borrowed(self._model):
-            for items in self._batches(np.arange(len(self._data))):
-                output = self._call(items)
-                if isinstance(output, list) and len(output) == len(items):
-                    named: dict[str, Any] = {DEFAULT_MODE: output}
-                else:
-                    named = {
-                        mode: to_numpy(rows).copy() for mode, rows in self._arrays(output, items).items()
-                    }
-                self._layers = tuple(choose_modes(named, self._layers, f"the output of {self._name}"))
-                for mode in self._layers:
-                    messages.setdefault(mode, []).extend(named[mode])
-        return {mode: rows[: len(self._data)] for mode, rows in messages.items()}
+        messages: dict[str, list[np.ndarray]] = {mode: [] for mode in self._outputs}
+        with self._borrowed():
+            for modes in self._batches(np.arange(self._n_items)):
+                for mode, blocks in modes.items():
+                    messages[mode].extend(row for block in blocks for row in to_numpy(block))
+        return {mode: rows[: self._n_items] for mode, rows in messages.items()}
 
-    def _batches(self, items: np.ndarray) -> Iterator[np.ndarray]:
-        """Never a single image, whose first axis a model's `squeeze()` would take away: it is given twice."""
+    def _batches(self, items: np.ndarray) -> Iterator[dict[str, list[Array]]]:
+        """Never a single item, whose first axis a model's `squeeze()` would take away: it is given twice."""
         padded = np.append(items, items[-1]) if len(items) % self._batch == 1 else items
-        task, total = f"encoding {len(items):,} images", len(items) * self._image_bytes
+        task = f"encoding {len(items):,} {'images' if self._image else 'items'}"
         for start in range(0, len(padded), self._batch):
-            report(task, start * self._image_bytes, total)
-            yield padded[start : start + self._batch]
+            report(task, start * self._item_bytes, len(items) * self._item_bytes)
+            batch = padded[start : start + self._batch]
+            yield self._blocks(self._run(batch), len(batch))
 
-    def _arrays(self, output: Any, items: np.ndarray) -> dict[str, Tensor]:
-        arrays = _named_arrays(output, len(items))
-        if not arrays:
-            shape = f" of shape {tuple(output.shape)}" if hasattr(output, "shape") else ""
+    def _borrowed(self) -> contextlib.AbstractContextManager[None]:
+        if "torch" not in sys.modules:
+            return contextlib.nullcontext()
+        from compogen.sources.borrow import borrowed
+
+        return borrowed(self._encoder.model)
+
+    def _run(self, items: np.ndarray) -> dict[str, Any]:
+        return self._call(self._encoder.read(items), seed=int(items[0]))
+
+    def _call(self, batch: Batch, seed: int) -> dict[str, Any]:
+        """What the function returns, and what each named submodule gives at each of its calls, unpacked."""
+        with contextlib.ExitStack() as context:
+            heard = {}
+            if self._hooked:
+                from compogen.sources.borrow import listening
+
+                heard = context.enter_context(listening(self._hooked))
+            context.enter_context(seeded(seed, self._encoder.device))
+            try:
+                return heard | {_RETURNED: unpack(self._encoder.function(batch))}
+            except InputError:
+                raise
+            except Exception as error:
+                given = f"a list of {len(batch)} items"
+                if isinstance(batch, np.ndarray):
+                    shape = "×".join(str(batch.shape[axis]) for axis in (0, 3, 1, 2))
+                    given = f"a batch of images (N×C×H×W = {shape})"
+                raise InputError(f"{self._name} failed on {given} with {describe_error(error)}") from error
+
+    def _choose(
+        self,
+        one: dict[str, Any],
+        other: dict[str, Any],
+        sizes: tuple[int, int],
+        layers: tuple[str, ...] | None,
+    ) -> dict[str, Output]:
+        """Where each mode is found in the result of `_call`."""
+        returned = {output.name: output for output in survey(one[_RETURNED], other[_RETURNED], sizes)}
+        usable = [name for name, output in returned.items() if output.item_axis is not None]
+        if not usable and layers is None:
+            kinds = ", ".join([output.kind for output in returned.values()][:_MAX_NAMED]) or "nothing"
             raise InputError(
-                f"{self._name} returned a {type(output).__name__}{shape} for {len(items)} images; it must "
-                "return an array with one row per image, or a dict or tuple of such arrays"
+                f"{self._name} returned {kinds} for {sizes[0]} items; it must return an array with one row per "
+                "item, a list of rows, or a dict, tuple or dataclass of those"
             )
-        return arrays
-
-    def _encode_batch(self, items: np.ndarray) -> dict[str, np.ndarray]:
-        with self._listening(len(items)) as heard:
-            output = self._call(items)
-        returned = self._arrays(output, items) if self._layers is None else _named_arrays(output, len(items))
-        # Settled once, so that a codebook with as many rows as some later batch is not taken for features.
-        self._layers = self._layers or tuple(choose_modes(returned, None, f"the output of {self._name}"))
-        modes = {
-            layer: self._pool(returned[layer], layer)
-            if layer in returned
-            else self._heard(layer, heard, returned)
-            for layer in self._layers
-        }
-        for mode, features in modes.items():
-            if self._widths.setdefault(mode, features.shape[1]) != features.shape[1]:
+        if layers is None:
+            self._note_unscored(
+                self._name, [output for name, output in returned.items() if name not in usable]
+            )
+        chosen = {}
+        for layer in choose_modes(layers or usable, None, f"the output of {self._name}"):
+            if layer in usable:
+                chosen[layer] = replace(returned[layer], path=(_RETURNED, *returned[layer].path))
+            elif layer in self._hooked:
+                chosen[layer] = self._choose_heard(layer, one[layer], other[layer], sizes)
+            elif layer in returned:
                 raise InputError(
-                    f"{self._name} gives {self._widths[mode]} features an image in {mode!r} for one batch and "
-                    f"{features.shape[1]} for another; only messages ({option('tokens', True)}) may differ in length"
+                    f"{layer!r} of {self._name} is {returned[layer].kind}, not a row for each of {sizes[0]} items"
                 )
-        return modes
+            else:
+                known = [*usable, *(name for name in self._submodules if name.count(".") < 3)]
+                raise InputError(f"{self._name} has no layer {layer!r}; {suggest(layer, known)[:400]}")
+        return chosen
 
-    def _heard(self, layer: str, heard: dict[str, list[np.ndarray]], returned: Iterable[str]) -> np.ndarray:
-        if layer not in heard:
-            if layer in self._widths:
-                raise InputError(f"{self._name} must give one row per image in {layer!r} for every batch")
-            known = [*returned, *(name for name in self._submodules if name.count(".") < 3)]
-            raise InputError(f"{self._name} has no layer {layer!r}; {suggest(layer, known)[:400]}")
-        if len(heard[layer]) != 1:
+    def _choose_heard(self, layer: str, one: list[Any], other: list[Any], sizes: tuple[int, int]) -> Output:
+        """A submodule's first array with a row for each item."""
+        calls = [list(survey(*pair, sizes)) for pair in zip(one, other, strict=False)]
+        usable = [[output for output in call if output.item_axis is not None] for call in calls]
+        counted = [index for index, outputs in enumerate(usable) if outputs]
+        if len(counted) != 1:
             raise InputError(
-                f"the layer {layer!r} gives one row per image {len(heard[layer])} times in a pass through "
+                f"the layer {layer!r} gives one row per item {len(counted)} times in a pass through "
                 f"{self._name}, not once: name another"
             )
-        return heard[layer][0]
+        (index,) = counted
+        first = usable[index][0]
+        self._note_unscored(f"the layer {layer!r}", [output for output in calls[index] if output != first])
+        return replace(first, path=(layer, index, *first.path))
 
-    def _call(self, items: np.ndarray) -> Any:
-        pixels = torch.from_numpy(self._read(items)).to(self._device)
-        images = pixels.permute(0, 3, 1, 2).to(torch.float32, memory_format=torch.contiguous_format) / 255
-        try:
-            with seeded(int(items[0]), self._device):
-                return self._function(images.to(self._dtype))
-        except InputError:
-            raise
-        except Exception as error:
-            shape = "×".join(map(str, images.shape))
+    def _blocks(self, result: dict[str, Any], n_items: int) -> dict[str, list[Array]]:
+        modes = {}
+        for mode, output in self._outputs.items():
+            if (blocks := output.take(result, n_items)) is None:
+                raise InputError(f"{self._name} must give one row per item in {mode!r} for every batch")
+            check_numeric(to_numpy(blocks[0][:0]).dtype, f"{mode!r} of {self._name}")
+            modes[mode] = blocks
+        return modes
+
+    def _settle_layouts(
+        self, one: dict[str, list[Array]], other: dict[str, list[Array]], stated: StatedLayouts
+    ) -> None:
+        changes = functools.cache(self._changes)
+        needs_grid, is_used = self._pooling.kind == "grid", False
+        for mode, output in self._outputs.items():
+            shapes = [tuple(block.shape[1:]) for block in (*one[mode], *other[mode])]
+            if not self._pooling.applies_to(shape := shapes[0], mode):
+                continue
+            layout = stated.of(shape, mode)
+            is_used |= layout is not None
+            if layout is None and len(shape) == 2 and len(set(shapes)) > 1:
+                # The axis whose length varies is the sequence.
+                layout = Layout(channels_first=len({each[0] for each in shapes}) == 1)
+            if layout is None and output.path[0] == _RETURNED:
+                layout = self._encoder.layout_of(shape)
+            lacks_grid = needs_grid and len(shape) == 2 and self._image and not (layout and layout.grid)
+            if layout is None or lacks_grid:
+                order = layout.channels_first if layout else None
+                layout, caveat = find_layout(
+                    shape, self._image, changes().get(mode), mode, needs_grid=needs_grid, channels_first=order
+                )
+                self.caveats += [caveat] if caveat else []
+            self.layouts[mode] = shape, layout if needs_grid else Layout(layout.channels_first)
+        if stated != StatedLayouts() and not is_used:
             raise InputError(
-                f"{self._name} failed on a batch of images (N×C×H×W = {shape}) with {describe_error(error)}"
-            ) from error
+                f"{option('layout')} fits none of the maps or tokens of {self._name} that are pooled: omit it, "
+                f"or check {option('pooling')} and {option('layers')}"
+            )
 
-    @contextlib.contextmanager
-    def _listening(self, n_items: int) -> Iterator[dict[str, list[np.ndarray]]]:
-        heard: dict[str, list[np.ndarray]] = {layer: [] for layer in self._hooked}
+    def _changes(self) -> dict[str, np.ndarray]:
+        """How much each number of each mode moves when the top, bottom, left or right half of an image does."""
+        if self._image is None:
+            return {}
+        shape = np.shape(self._encoder.read(np.array([0])))[1:]
+        results = [self._blocks(self._call(images, seed=0), len(images)) for images in half_changed(shape)]
+        changes = {}
+        for mode in self._outputs:
+            rows = [row for result in results for block in result[mode] for row in to_numpy(block)]
+            if len({row.shape for row in rows}) == 1:
+                outputs = np.array(rows, float).reshape(len(results), -1, *rows[0].shape)
+                changes[mode] = np.square(outputs[1:] - outputs[0]).sum(axis=1)
+        return changes
 
-        def keep(layer: str, _module: nn.Module, _inputs: Any, output: Any) -> None:
-            # Pooled and copied at once, since the next layer may overwrite this output in place.
-            for first in itertools.islice(_named_arrays(output, n_items).values(), 1):
-                heard[layer].append(self._pool(first, layer))
+    def _features(self, modes: dict[str, list[Array]]) -> dict[str, np.ndarray]:
+        return {
+            mode: np.concatenate([self._pool(block, mode) for block in blocks])
+            for mode, blocks in modes.items()
+        }
 
-        with contextlib.ExitStack() as hooks:
-            for layer in heard:
-                submodule = self._submodules[layer]
-                if isinstance(submodule, torch.jit.ScriptModule):
-                    raise InputError(
-                        f"{self._name} is TorchScript, whose layers cannot be read: omit {option('layers')}"
-                    )
-                hooks.enter_context(submodule.register_forward_hook(functools.partial(keep, layer)))
-            yield heard
+    def _pool(self, block: Array, mode: str) -> np.ndarray:
+        pooled = self._pooling(block, self.layouts[mode][1]) if mode in self.layouts else block
+        features = as_floats(to_numpy(pooled)).reshape(len(block), -1)
+        width = features.shape[1]
+        check_widths({mode: width}, self._name, way_out=f"choose {option('pooling', 'mean')}")
+        if self._widths.setdefault(mode, width) != width:
+            raise InputError(
+                f"{self._name} gives {self._widths[mode]} features in {mode!r} for one item and {width} for "
+                f"another: pool rows of length × channels, as with {option('pooling', 'mean')}, or, if they "
+                f"are messages, say {option('tokens', True)}"
+            )
+        return features
 
-    def _pool(self, output: Tensor, layer: str) -> np.ndarray:
-        if output.is_complex():
-            raise InputError(f"{self._name} gives complex numbers in {layer!r}; features must be real")
-        pooled = self._pooling(output, layer)
-        check_widths({layer: pooled.shape[1]}, self._name, way_out=f"choose {option('pooling', 'mean')}")
-        return as_floats(to_numpy(pooled)).copy()
+    def _note_unscored(self, origin: str, outputs: list[Output]) -> None:
+        named = [f"{output.name!r} ({output.kind})" for output in outputs[:_MAX_NAMED]]
+        if len(outputs) > _MAX_NAMED:
+            named.append(f"and {len(outputs) - _MAX_NAMED} more")
+        if named:
+            self.caveats.append(f"Some outputs of {origin} are not scored: {', '.join(named)}.")
 
+    def _note_noise(self, features: dict[str, np.ndarray], repeated: dict[str, np.ndarray]) -> None:
+        for mode, rows in features.items():
+            # Loose enough for half precision, whose rounding varies with the size of the batch.
+            if np.isfinite(rows).all() and np.abs(repeated[mode] - rows).max() > 0.02 * np.abs(rows).max():
+                self.caveats.append(
+                    f"{self._name} gives an item other features in {mode!r} when it is encoded again in another "
+                    "batch: it samples, pads or mixes items, and that noise is in its scores (for a VAE, return "
+                    "the means)."
+                )
 
-def _named_arrays(output: Any, n_items: int, name: str = "") -> dict[str, Tensor]:
-    """The arrays in a model's output that have one row per image. A loss, say, is passed over."""
-    if isinstance(output, Tensor):
-        return {name or DEFAULT_MODE: output} if output.ndim and len(output) == n_items else {}
-    if isinstance(output, Mapping):
-        members = {str(key): member for key, member in output.items()}
-    elif hasattr(output, "_asdict"):
-        members = output._asdict()
-    elif isinstance(output, tuple | list):
-        members = {f"{'' if name else 'output'}{index}": member for index, member in enumerate(output)}
-    elif hasattr(output, "__array__") and np.asarray(output).dtype.kind in "biufc":
-        return _named_arrays(torch.from_numpy(np.array(output)), n_items, name)
-    else:
-        return {}
-    arrays: dict[str, Tensor] = {}
-    for key, member in members.items():
-        arrays |= _named_arrays(member, n_items, f"{name}.{key}" if name else key)
-    return arrays
+    def cached(self) -> CachedRepresentation:
+        cache = CachedRepresentation(self, self._n_items)
+        cache.keep(self.trial_items, self.trial_features)
+        return cache
 
 
-def encoder_source(function: Function, data: FactorDataset, options: SourceOptions, *, name: str) -> Source:
-    """A user's own module or function. It runs where its weights are, unless a device is named."""
-    model = _module_behind(function)
-    tensors = itertools.chain(model.parameters(), model.buffers()) if model is not None else ()
-    home = next((tensor.device for tensor in tensors), torch.device("cpu"))
-    device = home if options.device is None else choose_device(options.device)
-    if model is not None and torch.empty(0, device=device).device != home:
-        function = copy.deepcopy(function)
-        model = _module_behind(function)
-        assert model is not None
-        model.to(device)
-    pooling = Pooling.parse(options.pooling or "flatten")
-    encoder = EncoderRepresentation(
-        function,
-        data,
-        name=name,
-        model=model,
-        layers=options.layers,
-        pooling=pooling,
-        device=device,
-        read=functools.partial(data.images, size=options.input_size),
-    )
+def _joined(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {mode: np.concatenate([part[mode] for part in parts]) for mode in parts[0]}
+
+
+def encoder_source(function: Callable, data: FactorDataset, options: SourceOptions, *, name: str) -> Source:
+    """A user's own module or function."""
     if options.tokens:
-        options.refuse("pooling", source="messages")
-        modes = memory_modes(encoder.messages(), options, len(data))
-        return stored_source(modes, options, name=name, origin=f"the output of {name}")
+        options.refuse("pooling", "layout", source="messages")
+    encoder, weights = _encoder_of(function, data, options, name), None
+    representation = EncoderRepresentation(encoder, len(data), options)
+    caveats = tuple(representation.caveats)
+    if options.tokens:
+        return replace(memory_source(representation.messages(), data, options, name=name), caveats=caveats)
 
-    # The code behind a function cannot be digested. What it does to a few images names it well enough to pool
+    # The code behind a function cannot be digested. What it does to a few items names it well enough to pool
     # its seeds and to tell two models apart, but not well enough to skip the work.
     digest = hashlib.sha256()
-    for mode, features in probe(encoder, data, name).items():
+    for mode, features in representation.trial_features.items():
         digest.update(mode.encode() + features.tobytes())
-    shaping = {"pooling": options.pooling, "input_size": options.input_size}
+    if encoder.model is not None:
+        from compogen.sources.borrow import weights_digest
+
+        weights = weights_digest(encoder.model)
+    shaping = {"pooling": options.pooling, "input_size": options.input_size, "layout": options.layout}
     return Source(
         name,
-        encoder,
-        digest_of([digest.hexdigest(), weights_digest(model) if model is not None else None]),
+        representation.cached(),
+        digest_of([digest.hexdigest(), weights]),
         {key: value for key, value in shaping.items() if value is not None},
-        computed=True,
         reusable=False,
+        caveats=caveats,
     )
 
 
-def probe(encoder: EncoderRepresentation, data: FactorDataset, name: str) -> dict[str, np.ndarray]:
-    """Encode a few items, and warn if one's features depend on anything but its image."""
-    items = np.linspace(0, len(data) - 1, _PROBE_ITEMS).astype(np.int64)
-    together, apart = encoder.encode(items), encoder.encode(items[-3:])
-    for mode, features in together.items():
-        again = apart[mode]
-        # Loose enough for half precision, whose rounding varies with the size of the batch.
-        if (
-            np.isfinite(features).all()
-            and np.abs(again - features[-3:]).max() > 0.02 * np.abs(features).max()
-        ):
-            warnings.warn(
-                f"{name} gives an image other features in {mode!r} when it is encoded again in another batch: "
-                "it samples or mixes items, and that noise is in its scores (for a VAE, return the means)",
-                CompogenWarning,
-                stacklevel=2,
-            )
-    return together
+def _encoder_of(function: Callable, data: FactorDataset, options: SourceOptions, name: str) -> OutsideEncoder:
+    """Images come to it as a tensor, and other items as a list."""
+    if data.has_images or not getattr(data, "has_items", False):
+        from compogen.sources.borrow import as_input, placed
 
+        function, model, device = placed(function, options.device)
+        read = functools.partial(data.images, size=options.input_size)
+        return OutsideEncoder(
+            name, lambda images: function(as_input(images, model, device)), read, model, device
+        )
 
-def weights_digest(model: nn.Module) -> str:
-    digest = hashlib.sha256()
-    for name, tensor in itertools.chain(model.named_parameters(), model.named_buffers()):
-        if not nn.parameter.is_lazy(tensor):
-            digest.update(name.encode() + to_numpy(tensor.to_dense()).tobytes())
-    return digest.hexdigest()
+    options.refuse("input_size", source="items that are not images")
+    encoder = OutsideEncoder(name, function, data.items)
+    if "torch" in sys.modules:
+        from compogen.sources.borrow import placed
 
-
-def _module_behind(function: Function) -> nn.Module | None:
-    """The module itself, or the one whose method this is."""
-    candidates = (function, getattr(function, "__self__", None))
-    return next((candidate for candidate in candidates if isinstance(candidate, nn.Module)), None)
+        function, model, device = placed(function, options.device)
+        encoder = OutsideEncoder(name, function, data.items, model, device)
+    if encoder.model is None:
+        options.refuse("device", source="a function of items that are not images")
+    return encoder

@@ -1,14 +1,12 @@
-"""Pretrained models from Hugging Face and timm, each with its own normalisation and size.
-
-The whole image is stretched to that size. The centre crop of their usual preprocessing would cut off position.
-"""
+"""Pretrained models from Hugging Face and timm, each with its own preprocessing."""
 
 import contextlib
+import functools
 import inspect
 import json
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,83 +16,83 @@ from PIL import Image
 from torch import Tensor, nn
 
 from compogen.data import FactorDataset
-from compogen.errors import InputError, describe_error, import_extra, option
+from compogen.errors import InputError, describe_error, import_extra
 from compogen.models.devices import choose_device
-from compogen.sources.borrow import seeded
-from compogen.sources.encoder import EncoderRepresentation, probe, weights_digest
-from compogen.sources.pooling import Pooling
+from compogen.sources.borrow import weights_digest
+from compogen.sources.encoder import EncoderRepresentation, OutsideEncoder
+from compogen.sources.layout import MAX_EXTRA_TOKENS, Layout, Shape
+from compogen.sources.preprocessing import OwnProcessor, Preprocessing
+from compogen.sources.seeding import seeded
 from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions
 from compogen.spec.fields import digest_of
 
 LAST_MAP = "last"
 _UNUSED_WEIGHTS = ("pooler.", "mask_token", "num_batches_tracked")
-
-
-@dataclass(frozen=True)
-class Preprocessing:
-    size: tuple[int, int]
-    """Height and width."""
-    resample: Image.Resampling
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
-    scale: float = 1.0
-    """What white is, before normalisation."""
-
-    def resize(self, image: np.ndarray) -> np.ndarray:
-        """With Pillow, as the model's own processor does.
-
-        torch's filters round and clip otherwise, which moves DINOv2's features of a sprite by a tenth.
-        """
-        picture = Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
-        picture = picture.convert("L" if len(self.mean) == 1 else "RGB").resize(
-            self.size[::-1], self.resample
-        )
-        return np.asarray(picture).reshape(*self.size, -1)
-
-    def normalise(self, images: Tensor) -> Tensor:
-        mean, std = (images.new_tensor(values).reshape(-1, 1, 1) for values in (self.mean, self.std))
-        return (images * self.scale - mean) / std
+_CHANNELS_LAST = ("dinat", "hiera")
 
 
 @dataclass(frozen=True)
 class HubModel:
     model: nn.Module
-    preprocessing: Preprocessing
-    forward: Callable[[Tensor], dict[str, Tensor]]
+    forward: Callable[..., dict[str, Tensor]]
     """From preprocessed images to `latent`, the model's own summary of each, and `last`, its last map."""
+    layout_of: Callable[[Shape], Layout | None]
     configuration: str
+    preprocessing: Preprocessing
+    processor: OwnProcessor | None = None
+    """Where it does more than `preprocessing` says."""
+    caveats: tuple[str, ...] = ()
 
 
 def hub_source(hub: str, name: str, data: FactorDataset, options: SourceOptions) -> Source:
     options.refuse("tokens", source=f"{hub}:{name}")
-    pooling = Pooling.parse(options.pooling or "mean")
     layers = options.layers or ((LAST_MAP,) if options.pooling else (DEFAULT_MODE,))
+    options = replace(options, layers=layers, pooling=options.pooling or "mean")
+    image_size = data.image_shape[:2]
     device = choose_device(options.device or "auto")
     # Building a model draws its first weights from the user's random stream.
-    with seeded(0, torch.device("cpu")), _loading(f"{hub}:{name}"):
+    with seeded(0), _loading(f"{hub}:{name}"):
         size = options.input_size
-        loaded = _load_hf(name, size, layers) if hub == "hf" else _load_timm(name, size)
-    encoder = EncoderRepresentation(
-        lambda images: loaded.forward(loaded.preprocessing.normalise(images)),
-        data,
-        name=name,
-        model=loaded.model.to(device),
-        layers=layers,
-        pooling=pooling,
-        device=device,
-        read=lambda items: np.stack([loaded.preprocessing.resize(data.images([item])[0]) for item in items]),
+        loaded = _load_hf(name, size, image_size, layers) if hub == "hf" else _load_timm(name, size)
+    prepare = loaded.processor or loaded.preprocessing.normalise
+    encoder = OutsideEncoder(
+        name,
+        lambda images: loaded.forward(**{key: part.to(device) for key, part in prepare(images).items()}),
+        lambda items: np.stack([loaded.preprocessing.resize(data.images([item])[0]) for item in items]),
+        loaded.model.to(device),
+        device,
+        loaded.layout_of,
     )
-    probe(encoder, data, name)
+    representation = EncoderRepresentation(encoder, len(data), options)
+
     shaping: dict[str, Any] = {"input_size": max(loaded.preprocessing.size)}
     if layers != (DEFAULT_MODE,):
-        shaping["pooling"] = options.pooling or "mean"
+        shaping["pooling"] = options.pooling
+    if options.layout:
+        shaping["layout"] = options.layout
     identity = [
         weights_digest(loaded.model),
         loaded.configuration,
         asdict(loaded.preprocessing),
         sorted(layers),
     ]
-    return Source(name, encoder, digest_of(identity), shaping, computed=True)
+    # What departs from the plainest case is added only then, so that other models keep their stored scores.
+    identity += [loaded.processor.settings] if loaded.processor else []
+    identity += [
+        [mode, asdict(layout)]
+        for mode, (shape, layout) in sorted(representation.layouts.items())
+        if not _is_plain(layout, shape)
+    ]
+    caveats = (*loaded.caveats, *representation.caveats)
+    return Source(name, representation.cached(), digest_of(identity), shaping, caveats=caveats)
+
+
+def _is_plain(layout: Layout, shape: Shape) -> bool:
+    """A map has its channels first, unless only its first two sides are equal; tokens end in their largest square."""
+    if len(shape) == 3:
+        return layout.channels_first != (shape[0] == shape[1] != shape[2])
+    side = math.isqrt(shape[0])
+    return layout in (Layout(False), Layout(False, (side, side), before=shape[0] - side**2))
 
 
 @contextlib.contextmanager
@@ -111,53 +109,124 @@ def _loading(reference: str) -> Iterator[None]:
         ) from error
 
 
-def _load_hf(name: str, size: int | None, layers: tuple[str, ...]) -> HubModel:
+def _load_hf(name: str, size: int | None, image_size: tuple[int, int], layers: tuple[str, ...]) -> HubModel:
     if name.startswith("timm/"):
         raise InputError(f"{name} is one of timm's models: score it as timm:{name.removeprefix('timm/')}")
     transformers = import_extra("transformers", "hf")
-    # The settings alone: some processors crop whatever they are told, and some need torchvision.
-    settings, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
     with _quiet(transformers.utils.logging):
-        whole, report = transformers.AutoModel.from_pretrained(
-            name, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+        settings, processor = _hf_processor(transformers, name)
+        model, pooler_is_trained = _hf_model(transformers, name)
+    config = model.config
+    resizes = settings.get("do_resize", True) or settings.get("do_center_crop")
+    preprocessing = Preprocessing.from_settings(
+        settings, size or (None if resizes else image_size), getattr(config, "num_channels", 3), f"hf:{name}"
+    )
+    caveats = (
+        ()
+        if processor
+        else (
+            f"The image processor of {name} needs torchvision, which is not installed, so its images were only "
+            "resized and normalised as its settings state.",
         )
+    )
+
+    states = [layer for layer in layers if layer.removeprefix("-").isdecimal()]
+    # Hiera's tokens are in the order of its windows. It gives them as maps too.
+    is_hiera, masks_patches = config.model_type == "hiera", config.model_type == "vit_mae"
+    options = {"output_hidden_states": True} if states or is_hiera else {}
+    if size and "interpolate_pos_encoding" in inspect.signature(model.forward).parameters:
+        options["interpolate_pos_encoding"] = True
+    if masks_patches:
+        config.mask_ratio = 0.0
+    has_class_token = any("cls_token" in key for key, _ in model.named_parameters())
+
+    def forward(**inputs: Tensor) -> dict[str, Tensor]:
+        if masks_patches:
+            inputs["noise"] = _rising_noise(inputs["pixel_values"], config.patch_size)
+        output = model(**inputs, **options)
+        hidden = output.get("reshaped_hidden_states" if is_hiera else "hidden_states")
+        last, summary = hidden[-1] if is_hiera else output.last_hidden_state, output.get("pooler_output")
+        if summary is None or not pooler_is_trained:
+            final = output.last_hidden_state
+            summary = (
+                final.mean((2, 3)) if final.ndim == 4 else final[:, 0] if has_class_token else final.mean(1)
+            )
+        arrays = {DEFAULT_MODE: summary.flatten(1), LAST_MAP: last}
+        for layer in states:
+            if not -len(hidden) <= int(layer) < len(hidden):
+                raise InputError(f"hf:{name} has layers 0 to {len(hidden) - 1}, and no {layer}")
+            arrays[layer] = hidden[int(layer)]
+        return arrays
+
+    configuration = {k: v for k, v in config.to_dict().items() if not k.startswith(("_", "transformers"))}
+    return HubModel(
+        model,
+        forward,
+        functools.partial(_hf_layout, config, preprocessing.size),
+        json.dumps(configuration, sort_keys=True, default=str),
+        preprocessing,
+        None if processor is None or processor.does_only(preprocessing) else processor,
+        caveats,
+    )
+
+
+def _hf_processor(transformers: Any, name: str) -> tuple[dict[str, Any], OwnProcessor | None]:
+    """Its settings, with its class's defaults, and the processor. One that needs torchvision may be missing."""
+    stated, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
+    try:
+        processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+    except (ImportError, ValueError) as error:
+        if "torchvision" not in str(error).lower():
+            raise
+        return stated, None
+    settings = processor.to_dict()
+    # A step that a processor leaves unset is one that it does not take. A file that names none keeps its crop.
+    is_named = stated.keys() & {"image_processor_type", "feature_extractor_type"}
+    steps = ["do_normalize", "do_rescale", *(["do_center_crop"] if is_named else [])]
+    return dict.fromkeys(steps, False) | {k: v for k, v in settings.items() if v is not None}, OwnProcessor(
+        processor
+    )
+
+
+def _hf_model(transformers: Any, name: str) -> tuple[nn.Module, bool]:
+    """The model of images, and whether its pooler is trained."""
+    # Fetched first: finding no safetensors weights, `from_pretrained` would ask the hub to convert the model.
+    try:
+        transformers.utils.cached_file(name, "model.safetensors")
+    except OSError:
+        transformers.utils.cached_file(name, "model.safetensors.index.json")
+    whole, report = transformers.AutoModel.from_pretrained(
+        name, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+    )
     missing = sorted(report["missing_keys"])
     if needed := [key for key in missing if not any(part in key for part in _UNUSED_WEIGHTS)]:
         raise InputError(f"hf:{name} lacks {len(needed)} of its weights, such as {needed[0]}")
     # A classifier's checkpoint has no pooler, and transformers makes one up from random numbers.
-    pooler_is_trained = not any("pooler." in key for key in missing)
-    model = getattr(whole, "vision_model", whole).float()
-    masks_patches = hasattr(model.config, "mask_ratio")
-    if masks_patches:
-        model.config.mask_ratio = 0.0
+    return getattr(whole, "vision_model", whole).float(), not any("pooler." in key for key in missing)
 
-    states = [layer for layer in layers if layer.removeprefix("-").isdecimal()]
-    options: dict[str, Any] = {"output_hidden_states": True} if states else {}
-    if size and "interpolate_pos_encoding" in inspect.signature(model.forward).parameters:
-        options["interpolate_pos_encoding"] = True
 
-    def forward(pixels: Tensor) -> dict[str, Tensor]:
-        if masks_patches:
-            # A masked autoencoder sorts its patches by noise, even when it masks none.
-            n_patches = math.prod(side // model.config.patch_size for side in pixels.shape[2:])
-            options["noise"] = torch.arange(n_patches).to(pixels).expand(len(pixels), -1)
-        output = model(pixel_values=pixels, **options)
-        last, summary = output.last_hidden_state, output.get("pooler_output")
-        if summary is None or not pooler_is_trained:
-            has_class_token = any("cls_token" in key for key, _ in model.named_parameters())
-            summary = Pooling("cls" if has_class_token and last.ndim == 3 else "mean")(last, LAST_MAP)
-        arrays = {DEFAULT_MODE: summary.flatten(1), LAST_MAP: last}
-        for layer in states:
-            if not -len(output.hidden_states) <= int(layer) < len(output.hidden_states):
-                raise InputError(f"hf:{name} has layers 0 to {len(output.hidden_states) - 1}, and no {layer}")
-            arrays[layer] = output.hidden_states[int(layer)]
-        return arrays
+def _hf_layout(config: Any, size: tuple[int, int], shape: Shape) -> Layout | None:
+    if len(shape) == 3:
+        # Any other shape speaks for itself, and some models' hidden states differ from their last map.
+        return Layout(config.model_type not in _CHANNELS_LAST) if len(set(shape)) == 1 else None
+    if not isinstance(patch := getattr(config, "patch_size", None), int):
+        return None
+    after = getattr(config, "num_detection_tokens", 0)
+    rows, columns = size[0] // patch, size[1] // patch
+    # Each stage of a hierarchical model halves the sides.
+    while rows * columns > max(1, shape[0] - after):
+        rows, columns = math.ceil(rows / 2), math.ceil(columns / 2)
+    before = shape[0] - after - rows * columns
+    is_flat = (rows, columns) == (size[0] // patch, size[1] // patch)
+    return (
+        Layout(False, (rows, columns), before, after) if 0 <= before <= MAX_EXTRA_TOKENS * is_flat else None
+    )
 
-    configuration = {
-        k: v for k, v in model.config.to_dict().items() if not k.startswith(("_", "transformers"))
-    }
-    preprocessing = _hf_preprocessing(settings, size, getattr(model.config, "num_channels", 3), name)
-    return HubModel(model, preprocessing, forward, json.dumps(configuration, sort_keys=True, default=str))
+
+def _rising_noise(pixels: Tensor, patch_size: int) -> Tensor:
+    """A masked autoencoder sorts its patches by noise, even when it masks none."""
+    n_patches = (pixels.shape[2] // patch_size) * (pixels.shape[3] // patch_size)
+    return torch.arange(n_patches, dtype=pixels.dtype, device=pixels.device).expand(len(pixels), -1)
 
 
 @contextlib.contextmanager
@@ -172,30 +241,6 @@ def _quiet(logging: Any) -> Iterator[None]:
         logging.set_verbosity(verbosity)
         if had_bar:
             logging.enable_progress_bar()
-
-
-def _hf_preprocessing(settings: dict[str, Any], size: int | None, channels: int, name: str) -> Preprocessing:
-    cropped = settings.get("do_center_crop", True) and settings.get("crop_size")
-    own = size or cropped or settings.get("size")
-    if isinstance(own, dict):
-        own = (own["height"], own["width"]) if own.get("height") else own.get("shortest_edge")
-    if not own:
-        raise InputError(f"hf:{name} states no input size: give one with {option('input_size')}")
-    mean, std = (settings.get("image_mean"), settings.get("image_std"))
-    if not settings.get("do_normalize", True):
-        mean, std = 0.0, 1.0
-    if mean is None or std is None or any(map(settings.get, ("do_flip_channel_order", "rescale_offset"))):
-        raise InputError(
-            f"hf:{name} needs more preprocessing than a stated mean and deviation: wrap it and its own image "
-            "processor in a function, and score that as file.py:function"
-        )
-    return Preprocessing(
-        size=(own, own) if isinstance(own, int) else (own[0], own[1]),
-        resample=Image.Resampling(settings.get("resample", Image.Resampling.BILINEAR)),
-        mean=tuple(torch.tensor(mean, dtype=torch.float64).expand(channels).tolist()),
-        std=tuple(torch.tensor(std, dtype=torch.float64).expand(channels).tolist()),
-        scale=255 * settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 255,
-    )
 
 
 def _load_timm(name: str, size: int | None) -> HubModel:
@@ -217,8 +262,8 @@ def _load_timm(name: str, size: int | None) -> HubModel:
     if size and hasattr(model, "set_input_size"):
         model.set_input_size(img_size=(size, size))
 
-    def forward(pixels: Tensor) -> dict[str, Tensor]:
-        last = model.forward_features(pixels)
+    def forward(pixel_values: Tensor) -> dict[str, Tensor]:
+        last = model.forward_features(pixel_values)
         return {DEFAULT_MODE: model.forward_head(last, pre_logits=True), LAST_MAP: last}
 
     preprocessing = Preprocessing(
@@ -227,4 +272,14 @@ def _load_timm(name: str, size: int | None) -> HubModel:
         mean=tuple(settings["mean"]),
         std=tuple(settings["std"]),
     )
-    return HubModel(model, preprocessing, forward, repr(model))
+    return HubModel(model, forward, functools.partial(_timm_layout, model), repr(model), preprocessing)
+
+
+def _timm_layout(model: Any, shape: Shape) -> Layout | None:
+    if len(shape) == 3:
+        # A model whose channels are last does not always say so, but its width tells.
+        first, last = (side == model.num_features for side in (shape[0], shape[2]))
+        return Layout(first if first != last else getattr(model, "output_fmt", "NCHW") == "NCHW")
+    grid = getattr(getattr(model, "patch_embed", None), "grid_size", None)
+    before = getattr(model, "num_prefix_tokens", 0)
+    return Layout(False, tuple(grid), before) if grid and before + math.prod(grid) == shape[0] else None

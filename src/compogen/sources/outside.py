@@ -13,7 +13,7 @@ from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.sources.files import file_source
 from compogen.sources.source import Source, SourceOptions
 
-_IMAGE_OPTIONS = ("pooling", "input_size", "device")
+_IMAGE_OPTIONS = ("pooling", "layout", "input_size", "device")
 
 
 def open_source(given: Any, data: FactorDataset, options: SourceOptions) -> Source:

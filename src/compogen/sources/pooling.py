@@ -1,14 +1,15 @@
-"""A layer's output, which may be a map or a sequence of tokens, as one row per image."""
+"""A layer's output, which may be a map or a sequence of tokens, as one row per item."""
 
-import math
 import re
 from dataclasses import dataclass
 from typing import Self
 
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
 
 from compogen.errors import InputError, option
+from compogen.sources.layout import Layout, Shape
+from compogen.sources.outputs import Array
+from compogen.sources.rows import as_floats, is_tensor, to_numpy
 
 
 @dataclass(frozen=True)
@@ -25,26 +26,48 @@ class Pooling:
             return cls("grid", int(grid[1]))
         raise InputError(f"unknown pooling {text!r}; choose from flatten, mean, cls, grid:N (such as grid:2)")
 
-    def __call__(self, output: Tensor, layer: str) -> Tensor:
-        """Take N×D (left alone), N×tokens×D, N×C×H×W or N×H×W×C to N×features."""
-        if output.ndim <= 2 or self.kind == "flatten":
-            return output.reshape(len(output), -1)
-        if output.itemsize < 4 or not output.is_floating_point():
-            output = output.float()
-        if output.ndim == 3 and self.kind != "grid":
-            return output[:, 0] if self.kind == "cls" else output.mean(dim=1)
-        if output.ndim > 4 or self.kind == "cls":
+    def applies_to(self, shape: Shape, layer: str) -> bool:
+        """Whether an item's output of this shape is pooled. If not, all its numbers are features."""
+        if len(shape) < 2 or self.kind == "flatten":
+            return False
+        if len(shape) > (2 if self.kind == "cls" else 3):
             raise InputError(
-                f"the layer {layer!r} gives shape {tuple(output.shape[1:])} for each image, "
+                f"the layer {layer!r} gives shape {shape} for each item, "
                 f"which has no {self.kind} pooling: choose another {option('pooling')}"
             )
-        return functional.adaptive_avg_pool2d(_as_map(output), self.cells).flatten(1)
+        return True
+
+    def __call__(self, output: Array, layout: Layout) -> Array:
+        """Take tokens or maps to N×features."""
+        if not is_tensor(output):
+            output = as_floats(output)
+        elif output.itemsize < 4 or not output.is_floating_point():
+            output = output.float()
+        if output.ndim == 3 and self.kind != "grid":
+            tokens = layout.as_tokens(output)
+            return tokens[:, 0] if self.kind == "cls" else tokens.mean(1)
+        maps = layout.as_map(output)
+        if self.cells == 1:
+            return maps.mean((2, 3))
+        is_sequence = output.ndim == 3 and layout.grid is None
+        return _cell_means(to_numpy(maps), 1 if is_sequence else self.cells, self.cells)
 
 
-def _as_map(output: Tensor) -> Tensor:
-    if output.ndim == 3:
-        # A vision transformer puts its class and register tokens before a square of patches.
-        side = math.isqrt(output.shape[1])
-        return output[:, -side * side :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
-    channels_last = output.shape[1] == output.shape[2] != output.shape[3]
-    return output.permute(0, 3, 1, 2) if channels_last else output
+def _cell_means(maps: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """PyTorch's adaptive average pool, which Apple's GPUs lack unless the cells divide the map evenly."""
+    positions = np.ascontiguousarray(maps.transpose(2, 3, 0, 1))
+    cells = [
+        positions[down, across]
+        for down in _spans(maps.shape[2], rows)
+        for across in _spans(maps.shape[3], columns)
+    ]
+    means = [cell.sum(axis=(0, 1)) / cell.shape[0] / cell.shape[1] for cell in cells]
+    return np.stack(means, axis=-1).reshape(len(maps), -1)
+
+
+def _spans(length: int, count: int) -> list[slice]:
+    """
+    >>> [(span.start, span.stop) for span in _spans(7, 2)]
+    [(0, 4), (3, 7)]
+    """
+    return [slice(index * length // count, -(-(index + 1) * length // count)) for index in range(count)]

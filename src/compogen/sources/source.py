@@ -22,10 +22,10 @@ class Source:
     """Tells other files, weights and options apart."""
     options: dict[str, Any] = field(default_factory=dict)
     """The choices that shaped the features, for the results table."""
-    computed: bool = False
-    """Whether features are computed when they are asked for, and so worth keeping."""
     reusable: bool = True
     """Whether an equal digest promises equal features. It cannot where a user's code computes them."""
+    caveats: tuple[str, ...] = ()
+    """Sentences that belong with every number that comes from it."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class SourceOptions:
     end_token: int | None = 0
     layers: tuple[str, ...] | None = None
     pooling: str | None = None
+    layout: str | None = None
     input_size: int | None = None
     device: str | None = None
 
