@@ -1,13 +1,13 @@
 """The linear readout: ridge for numbers and logistic regression for classes, on shared principal axes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from compogen.readouts.axes import principal_axes
+from compogen.readouts.axes import PrincipalAxes, resolved_axes
 from compogen.readouts.logistic import fit_logistic
-from compogen.readouts.problem import Problem, Readout, Solution
+from compogen.readouts.problem import OnAxes, Problem, Readout, Solution
 from compogen.readouts.ridge import fit_ridge
 
 _NUMERICAL_ERRORS = (np.linalg.LinAlgError, ArithmeticError)
@@ -21,42 +21,44 @@ class AffineMap:
     intercepts: np.ndarray
 
 
-def fit_linear(features: np.ndarray, varying: np.ndarray, problems: Sequence[Problem]) -> Solution:
-    solutions: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+def solve_on_axes(
+    features: np.ndarray,
+    varying: np.ndarray,
+    problems: Sequence[Problem],
+    regress: Callable[[PrincipalAxes, list[np.ndarray]], list[OnAxes]],
+    classify: Callable[[PrincipalAxes, np.ndarray], OnAxes],
+) -> Solution:
+    """Decompose the features once, fit each problem on their axes, and turn the fits into one map."""
+    fits: dict[int, OnAxes] = {}
     failures: dict[str, str] = {}
-    caveats: dict[str, str] = {}
-    regressions = {problem.name: problem.labels for problem in problems if problem.classes is None}
+    regressions = {k: problem.labels for k, problem in enumerate(problems) if problem.classes is None}
 
     with np.errstate(invalid="raise", divide="raise", over="ignore"):
         try:
-            axes = principal_axes(features.take(varying, axis=1))
+            axes = resolved_axes(features.take(varying, axis=1))
         except _NUMERICAL_ERRORS as error:
             cause = f"the features could not be decomposed: {error}"
-            return Solution(None, {problem.name: cause for problem in problems}, caveats)
+            return Solution(None, {problem.name: cause for problem in problems}, {})
         try:
             if regressions:
-                solutions.update(zip(regressions, fit_ridge(axes, list(regressions.values())), strict=True))
+                fits.update(zip(regressions, regress(axes, list(regressions.values())), strict=True))
         except _NUMERICAL_ERRORS as error:
-            failures |= dict.fromkeys(regressions, f"ridge regression failed: {error}")
-        for problem in problems:
-            if problem.classes is None:
-                continue
+            failures |= {problems[k].name: f"ridge regression failed: {error}" for k in regressions}
+        for k, problem in enumerate(problems):
             try:
-                on_axes, intercepts, caveat = fit_logistic(axes, problem.labels)
+                if problem.classes is not None:
+                    fits[k] = classify(axes, problem.labels)
             except _NUMERICAL_ERRORS as error:
                 failures[problem.name] = f"logistic regression failed: {error}"
-                continue
-            solutions[problem.name] = on_axes, intercepts
-            if caveat:
-                caveats[problem.name] = caveat
 
-    solved = [solutions[problem.name] for problem in problems if problem.name in solutions]
-    if not solved:
-        return Solution(None, failures, caveats)
-    on_varying = axes.to_features(np.hstack([on_axes for on_axes, _ in solved]))
+    if not fits:
+        return Solution(None, failures, {})
+    solved = [fits[k] for k in sorted(fits)]
+    on_varying = axes.to_features(np.hstack([each.weights for each in solved]))
     weights = np.zeros((features.shape[1], on_varying.shape[1]))
     weights[varying] = on_varying
-    intercepts = np.concatenate([own for _, own in solved]) - axes.mean @ on_varying
+    intercepts = np.concatenate([each.intercepts for each in solved]) - axes.mean @ on_varying
+    caveats = {problems[k].name: "; ".join(each.caveats) for k, each in fits.items() if each.caveats}
     return Solution(AffineMap(weights, intercepts), failures, caveats)
 
 
@@ -77,5 +79,9 @@ def linear_scores(models: Sequence[AffineMap], features: np.ndarray) -> list[np.
     return [own + model.intercepts for model, own in zip(models, scores, strict=True)]
 
 
+def _solve(features: np.ndarray, varying: np.ndarray, problems: Sequence[Problem]) -> Solution:
+    return solve_on_axes(features, varying, problems, fit_ridge, fit_logistic)
+
+
 _SUMMARY = "Ridge or logistic regression. A high score means that the factors are laid out plainly."
-READOUT = Readout("linear", _SUMMARY, fit_linear, linear_scores)
+READOUT = Readout("linear", _SUMMARY, _solve, linear_scores)

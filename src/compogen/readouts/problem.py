@@ -49,6 +49,15 @@ class Problem:
         return self.offset if self.classes is None else float(self.classes[np.bincount(self.labels).argmax()])
 
 
+class OnAxes(NamedTuple):
+    """One problem's linear fit, to the items' coordinates on the principal axes."""
+
+    weights: np.ndarray
+    """Axes × outputs."""
+    intercepts: np.ndarray
+    caveats: list[str]
+
+
 class Solution(NamedTuple):
     model: Any
     """Its outputs are those of each problem that did not fail, in turn."""

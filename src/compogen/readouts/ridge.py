@@ -6,13 +6,21 @@ import numpy as np
 
 from compogen.readouts.axes import PrincipalAxes, principal_axes, rounding_of
 from compogen.readouts.folds import consecutive_folds
+from compogen.readouts.problem import OnAxes
 
 ALPHAS = (0.0, 0.01, 0.1, 1.0, 10.0)
+WIDE_ALPHAS = np.logspace(3, -12, 61)
+"""For features whose longest axis is 1: from a flat fit, to one that uses axes a million times shorter."""
+COSTLY = 0.05
+"""The cross-validated accuracy or R² that a penalty off the grid must gain, to be worth a caveat."""
+HELD_BACK = (
+    "`linear` is held back by its grid of penalties, which does not suit these features' units; use `probe`"
+)
 _WELL_CONDITIONED = 1e-5
 
 
-def fit_ridge(axes: PrincipalAxes, targets: list[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each target, the weights on the axes (axes × 1) and the intercept.
+def fit_ridge(axes: PrincipalAxes, targets: list[np.ndarray]) -> list[OnAxes]:
+    """The fit for each target.
 
     Targets share all that is costly. What remains is done for each alone, so that not even its rounding
     depends on the others.
@@ -24,10 +32,41 @@ def fit_ridge(axes: PrincipalAxes, targets: list[np.ndarray]) -> list[tuple[np.n
     scores = np.zeros((len(targets), len(ALPHAS)))
     for fold, errors in held_out_errors(axes, targets):
         scores += [_r2(target[fold], own) for target, own in zip(targets, errors, strict=True)]
-    return [
-        (_weights(axes, target)[:, [best]], target.mean(keepdims=True))
-        for target, best in zip(targets, scores.argmax(axis=1), strict=True)
-    ]
+
+    log_unit = 2 * np.log10(axes.lengths[0])
+    on_grid = 10 ** np.clip(np.log10(ALPHAS[1:]) - log_unit, -100, 100)
+    off_grid = WIDE_ALPHAS[(on_grid[0] > WIDE_ALPHAS) | (on_grid[-1] < WIDE_ALPHAS)]
+    left_out = left_out_errors(axes, targets, np.concatenate([[0], on_grid, off_grid]))
+    fits = []
+    for target, best, errors in zip(targets, scores.argmax(axis=1), left_out, strict=True):
+        grid, others = np.split(errors, [len(ALPHAS)])
+        # Where the features say nothing, a flat fit gains only what it does not overfit.
+        gain = min(grid[best], target.var()) - others.min()
+        held_back = others.min() < grid.min() and gain > COSTLY * target.var()
+        weights = _weights(axes, target)[:, [best]]
+        fits.append(OnAxes(weights, target.mean(keepdims=True), [HELD_BACK] if held_back else []))
+    return fits
+
+
+def left_out_errors(axes: PrincipalAxes, targets: list[np.ndarray], alphas: np.ndarray) -> list[np.ndarray]:
+    """Each target's mean squared error on an item that is left out, at each α of a longest axis of 1.
+
+    That error is the item's residual over one minus its leverage. Both are summed from what the penalty gives
+    up on each axis and what no axis spans, since a subtraction from 1 would lose them at a small α.
+    """
+    squares = (axes.lengths[:, None] / axes.lengths[0]) ** 2
+    alphas = np.maximum(alphas, 1e-6 * squares[-1])
+    given_up = alphas / (squares + alphas)
+    unspanned = 1 - 1 / len(axes.basis) - (axes.basis**2).sum(axis=1, keepdims=True)
+    is_free = unspanned > 1e-9
+    slack = unspanned * is_free + axes.basis**2 @ given_up
+    errors = []
+    for target in targets:
+        centred = (target - target.mean())[:, None]
+        projection = axes.basis.T @ centred
+        residuals = (centred - axes.basis @ projection) * is_free + axes.basis @ (given_up * projection)
+        errors.append(((residuals / slack) ** 2).mean(axis=0))
+    return errors
 
 
 _Errors = Iterator[tuple[np.ndarray, list[np.ndarray]]]

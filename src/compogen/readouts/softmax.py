@@ -4,6 +4,8 @@ The subsets share each matrix product. Weights are subsets × classes × columns
 subsets × classes × items.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 _NEWTON_STEPS = 50
@@ -11,6 +13,8 @@ _CONJUGATE_STEPS = 250
 _HALVINGS = 30
 _FORCING = 0.2
 """A Newton system counts as solved once its residual has shrunk to this share."""
+
+Preconditioner = Callable[[np.ndarray], np.ndarray]
 
 
 class SoftmaxRegression:
@@ -22,6 +26,7 @@ class SoftmaxRegression:
 
     def __init__(self, design: np.ndarray, labels: np.ndarray, subsets: np.ndarray) -> None:
         self._design = design
+        self._working_design = self._working(design)
         self._squared_design = design**2
         self._labels = labels
         self._items = np.arange(len(labels))
@@ -46,14 +51,16 @@ class SoftmaxRegression:
         ]
         return np.where(objectives[1] < objectives[0], second, first)
 
-    def solve(self, c: float, start: np.ndarray, tolerance: float) -> bool:
-        """Set `weights` to the optimum. True if the last step moved no logit by more than `tolerance`."""
+    def solve(self, c: float, start: np.ndarray, *, final: bool) -> bool:
+        """Set `weights` to the optimum, and say whether it was reached. Only a final fit needs many digits."""
+        steps_left = self._allowance(final)
         weights, logits = start, self.logits(start)
         emphasis = c * self._subsets
         objective, probabilities = self._evaluate(weights, logits, emphasis)
         converged = False
         for _ in range(_NEWTON_STEPS):
-            step = self._newton_step(weights, probabilities, emphasis)
+            step, taken = self._newton_step(weights, probabilities, emphasis, objective, steps_left)
+            steps_left -= taken
             change = _product(step, self._design.T)
             size = np.ones_like(objective)
             for _ in range(_HALVINGS):
@@ -64,11 +71,20 @@ class SoftmaxRegression:
                 size[worse] /= 2
             else:
                 break
+            converged = self._is_settled(change, 1 - trial / objective, final)
             weights, logits, objective = weights + size * step, logits + size * change, trial
-            if converged := bool(np.abs(change).max() <= tolerance):
+            if converged or steps_left <= 0:
                 break
         self.weights = weights
         return converged
+
+    def _allowance(self, final: bool) -> int:
+        """The most steps of conjugate gradients in one solve."""
+        return _NEWTON_STEPS * _CONJUGATE_STEPS
+
+    def _is_settled(self, change: np.ndarray, gain: np.ndarray, final: bool) -> bool:
+        """From the last step's change in the logits, and the share of the objective that it removed."""
+        return bool(np.abs(change).max() <= (1e-5 if final else 1e-2))
 
     def _evaluate(
         self, weights: np.ndarray, logits: np.ndarray, emphasis: np.ndarray
@@ -84,40 +100,61 @@ class SoftmaxRegression:
         return objective, odds / (own_odds + rivals)
 
     def _newton_step(
-        self, weights: np.ndarray, probabilities: np.ndarray, emphasis: np.ndarray
-    ) -> np.ndarray:
-        """Solve `Hessian @ step = -gradient` roughly, by preconditioned conjugate gradients."""
+        self,
+        weights: np.ndarray,
+        probabilities: np.ndarray,
+        emphasis: np.ndarray,
+        objective: np.ndarray,
+        most: int,
+    ) -> tuple[np.ndarray, int]:
+        """Solve `Hessian @ step = -gradient` roughly, by conjugate gradients, and count their steps."""
         errors = self._without_true_class(probabilities)
         errors[:, self._labels, self._items] = -errors.sum(axis=1)
-        residual = -(weights * self._penalised + _product(emphasis * errors, self._design))
+        gradient = weights * self._penalised + _product(emphasis * errors, self._design)
+        self._remove_common_shift(gradient)
 
-        weighted = emphasis * probabilities
-        # One diagonal for all classes keeps their weights' sum at zero, where the optimum lies.
-        curvature = (weighted * (1 - probabilities)).sum(axis=1, keepdims=True) / (weights.shape[1] - 1)
-        diagonal = self._penalised + _product(curvature, self._squared_design)
-        preconditioner = _divide(np.ones_like(diagonal), diagonal)
-
-        step = np.zeros_like(weights)
-        self._remove_common_shift(residual)
-        direction = residual * preconditioner
+        # Over the objective, every term fits the range of the working type, whatever C is.
+        penalty, weighted = self._penalised / objective, emphasis / objective * probabilities
+        precondition = self._preconditioner(penalty, weighted * (1 - probabilities))
+        residual, penalty, weighted, probabilities = map(
+            self._working, (-gradient / objective, penalty, weighted, probabilities)
+        )
+        step = np.zeros_like(residual)
+        direction = precondition(residual)
         remaining = _dot(residual, direction)
-        goal = _FORCING**2 * remaining
-        for _ in range(_CONJUGATE_STEPS):
-            change = _product(direction, self._design.T)
+        goal, taken = _FORCING**2 * remaining, 0
+        while taken < min(most, _CONJUGATE_STEPS):
+            taken += 1
+            change = _product(direction, self._working_design.T)
             change -= self._of_true_class(change)
-            change -= (probabilities * change).sum(axis=1, keepdims=True)
-            image = direction * self._penalised + _product(weighted * change, self._design)
+            change -= np.einsum("sij,sij->sj", probabilities, change)[:, None]
+            change *= weighted
+            image = direction * penalty + _product(change, self._working_design)
             # A subset that has reached its goal waits for the others, or it would go on to chase rounding errors.
             length = _divide(remaining * (remaining > goal), _dot(direction, image))
             step += length * direction
             residual -= length * image
             self._remove_common_shift(residual)
-            scaled = residual * preconditioner
+            scaled = precondition(residual)
             previous, remaining = remaining, _dot(residual, scaled)
             if (remaining <= goal).all():
                 break
             direction = scaled + _divide(remaining, previous) * direction
-        return step
+        return step.astype(np.float64, copy=False), taken
+
+    def _working(self, values: np.ndarray) -> np.ndarray:
+        """The values in the type that conjugate gradients work in."""
+        return values
+
+    def _preconditioner(self, penalty: np.ndarray, curvature: np.ndarray) -> Preconditioner:
+        inverse = self._inverse_diagonal(penalty, curvature)
+        return lambda residual: residual * inverse
+
+    def _inverse_diagonal(self, penalty: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+        """One diagonal for all classes keeps their weights' sum at zero, where the optimum lies."""
+        shared = curvature.sum(axis=1, keepdims=True) / (curvature.shape[1] - 1)
+        diagonal = penalty + _product(shared, self._squared_design)
+        return _divide(np.ones_like(diagonal), diagonal)
 
     def _remove_common_shift(self, residual: np.ndarray) -> None:
         """Raising every intercept alike changes nothing, so rounding along that direction could never be solved."""
