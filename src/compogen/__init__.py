@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from compogen import metrics
     from compogen.api.datasets import load_dataset, make_split
     from compogen.api.exporting import export
+    from compogen.api.loading import load_run
+    from compogen.api.predicting import predict
+    from compogen.api.running import run
     from compogen.api.scoring import score
     from compogen.data import FactorDataset, Split
     from compogen.models import Bottleneck, Encoded, Model
@@ -26,8 +29,11 @@ __all__ = [
     "Tokens",
     "export",
     "load_dataset",
+    "load_run",
     "make_split",
     "metrics",
+    "predict",
+    "run",
     "score",
 ]
 
@@ -41,7 +47,10 @@ _HOMES = {
     "Tokens": "representation",
     "export": "api.exporting",
     "load_dataset": "api.datasets",
+    "load_run": "api.loading",
     "make_split": "api.datasets",
+    "predict": "api.predicting",
+    "run": "api.running",
     "score": "api.scoring",
 }
 

@@ -1,5 +1,6 @@
 """A call of `score` as a study's entries. All input is checked here, before any work."""
 
+import unicodedata
 import warnings
 
 from compogen.api.datasets import load_dataset
@@ -9,7 +10,6 @@ from compogen.data import FactorDataset, Split, describe_data, make_split
 from compogen.errors import CompogenWarning, InputError, option
 from compogen.methods import METHODS
 from compogen.metrics import METRICS
-from compogen.sources.cache import CachedRepresentation
 from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.sources.outside import open_source
 from compogen.spec.evaluation import Evaluation
@@ -19,27 +19,27 @@ from compogen.study.entries import Control, Entry, OutsideModel
 from compogen.study.plan import check_entries
 
 DEFAULT_DATA = "dsprites"
-CONTROLS = ("chance", "pixels")
 MESSAGE_METRICS = tuple(name for name, metric in METRICS.items() if metric.takes_tokens)
 FEWEST_LABELS = 10
-_SOURCE_OPTIONS = ("tokens", "layers", "pooling", "input_size")
+_SOURCE_OPTIONS = ("tokens", "layers", "pooling", "layout", "input_size")
 
 
 def entries_for(request: Request) -> list[Entry]:
     """The source's own, one for each seed, and then the controls'."""
+    controls = request.control_names()
     is_control = isinstance(request.source, str) and request.source in PLAIN_CONTROLS
     if not is_control and is_run_folder(request.source):
         entries = _stored_model(request)
     else:
-        request.refuse("step", "bottleneck", because="applies only to a run folder")
+        request.refuse("code", "bottleneck", because="applies only to a run folder")
         entries = _control(request) if is_control else _outside_model(request)
     return entries + [
-        control for entry in entries if entry.run.evaluate.readouts for control in entry.controls(CONTROLS)
+        control for entry in entries if entry.run.evaluate.readouts for control in entry.controls(controls)
     ]
 
 
 def _control(request: Request) -> list[Entry]:
-    request.refuse(*_SOURCE_OPTIONS, "device", "name", because=f"does not apply to {request.source}")
+    request.refuse(*_SOURCE_OPTIONS, "device", "name", "step", because=f"does not apply to {request.source}")
     return list(_on_named_data(request, request.source))
 
 
@@ -47,17 +47,17 @@ def _outside_model(request: Request) -> list[Entry]:
     templates = _on_named_data(request, "chance")
     data = templates[0].data
     source = open_source(request.source, data, request.source_options())
-    given = source.representation
-    if source.computed:
-        given = CachedRepresentation(given, len(data), reread=len(templates) > 1)
-    name = _unreserved(request.name or source.name)
-    model = ModelSpec(name=name, options=source.options, digest=source.digest)
+    model = ModelSpec(
+        name=_unreserved(request.name or source.name), options=source.options, digest=source.digest
+    )
+    step = None if request.step is None else int(request.step)
     return [
         OutsideModel(
-            each.run.replace(kind="outside", model=model),
+            each.run.replace(kind="outside", model=model, step=step, caveats=source.caveats),
             data,
             each.split,
-            given=given,
+            given=source.representation,
+            step=step or 0,
             reusable=source.reusable,
         )
         for each in templates
@@ -70,9 +70,9 @@ def _stored_model(request: Request) -> list[Entry]:
         request.source,
         data=request.data,
         factors=request.factors,
-        categorical=request.categorical,
+        roles=request.roles(),
         step=request.step,
-        code=request.bottleneck,
+        code=request.code or request.bottleneck,
     )
     run, data = stored.entry.run, stored.entry.data
     splits = {seed: stored.split_for(request.split, seed) for seed in request.seeds(run.seed)}
@@ -113,9 +113,10 @@ def _on_named_data(request: Request, control: str) -> list[Control]:
     evaluation = request.evaluation(Evaluation(metrics=MESSAGE_METRICS if request.tokens else ()))
     named = request.data is not None or request.factors is not None
     data = load_dataset(
-        request.data if named else DEFAULT_DATA, factors=request.factors, categorical=request.categorical
+        request.data if named else DEFAULT_DATA, factors=request.factors, **dict(request.roles())
     )
-    splits = {seed: make_split(data, request.split or DEFAULT_SPLIT, seed) for seed in request.seeds(0)}
+    split = DEFAULT_SPLIT if request.split is None else request.split
+    splits = {seed: make_split(data, split, seed) for seed in request.seeds(0)}
     return _plain_controls(request, control, data, splits, evaluation)
 
 
@@ -161,5 +162,9 @@ def _with_fewer_labels(evaluation: Evaluation, smallest: Split) -> Evaluation:
 
 def _unreserved(name: str) -> str:
     """A file called pixels.npy must not pass for the control of that name, nor vae.npy for the built-in model."""
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
+        raise InputError(
+            f"the name {name!r} is not one line of plain text: give another with {option('name')}"
+        )
     reserved = name in (*PLAIN_CONTROLS, *METHODS) or name.endswith(UNTRAINED)
     return f"{name} (outside)" if reserved else name

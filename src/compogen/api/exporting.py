@@ -31,6 +31,7 @@ def export(
     factors: PathLike | None = None,
     device: str | None = None,
     step: int | None = None,
+    code: PathLike | None = None,
     bottleneck: PathLike | None = None,
 ) -> list[Path]:
     """Write a run's codes, messages or features with their factors, and return the files.
@@ -46,7 +47,8 @@ def export(
         data: The run's data, with `factors`, if it has moved.
         device: Where the model runs.
         step: An earlier step, whose weights the run kept.
-        bottleneck: The file of the run's outside bottleneck.
+        code: The file of the run's method, if that is not built in.
+        bottleneck: Another name for `code`.
     """
     check_whole("max_items", max_items, 1, 10**9)
     check_whole("step", step, 0, 10**9)
@@ -56,7 +58,7 @@ def export(
         raise InputError(
             f"{folder} is not empty: choose another {option('out')}, so that no file is lost or mixed in"
         )
-    opened = open_run(run, data=data, factors=factors, categorical=None, step=step, code=bottleneck)
+    opened = open_run(run, data=data, factors=factors, step=step, code=code or bottleneck)
     split = _split_table(opened, max_items)
     items = split["item"].to_numpy()
     stream = FeatureStream(opened.load(device), opened.folder.run.model.name, any_item=items[0])

@@ -1,16 +1,19 @@
 """What a call of `score` asks for, checked."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
-from compogen.errors import InputError, option
+from compogen.errors import InputError, option, suggest
 from compogen.evaluate import check_names
+from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.sources.source import SourceOptions
+from compogen.spec.data import Roles
 from compogen.spec.evaluation import Evaluation
 from compogen.spec.training import Training
 
@@ -27,33 +30,41 @@ class Request:
     """`compogen.score` describes the fields. None stands for an option that was not given."""
 
     source: Any
-    data: Any
-    factors: Any
-    categorical: Names | None
-    split: PathLike | None
-    labels: int | str | Iterable[int] | None
-    readouts: Names | None
-    metrics: Names | None
-    subsets: Names | None
-    max_items: int | None
-    max_codes: int | None
-    seed: int | None
-    repeats: int
-    tokens: bool
-    end_token: int | None
-    layers: int | Names | None
-    pooling: str | None
-    input_size: int | None
-    device: str | None
-    step: int | None
-    bottleneck: PathLike | None
-    name: str | None
-    out: PathLike | None
+    data: Any = None
+    factors: Any = None
+    categorical: Names | None = None
+    regressed: Names | None = None
+    circular: Names | Mapping[str, float] | None = None
+    group: str | None = None
+    nuisance: Names | None = None
+    combination: Names | None = None
+    split: Any = None
+    labels: int | str | Iterable[int] | None = None
+    readouts: Names | None = None
+    metrics: Names | None = None
+    subsets: Names | None = None
+    controls: Names | None = None
+    max_items: int | None = None
+    max_codes: int | None = None
+    seed: int | None = None
+    repeats: int = 1
+    tokens: bool = False
+    end_token: int | None = 0
+    layers: int | Names | None = None
+    pooling: str | None = None
+    layout: str | None = None
+    input_size: int | None = None
+    device: str | None = None
+    step: int | None = None
+    code: PathLike | None = None
+    bottleneck: PathLike | None = None
+    name: str | None = None
+    out: PathLike | None = None
+    predictions: PathLike | None = None
 
     def __post_init__(self) -> None:
         check_whole("repeats", self.repeats, 1, MAX_REPEATS)
         check_seed(self.seed, self.repeats)
-        check_split(self.split)
         check_whole("input_size", self.input_size, 1, MAX_INPUT_SIZE)
         check_whole("end_token", self.end_token, -(2**31), 2**31 - 1)
         check_whole("step", self.step, 0, 10**9)
@@ -62,6 +73,21 @@ class Request:
             raise InputError(f"{option('end_token')} applies only to messages: add {option('tokens', True)}")
         if self.name is not None and not (isinstance(self.name, str) and self.name.strip()):
             raise InputError(f"{option('name')} should be some text")
+        if self.predictions is not None and Path(self.predictions).suffix.lower() != ".csv":
+            raise InputError(f"{option('predictions')} should name a file that ends in .csv")
+
+    def roles(self) -> Roles:
+        return Roles.of(**{name: getattr(self, name) for name in Roles.model_fields})
+
+    def control_names(self) -> list[str]:
+        if self.controls is None:
+            return ["chance", "pixels"]
+        names = list(dict.fromkeys(str(name) for name in as_list(self.controls) if name != "none"))
+        for name in set(names) - PLAIN_CONTROLS.keys():
+            raise InputError(
+                f"{option('controls')} has no {name!r}; {suggest(name, [*PLAIN_CONTROLS, 'none'])}"
+            )
+        return names
 
     def refuse(self, *keywords: str, because: str) -> None:
         """Stop at an option that would be ignored, since whoever gave it believes that it took effect."""
@@ -79,6 +105,7 @@ class Request:
             end_token=None if self.end_token is None else int(self.end_token),
             layers=layer_names(self.layers),
             pooling=self.pooling,
+            layout=self.layout,
             input_size=None if self.input_size is None else int(self.input_size),
             device=self.device,
         )

@@ -12,7 +12,8 @@ from compogen.api.request import PathLike
 from compogen.data import FactorDataset, Split, make_split
 from compogen.errors import InputError, option
 from compogen.representation import Representation
-from compogen.store.folder import RunFolder, runs_in
+from compogen.spec.data import Roles
+from compogen.store.folder import RunFolder, find_runs, run_paths
 from compogen.study.entries import Entry, reopen
 
 
@@ -54,7 +55,13 @@ def is_run_folder(source: Any) -> bool:
 
 
 def open_run(
-    path: PathLike, *, data: Any, factors: Any, categorical: Any, step: int | None, code: PathLike | None
+    path: PathLike,
+    *,
+    data: Any,
+    factors: Any,
+    step: int | None,
+    code: PathLike | None,
+    roles: Roles | None = None,
 ) -> StoredModel:
     """`data` and `factors` say where the run's data is now, if it has moved."""
     folder = _only_model_in(Path(path).expanduser())
@@ -64,14 +71,14 @@ def open_run(
     if step not in kept:
         way_out = f"{option('step')} takes {', '.join(map(str, kept))}" if kept else "finish its study first"
         raise InputError(f"{folder.path} has no weights for step {step}: {way_out}")
-    loaded = _data_of(folder, data, factors).classifying(categorical or run.data.categorical)
+    loaded = _data_of(folder, data, factors).with_roles(roles or Roles())
     return StoredModel(folder, reopen(folder, loaded, _code_of(folder, code)), step)
 
 
 def _only_model_in(directory: Path) -> RunFolder:
-    folders = runs_in(directory)
-    if not folders:
+    if not run_paths(directory):
         raise InputError(f"{directory} is not a run folder; a folder of images goes in {option('data')}")
+    folders = find_runs([directory])
     folder, *others = [folder for folder in folders if folder.run.trains] or folders
     if others:
         raise InputError(f"{directory} holds {len(others) + 1} runs: name one, such as {folder.path}")
@@ -81,16 +88,16 @@ def _only_model_in(directory: Path) -> RunFolder:
 
 
 def _data_of(folder: RunFolder, data: Any, factors: Any) -> FactorDataset:
-    stored = folder.run.data
+    stored, roles = folder.run.data, dict(folder.run.data.roles)
     if data is None:
         try:
-            loaded = load_dataset(stored.source or stored.name, factors=factors or stored.factors)
+            loaded = load_dataset(stored.source or stored.name, factors=factors or stored.factors, **roles)
         except InputError as error:
             raise InputError(
                 f"{error} (this is the data of {folder.path}; if it has moved, pass {option('data')})"
             ) from error
     else:
-        loaded = load_dataset(data, factors=factors)
+        loaded = load_dataset(data, factors=factors, **roles)
     if loaded.fingerprint != stored.fingerprint:
         raise InputError(
             f"{folder.path} was trained on {stored.name} with fingerprint {stored.fingerprint}, and this "
@@ -104,10 +111,10 @@ def _code_of(folder: RunFolder, code: PathLike | None) -> Path | None:
     if code is None and model.digest is not None:
         raise InputError(
             f"{folder.path} needs the code of {model.family}, and none is run from a folder: "
-            f"name its file with {option('bottleneck')}"
+            f"name its file with {option('code')}, which is also called {option('bottleneck')}"
         )
     if code is not None and model.digest is None:
-        raise InputError(f"{option('bottleneck')} does not apply to {folder.path}, whose model is built in")
+        raise InputError(f"{option('code')} does not apply to {folder.path}, whose model is built in")
     # A study names a method as file.py:Class, so that form is taken too.
     file, _, _ = os.fspath(code or "").rpartition(".py:")
     return None if code is None else Path(f"{file}.py" if file else code)

@@ -1,20 +1,24 @@
 """`score`."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from compogen.api.display import displaying_in_notebook
 from compogen.api.entries import entries_for
-from compogen.api.folders import refuse_study_folder, with_earlier_scores
+from compogen.api.reporting import refuse_study_folder, report_fresh, warn_of_caveats
 from compogen.api.request import Names, PathLike, Request
-from compogen.data import progress
-from compogen.paper import additions_for
-from compogen.report import write_report
+from compogen.errors import InputError, option
+from compogen.evaluate import PREDICTION_COLUMNS
+from compogen.formats.atomic import atomic_writer
+from compogen.formats.csv import csv_lines, rows_of
 from compogen.store.folder import RunFolder
 from compogen.store.results import results_table
-from compogen.study.pipeline import complete_here
+from compogen.study.entries import Predictions
+from compogen.study.pipeline import LocalWork
 
 _SPLIT_COUNTS = ("n_train", "n_validation", "n_test", "n_test_with_copy_in_train")
 
@@ -25,11 +29,17 @@ def score(
     *,
     factors: Any = None,
     categorical: Names | None = None,
-    split: PathLike | None = None,
+    regressed: Names | None = None,
+    circular: Names | Mapping[str, float] | None = None,
+    group: str | None = None,
+    nuisance: Names | None = None,
+    combination: Names | None = None,
+    split: Any = None,
     labels: int | Iterable[int] | None = None,
     readouts: Names | None = None,
     metrics: Names | None = None,
     subsets: Names | None = None,
+    controls: Names | None = None,
     max_items: int | None = None,
     max_codes: int | None = None,
     seed: int | None = None,
@@ -38,29 +48,33 @@ def score(
     end_token: int | None = 0,
     layers: int | Names | None = None,
     pooling: str | None = None,
+    layout: str | None = None,
     input_size: int | None = None,
     device: str | None = None,
     step: int | None = None,
+    code: PathLike | None = None,
     bottleneck: PathLike | None = None,
     name: str | None = None,
     out: PathLike | None = None,
+    predictions: PathLike | None = None,
 ) -> pd.DataFrame:
     """Fit readouts on a few labelled items, and score them on combinations of factors that they never saw.
 
-    Returns the results table, one number a row, with the chance control and, where there are images, raw
-    pixels. Its `attrs["splits"]` describes each seed's split. A run folder's own settings take the place of the
-    defaults below. docs/scoring.md has the details.
+    Returns the results table, one number a row. Its `attrs["splits"]` describes each seed's split. A run
+    folder's own settings take the place of the defaults below.
 
     Args:
         source: An array or tensor with one row per item, or a dict of them; a module or function that takes
-            float32 N×C×H×W in 0 to 1; an array file; a run folder; "file.py:object", "hf:NAME" or "timm:NAME";
-            or "oracle", "oracle-squared" or "pixels".
-        data: What `load_dataset` takes or returns, with `factors` and `categorical`. By default "dsprites".
-        split: A spec such as "composition", or a split file. By default "random:0.1".
+            float32 N×C×H×W in 0 to 1, or a list of other items; an array file; a run folder; "file.py:object",
+            "hf:NAME" or "timm:NAME"; or a control's name.
+        data: What `load_dataset` takes or returns, with its `factors`, `categorical`, `regressed`, `circular`,
+            `group`, `nuisance` and `combination`. By default "dsprites".
+        split: What `make_split` takes or returns. By default "random:0.1".
         labels: How many labelled items the readouts get. By default 100, 500 and 1,000.
-        readouts: "linear", "gbt", or by default both.
+        readouts: Of "probe", "linear" and "gbt". By default the last two; compare models with "probe".
         metrics: Such as "mig" or "topsim". By default none for features, and all that apply for messages.
         subsets: Which of "labelled", "train", "validation" and "test" to score. By default all.
+        controls: Those that are scored beside it, or "none". By default "chance", and "pixels" for images.
         max_items: Score a seeded sample of this size from each subset.
         max_codes: The widest code that DCI, SAP and InfoMEC take on. By default 256.
         seed: Fixes the split and the labelled items. By default 0.
@@ -69,12 +83,15 @@ def score(
         end_token: The id that ends a message, or None where every id is ordinary.
         layers: The submodules, outputs or arrays to score.
         pooling: How a map becomes a row: "flatten", "mean", "cls" or "grid:N".
+        layout: How maps or tokens lie, where that cannot be found out, such as "NHWC" or "1+14x14".
         input_size: Stretch the images to this square for an encoder.
         device: Where an encoder runs. By default a module stays where it is.
-        step: An earlier step of a run, whose weights it kept.
-        bottleneck: The file of a run's outside bottleneck.
-        name: What the `model` column shows.
+        step: How far a model of your own has trained, for a curve in the report; or an earlier step of a run.
+        code: The file of a run's method, if that is not built in.
+        bottleneck: Another name for `code`.
+        name: What the `model` column shows. One name at several seeds is one row of a report.
         out: A folder for results.csv and report.html, which `compogen report` can combine with others.
+        predictions: A .csv file for the rows that `predict` gives.
 
     Raises:
         InputError: The input cannot be used. The message says why.
@@ -86,20 +103,45 @@ def score(
     >>> best.model.item(), round(best.value.item(), 6)
     ('features', 1.0)
     """
-    return table_of(score_entries(Request(**locals())))
+    request = Request(**locals())
+    with displaying_in_notebook():
+        return table_of(score_entries(request))
 
 
-def score_entries(request: Request) -> list[RunFolder]:
+def score_entries(request: Request, keep: Predictions | None = None) -> list[RunFolder]:
     """The source's folders, one for each seed, and then the controls'. Without `out` they are in memory."""
     out = None if request.out is None else Path(request.out).expanduser()
     if out is not None:
         refuse_study_folder(out)
-    folders = complete_here(entries_for(request), out)
+    entries = entries_for(request)
+    work, source = LocalWork(out), entries[0].run
+    with _predictions_file(request.predictions) as write:
+        takers = [taker for taker in (keep, write) if taker]
+        if takers and not source.evaluate.readouts:
+            raise InputError(f"predictions need a readout: name one in {option('readouts')}")
+
+        def pass_on(chunk: pd.DataFrame) -> None:
+            for taker in takers:
+                taker(chunk)
+
+        folders = []
+        for entry in entries:
+            predicts = takers and (entry.run.model == source.model or request.controls is not None)
+            folders.append(work.complete(entry, pass_on if predicts else None))
+    warn_of_caveats(folders)
     if out is not None:
-        progress.report("writing the report", 0, None)
-        shown = with_earlier_scores(folders, out)
-        write_report(shown, out, files=False, additions=additions_for(shown))
+        report_fresh(folders, out, of_study=False)
     return folders
+
+
+@contextlib.contextmanager
+def _predictions_file(path: PathLike | None) -> Iterator[Predictions | None]:
+    if path is None:
+        yield None
+        return
+    with atomic_writer(Path(path).expanduser()) as file:
+        file.write(csv_lines([PREDICTION_COLUMNS]).encode())
+        yield lambda chunk: file.writelines([csv_lines(rows_of(chunk)).encode()])
 
 
 def table_of(folders: Sequence[RunFolder]) -> pd.DataFrame:

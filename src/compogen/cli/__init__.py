@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 import warnings
@@ -11,7 +12,7 @@ import typer
 
 from compogen import __version__
 from compogen.cli import data, report, run, score, status
-from compogen.cli.output import print_error, print_warning
+from compogen.cli.output import SPELL_OUT, print_error, print_warning
 from compogen.errors import CompogenWarning, InputError, naming_flags
 
 app = typer.Typer(
@@ -48,6 +49,9 @@ def main() -> None:
     # A short command would spend a third of its time collecting among the libraries' objects, on import and exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=SPELL_OUT)
     _print_each_warning_once()
     try:
         app(prog_name="compogen")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from compogen.cli.output import print_table
-from compogen.cli.transfers import showing_transfers
+from compogen.api.display import displaying
 from compogen.errors import InputError
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def show(
     file_format = out.suffix.lower()[1:] if out else "png"
     if file_format not in _PICTURE_FORMATS:
         raise InputError(f"--out {out} should end in .png, .pdf or .svg")
-    with showing_transfers():
+    with displaying():
         dataset = load_dataset(data, factors=factors)
     _print_factors(dataset, data)
     if dataset.has_images:
@@ -108,7 +108,7 @@ def check(
     from compogen.data.published import check_checksum, fetched_file
     from compogen.spec.data import Roles
 
-    with showing_transfers():
+    with displaying():
         dataset = load_dataset(data, factors=factors, **{name: options[name] for name in Roles.model_fields})
         drawn = None if split is None else make_split(dataset, split, seed)
         file = fetched_file(data) if data in PUBLISHED else None
@@ -149,7 +149,7 @@ def fetch(
             raise InputError(f"{name} is rendered, and takes no file: use {source} by its path")
         print(f"{name} is rendered, and needs no download.")
         return
-    with showing_transfers(silent_seconds=0):
+    with displaying(silent_seconds=0):
         dataset = published.fetch(name, source)
     _print_factors(dataset, name)
     print(f"\n{name} is ready, in {published.fetched_file(name)}. Look at it: compogen data show {name}")

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from compogen.cli.output import console, duration, print_table, print_warning
+from compogen.api.display import duration
+from compogen.cli.output import console, print_table, print_warning
 from compogen.launch.machine import share_cores, threads_for
 from compogen.launch.study import local_capacity
 from compogen.spec.run import Run

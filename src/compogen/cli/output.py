@@ -1,12 +1,28 @@
 """Printing. Results go to standard output, and everything else to standard error."""
 
+import codecs
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from rich.console import Console
 
-# Markup is off, so that users' names stay text.
-console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+from compogen.api.display import console
+
+_STAND_INS = str.maketrans(
+    {"−": "-", "–": "-", "─": "-", "±": "+/-", "²": "2", "×": "x", "β": "beta", "†": "+", "‡": "#"}
+)
+
+
+def spell_out(error: UnicodeError) -> tuple[str, int]:
+    """For a stream whose encoding lacks a character. A `?` in place of a minus sign would be a wrong number."""
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end].translate(_STAND_INS)
+    return lacking.encode("ascii", "backslashreplace").decode(), error.end
+
+
+SPELL_OUT = "compogen"
+codecs.register_error(SPELL_OUT, spell_out)
 
 
 class Printable(Protocol):
@@ -31,6 +47,11 @@ def print_table(
     out = Console(markup=False, highlight=False, emoji=False)
     if title:
         out.print(f"\n{title}", style="bold", soft_wrap=True)
+    # Spelled as the stream will spell them, so that the columns line up.
+    encoding = sys.stdout.encoding or "utf-8"
+    header, *rows = (
+        [cell.encode(encoding, SPELL_OUT).decode(encoding) for cell in row] for row in (header, *rows)
+    )
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     lines = [
         "  ".join(map(str.ljust, cells, widths)).rstrip()
@@ -49,16 +70,3 @@ def print_warning(message: object) -> None:
 
 def print_error(message: object) -> None:
     console.print(f"error: {message}", style="red")
-
-
-def duration(seconds: float | None) -> str:
-    """
-    >>> [duration(seconds) for seconds in (None, 42, 300, 9000, 900_000)]
-    ['', '42 s', '5.0 min', '2.5 h', '10.4 days']
-    """
-    if seconds is None:
-        return ""
-    for unit, size in (("days", 86_400), ("h", 3_600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.1f} {unit}"
-    return f"{seconds:.0f} s"

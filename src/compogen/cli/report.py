@@ -1,6 +1,5 @@
 """`compogen report`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +8,7 @@ import typer
 from compogen.cli.output import console, print_tables
 
 if TYPE_CHECKING:
-    from compogen.store.folder import RunFolder
+    from compogen.report import Report
 
 
 def report(
@@ -32,6 +31,7 @@ def report(
     ] = None,
 ) -> None:
     """Write results.csv, report.html, and figures and tables for a paper, from whatever has finished."""
+    from compogen.api.reporting import report_on
     from compogen.store.folder import find_runs
     from compogen.store.sharing import archive_runs
 
@@ -43,13 +43,9 @@ def report(
     out = out or (
         directories[0] if len(directories) == 1 and directories[0].is_dir() else Path("runs", "comparison")
     )
-    write_and_print(find_runs(directories), out)
+    print_report(report_on(directories, out))
 
 
-def write_and_print(folders: Sequence["RunFolder"], out: Path) -> None:
-    from compogen.paper import additions_for
-    from compogen.report import write_report
-
-    written = write_report(folders, out, additions=additions_for(folders))
+def print_report(written: "Report") -> None:
     print_tables(written.headlines)
-    console.print(f"\nReport: {written.page}\nEvery number: {out / 'results.csv'}")
+    console.print(f"\nReport: {written.page}\nEvery number: {written.page.with_name('results.csv')}")

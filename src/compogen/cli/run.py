@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
+from compogen.api.display import displaying
 from compogen.cli.output import console, print_error
-from compogen.cli.report import write_and_print
-from compogen.cli.transfers import showing_transfers
+from compogen.cli.report import print_report
 
 
 class Engine(StrEnum):
@@ -20,7 +20,9 @@ class Engine(StrEnum):
 
 
 def run(
-    study: Annotated[str, typer.Argument(help="quick, smoke, cpu, paper, or a TOML file.")] = "quick",
+    study: Annotated[
+        str, typer.Argument(help="A built-in study, such as quick or baselines, or a TOML file.")
+    ] = "quick",
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where it is stored.  [default: runs/STUDY]")
     ] = None,
@@ -47,41 +49,36 @@ def run(
 
     The same command again resumes.
     """
+    from compogen.api.reporting import report_fresh, warn_of_caveats
+    from compogen.api.running import carry_out, folders_of
     from compogen.cli.estimate import print_estimate
-    from compogen.cli.progress import watching
-    from compogen.launch.study import launch, prepare_jobs
-    from compogen.store.folder import find_runs
     from compogen.study.grid import load_study
     from compogen.study.plan import plan_study
 
     loaded = load_study(study, overrides=overrides or (), only=only or (), add=add or ())
     out = out or Path("runs", loaded.name)
-    with showing_transfers():
+    with displaying():
         plan = plan_study(loaded, allow_missing_data=dry_run)
     if dry_run:
         print_estimate(loaded, plan, out)
         return
 
-    jobs = prepare_jobs(loaded, plan, out, on.value)
-    trained = sum(entry.run.trains for entry in plan.entries)
-    console.print(
-        f"{loaded.name}: {trained} runs and {len(plan.entries) - trained} controls in {out}; {len(jobs)} to do"
-    )
-    with watching(jobs) as observer:
-        ended = launch(loaded, plan, jobs, out, on.value, observer)
+    ended = carry_out(loaded, plan, out, on.value)
     if ended.interrupted:
         console.print(
             f"Stopped, with the work so far saved. To go on, run the same command again:\n  {_command()}"
         )
         raise typer.Exit(130)
-    if len(ended.outcomes) < len(jobs):
+    if ended.left_queued:
         folder = shlex.quote(str(out))
         console.print(
             f"Follow them with `compogen status {folder}`, and gather them with `compogen report {folder}`."
         )
         return
     try:
-        write_and_print(find_runs([out]), out)
+        folders = folders_of(plan, out)
+        warn_of_caveats(folders)
+        print_report(report_fresh(folders, out, of_study=True))
     finally:
         # A full disk fails the report too, and the runs' own causes must still be told.
         for path, outcome in ended.failures.items():

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+from compogen.api.display import displaying
+from compogen.cli.data import Categorical, Circular, Combination, Group, Nuisance, Regressed
 from compogen.cli.output import console, print_error, print_tables
-from compogen.cli.transfers import showing_transfers
 
 
 def _option(metavar: str, description: str) -> Any:
@@ -21,7 +22,8 @@ Factors = Annotated[
 ]
 Device = Annotated[str | None, _option("NAME", "Where a model runs: auto, cpu, mps, cuda or cuda:N.")]
 Step = Annotated[int | None, _option("N", "An earlier step of a run, whose weights it kept.")]
-Bottleneck = Annotated[str | None, _option("FILE", "The file of a run's outside bottleneck.")]
+Code = Annotated[str | None, _option("FILE", "The file of a run's method, if that is not built in.")]
+Bottleneck = Annotated[str | None, _option("FILE", "Another name for --code.")]
 
 
 def score(
@@ -29,8 +31,8 @@ def score(
         str,
         typer.Argument(
             metavar="SOURCE",
-            help="An array file (.npy, .npz, .csv, .parquet, .safetensors) with one row per item; a run folder; "
-            "hf:NAME; timm:NAME; file.py:object; or oracle, oracle-squared or pixels.",
+            help="An array file or a table with one row per item; a run folder; hf:NAME; timm:NAME; "
+            "file.py:object; or a control, such as pixels.",
         ),
     ],
     data: Annotated[
@@ -38,9 +40,12 @@ def score(
         _option("NAME_OR_PATH", "A built-in data set, a folder of images, or a file.  [default: dsprites]"),
     ] = None,
     factors: Factors = None,
-    categorical: Annotated[
-        str | None, _option("NAMES", "Numeric factors to classify rather than regress, or all.")
-    ] = None,
+    categorical: Categorical = None,
+    regressed: Regressed = None,
+    circular: Circular = None,
+    group: Group = None,
+    nuisance: Nuisance = None,
+    combination: Combination = None,
     split: Annotated[
         str | None,
         _option("SPEC_OR_FILE", "Such as extrapolation or composition:0.5,train=0.1.  [default: random:0.1]"),
@@ -48,18 +53,22 @@ def score(
     labels: Annotated[
         str | None, _option("N,N", "How many labelled items the readouts get.  [default: 100,500,1000]")
     ] = None,
-    readouts: Annotated[str | None, _option("NAMES", "linear, gbt or none.  [default: linear,gbt]")] = None,
+    readouts: Annotated[
+        str | None,
+        _option("NAMES", "Such as probe, which suits comparing models, or none.  [default: linear,gbt]"),
+    ] = None,
     metrics: Annotated[
         str | None,
         _option(
-            "NAMES",
-            "For codes: mig, sap, dci, irs, infomec. For messages, and by default: topsim, posdis, bosdis, "
-            "messages.",
+            "NAMES", "Such as mig, dci or topsim.  [default: none for codes, and all that apply for messages]"
         ),
     ] = None,
     subsets: Annotated[
         str | None,
         _option("NAMES", "Which of labelled, train, validation and test to score.  [default: all]"),
+    ] = None,
+    controls: Annotated[
+        str | None, _option("NAMES", "The controls to score beside it, or none.  [default: chance,pixels]")
     ] = None,
     max_items: Annotated[
         int | None, _option("N", "Score a seeded sample of this size from each subset.")
@@ -77,14 +86,28 @@ def score(
     pooling: Annotated[
         str | None, _option("KIND", "How a map becomes a row: flatten, mean, cls or grid:N.")
     ] = None,
+    layout: Annotated[
+        str | None,
+        _option(
+            "KIND",
+            "How maps or tokens lie, where that cannot be found out: NCHW, NHWC, NTC, NCT, or the patches "
+            "with any tokens around them, as in 2x8 or 1+14x14.",
+        ),
+    ] = None,
     input_size: Annotated[
         int | None, _option("N", "Stretch the images to this square for an encoder.")
     ] = None,
     device: Device = None,
-    step: Step = None,
+    step: Annotated[
+        int | None, _option("N", "How far your model has trained, for a curve; or an earlier step of a run.")
+    ] = None,
+    code: Code = None,
     bottleneck: Bottleneck = None,
     name: Annotated[str | None, _option("TEXT", "What the model column shows.")] = None,
     out: Annotated[Path | None, _option("DIR", "Keep results.csv and report.html here.")] = None,
+    predictions: Annotated[
+        Path | None, _option("FILE", "Write each item's truth and prediction to this .csv file.")
+    ] = None,
     csv: Annotated[
         bool, typer.Option("--csv", help="Print the whole results table, and nothing else.")
     ] = False,
@@ -103,13 +126,14 @@ def score(
     from compogen.report import headlines
 
     # Whatever a user's own code prints must not end up among the results.
-    with showing_transfers(), contextlib.redirect_stdout(sys.stderr):
+    with displaying(), contextlib.redirect_stdout(sys.stderr):
         folders = score_entries(Request(**options))
     table, tables = table_of(folders), headlines(folders, additions_for(folders))
     if csv:
         for note in tables[0].notes:
             console.print(note)
-        sys.stdout.write(csv_text(table))
+        # In UTF-8 as results.csv is, whatever the terminal's encoding.
+        sys.stdout.buffer.write(csv_text(table).encode())
     else:
         print_tables(tables)
     if out is not None:
@@ -136,6 +160,7 @@ def export(
     factors: Factors = None,
     device: Device = None,
     step: Step = None,
+    code: Code = None,
     bottleneck: Bottleneck = None,
 ) -> None:
     """Write a run's codes, messages or features to files, with their factors and their split."""
@@ -143,7 +168,7 @@ def export(
 
     from compogen.api.exporting import export as write_files
 
-    with showing_transfers():
+    with displaying():
         files = write_files(**options)
     print(*files, sep="\n")
 

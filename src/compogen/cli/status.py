@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from compogen.cli.output import duration, print_table
+from compogen.api.display import duration
+from compogen.cli.output import print_table
 
-HEADER = ("run", "data", "seed", "state", "step", "steps/s", "left", "host", "note")
+HEADER = ("run", "data", "seed", "state", "step", "steps/s", "left", "host", "device", "note")
 
 
 def status(
@@ -35,7 +36,8 @@ def status(
                 f"{now.rate:.1f}" if now.rate else "",
                 duration(now.seconds_left),
                 now.host,
-                "; ".join(filter(None, notes)),
+                ", ".join(dict.fromkeys(folder.devices)),
+                "; ".join(filter(None, [*notes, *folder.damage()])),
             )
         )
     print_table("", HEADER, rows, [", ".join(f"{count} {state}" for state, count in states.most_common())])

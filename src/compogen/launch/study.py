@@ -27,10 +27,11 @@ Engine = Literal["local", "slurm", "ray"]
 
 @dataclass(frozen=True)
 class Launch:
-    """How a launch ended. A job with no outcome was never started, or is still in Slurm's queue."""
+    """How a launch ended."""
 
     outcomes: dict[Path, Outcome]
-    interrupted: bool
+    interrupted: bool = False
+    left_queued: bool = False
 
     @property
     def failures(self) -> dict[Path, Outcome]:
@@ -75,7 +76,7 @@ def launch(
     study: Study, plan: Plan, jobs: Sequence[Job], out: Path, engine: Engine, observer: Observer
 ) -> Launch:
     if not jobs:
-        return Launch({}, interrupted=False)
+        return Launch({})
     queue = JobQueue(jobs, study.launching.retries, observer)
     # A dropped connection to the login node is no reason to cancel Slurm's jobs.
     with catching_stop_signals(hang_up=engine != "slurm") as stop:
@@ -87,7 +88,7 @@ def launch(
             case "ray":
                 run_on_ray(queue, out.resolve(), study.launching.ray, stop)
     stopped = any(outcome.kind == "stopped" for outcome in queue.outcomes.values())
-    return Launch(queue.outcomes, bool(stop) or stopped)
+    return Launch(queue.outcomes, bool(stop) or stopped, len(queue.outcomes) < len(jobs))
 
 
 def _check_devices(runs: Sequence[Run], present: Sequence[str]) -> None:

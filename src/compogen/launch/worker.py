@@ -5,10 +5,12 @@ import faulthandler
 import multiprocessing
 import os
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
+from types import ModuleType
 
 from compogen.launch.signals import STOP_SIGNALS, catching_stop_signals
 from compogen.study.work import Job, Outcome, work_on
@@ -25,7 +27,7 @@ class Worker:
         self.gpu: str | None = None
         """The GPU that it has used. A process keeps memory on each one that it has touched."""
         self._process = context.Process(target=_serve, args=(far_end,), name="compogen-worker")
-        with environment(thread_variables(threads)), _signals_held_back():
+        with environment(thread_variables(threads)), _signals_held_back(), _without_main():
             self._process.start()
         far_end.close()
 
@@ -80,6 +82,16 @@ def _signals_held_back() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextlib.contextmanager
+def _without_main() -> Iterator[None]:
+    """A spawned process runs its parent's script again, and so would start the study anew. A worker needs none of it."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 def _cause_of_death(exit_code: int | None) -> str:

@@ -1,12 +1,16 @@
 """`Run`, and its id."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field
 
 from compogen.spec.data import Data
 from compogen.spec.evaluation import INSPECTION, Evaluation
-from compogen.spec.fields import Frozen, Seed, canonical_json, digest_of
+from compogen.spec.fields import Frozen, Integer, Seed, canonical_json, digest_of
 from compogen.spec.model import ModelSpec
 from compogen.spec.training import Training
 
@@ -22,15 +26,22 @@ class Run(Frozen):
     evaluate: Evaluation = Evaluation()
     origin: str | None = None
     """The id of the run whose weights these are, where they are scored on a split that they did not train on."""
+    step: Annotated[Integer, Field(ge=0)] | None = None
+    """How far an outside model had been trained, where its user said so."""
+    caveats: tuple[str, ...] = ()
+    """What is known to be amiss with an outside source, and so with each of its numbers."""
 
     def _identity_without_seed(self) -> dict[str, Any]:
         split = self.data.split_digest or self.data.split
-        return {
+        identity: dict[str, Any] = {
             "data": self.data.fingerprint,
             "split": digest_of([split, self.origin]) if self.origin else split,
             "model": self.model.identity(),
             "train": self.train.identity(),
-        } | ({"roles": self.data.roles.identity()} if self.model.supervised else {})
+        }
+        if self.model.supervised:
+            identity["roles"] = self.data.roles.identity()
+        return identity if self.step is None else identity | {"step": self.step}
 
     @cached_property
     def id(self) -> str:
@@ -44,13 +55,34 @@ class Run(Frozen):
         scoring = [self.data.roles.identity(), self.evaluate.max_items, self.evaluate.metric_samples]
         return digest_of([self._identity_without_seed(), self.last_step, scoring])
 
+    @cached_property
+    def sampling(self) -> str:
+        """Scores on other samples or subsets are stored under another of these, so that they are never mixed."""
+        evaluate = self.evaluate
+        sizes = [evaluate.max_items, evaluate.metric_samples, evaluate.max_codes]
+        return digest_of([self.data.roles.identity(), *sizes, sorted(evaluate.subsets)])
+
+    @cached_property
+    def lineage(self) -> str:
+        """Equal for runs that go by one name and one set of settings, whatever their content, seed and `step`."""
+        model = self.model.model_copy(update={"digest": self.model.digest and "any"})
+        return self.replace(model=model, step=None if self.step is None else 0).group
+
+    def clashes_with(self, other: "Run") -> bool:
+        """Whether two contents claim one place in a table: a model before and after it was changed."""
+        return self.model.digest != other.model.digest and self._place == other._place
+
+    @cached_property
+    def _place(self) -> str:
+        return self.replace(model=self.model.model_copy(update={"digest": self.model.digest and "any"})).id
+
     @property
     def trains(self) -> bool:
         return self.kind == "trained"
 
     @property
     def last_step(self) -> int:
-        return self.train.steps if self.trains else 0
+        return self.train.steps if self.trains else self.step or 0
 
     @property
     def evaluated_steps(self) -> tuple[int, ...]:
@@ -90,3 +122,17 @@ class Run(Frozen):
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. Unlike `model_copy`, it does not carry the cached id along."""
         return type(self)(**{name: getattr(self, name) for name in type(self).model_fields} | changes)
+
+
+def pooling_keys(runs: Sequence[Run]) -> list[str]:
+    """For each run, a key that it shares with those that may be pooled with it.
+
+    That is its `group`; but an outside model may bring other weights for each seed and step, so its name is
+    enough, unless that name stands for two contents at one seed and step.
+    """
+    outside = [run for run in runs if run.kind == "outside"]
+    claims = Counter(claim[:-1] for claim in {(run.lineage, run.seed, run.step, run.id) for run in outside})
+    ambiguous = {lineage for (lineage, *_), count in claims.items() if count > 1}
+    return [
+        run.lineage if run.kind == "outside" and run.lineage not in ambiguous else run.group for run in runs
+    ]

@@ -10,7 +10,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,7 +21,6 @@ from pydantic_core import from_json
 from compogen.errors import CompogenWarning, InputError
 from compogen.formats.atomic import PARTIAL_SUFFIX
 from compogen.spec.evaluation import INSPECTION
-from compogen.spec.fields import digest_of
 from compogen.spec.run import Run
 from compogen.split import Split
 from compogen.store.archive import ARCHIVE, read_archive
@@ -31,8 +30,18 @@ from compogen.store.ownership import Ownership
 from compogen.store.pieces import Collapse, Piece
 from compogen.store.tensors import DamagedFile, Tensors, read_tensors, write_tensors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+OUTDATED = "outdated.json"
 SUBFOLDERS = {"trained": "runs", "control": "controls", "outside": "scores"}
+
+
+class DamagedRun(InputError):
+    """A folder's run.json cannot be read, so nothing is known of what else it holds."""
+
+    def __init__(self, path: Path, fault: str = "is missing or damaged") -> None:
+        super().__init__(
+            f"{path / 'run.json'} {fault}, so this run is left out: repeat the command that made it, which mends it"
+        )
 
 
 class RunFolder:
@@ -48,9 +57,7 @@ class RunFolder:
         try:
             self.run = run or Run.model_validate(self._record["spec"])
         except (KeyError, ValidationError) as error:
-            raise InputError(
-                f"{self.path / 'run.json'} holds settings that this release of compogen does not know: upgrade it"
-            ) from error
+            raise DamagedRun(self.path, "is damaged, or has settings of a later compogen") from error
 
     @staticmethod
     def locate(out: Path, run: Run) -> Path:
@@ -62,9 +69,33 @@ class RunFolder:
         return cls(MemoryFiles(Path(run.id)) if out is None else cls.locate(out, run), run)
 
     def store_spec(self) -> None:
-        spec, record = self.run.model_dump(mode="json"), self._read_record(or_new=self.run)
-        if record.get("spec") != spec:
-            self.write_json("run.json", record | {"spec": spec}, indent=1)
+        record = self._read_record(or_new=self.run)
+        try:
+            if Run.model_validate(record.get("spec")) == self.run:
+                return
+        except ValidationError:
+            if (unreadable := self.files.read("run.json")) is not None:
+                self.files.write("run.json.damaged", unreadable)
+        spec = self.run.model_dump(mode="json")
+        self.write_json("run.json", record | {"format": FORMAT_VERSION, "spec": spec}, indent=1)
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.files.read(OUTDATED) is not None
+
+    def damage(self) -> list[str]:
+        """A sentence for each file that is there but cannot be read."""
+        unread = [
+            self.piece_file(step, name)
+            for step in self.scored_steps()
+            for name in self.run.piece_names
+            if self.read_piece(step, name) is None
+        ]
+        return [
+            f"{self.path / file} is damaged, so its scores are left out: repeat the command that made it"
+            for file in unread
+            if self.files.read(file) is not None
+        ]
 
     def unpack_into(self, out: Path) -> None:
         """Put an archived run on disk, where it can be worked on."""
@@ -234,15 +265,7 @@ class RunFolder:
         return f"{self._scores_folder(step)}/{name}.json"
 
     def _scores_folder(self, step: int) -> str:
-        """Scores on other samples or subsets go to another folder, so that they are never mixed."""
-        evaluate = self.run.evaluate
-        sampling = [
-            self.run.data.roles.identity(),
-            evaluate.max_items,
-            evaluate.metric_samples,
-            evaluate.max_codes,
-        ]
-        return f"{_step_folder(step)}/{digest_of([*sampling, sorted(evaluate.subsets)])}"
+        return f"{_step_folder(step)}/{self.run.sampling}"
 
     def write_piece(self, step: int, name: str, piece: Piece) -> None:
         self.write_json(self.piece_file(step, name), piece.to_json())
@@ -264,7 +287,8 @@ class RunFolder:
 
     def pieces(self, step: int) -> list[Piece]:
         """The finished pieces that the run's spec names. Others stay on disk until they are asked for again."""
-        return [piece for name in self.run.piece_names if (piece := self.read_piece(step, name)) is not None]
+        found = [piece for name in self.run.piece_names if (piece := self.read_piece(step, name)) is not None]
+        return [reduce(Piece.noting, self.run.caveats, piece) for piece in found]
 
     def collapse(self) -> Collapse | None:
         """Where the trained model is flagged as collapsed at its last step."""
@@ -281,9 +305,14 @@ class RunFolder:
         return present, len(wanted) * len(steps)
 
     def missing_pieces(self, step: int) -> list[str]:
-        """The pieces that are absent, were cut short, or hold a failure."""
+        """The pieces that are absent, were cut short or hold a failure; and stale ones, if they can be made again."""
+        remakable = not self.run.trains or step in self.weight_steps()
         pieces = {name: self.read_piece(step, name) for name in self.run.piece_names}
-        return [name for name, piece in pieces.items() if piece is None or piece.failure]
+        return [
+            name
+            for name, piece in pieces.items()
+            if piece is None or piece.failure or (remakable and piece.stale)
+        ]
 
     def scored_steps(self) -> list[int]:
         """The steps, up to the run's last, that have some piece of evaluation."""
@@ -315,43 +344,63 @@ class RunFolder:
             return None
 
     def _read_record(self, or_new: Run | None = None) -> dict[str, Any]:
-        if or_new and self.files.read("run.json") is None:
-            return {"format": FORMAT_VERSION, "id": or_new.id, "versions": _versions(), "started": {}}
         record = self.read_json("run.json")
         if not isinstance(record, dict) or not isinstance(record.get("format"), int):
-            raise InputError(f"{self.path} is not a run folder: its run.json is missing or damaged")
-        if record["format"] > FORMAT_VERSION:
+            record = {}
+        elif record["format"] > FORMAT_VERSION:
             raise InputError(
                 f"{self.path} has format version {record['format']}, and this release of compogen reads up to "
                 f"version {FORMAT_VERSION}: upgrade compogen"
             )
-        return record
+        if record.keys() >= {"spec", "versions", "started"}:
+            return record
+        if or_new is None:
+            raise DamagedRun(self.path)
+        return {"format": FORMAT_VERSION, "id": or_new.id, "versions": _versions(), "started": {}}
 
 
-def find_runs(places: Iterable[Path]) -> list[RunFolder]:
-    """Open every run in these places, each a study's folder, a score's, a single run's, or an archive."""
+def _warn(notice: str) -> None:
+    warnings.warn(notice, CompogenWarning, stacklevel=2)
+
+
+def find_runs(places: Iterable[Path], on_damage: Callable[[str], None] = _warn) -> list[RunFolder]:
+    """The current runs in these places, each a study's folder, a score's, a single run's, or an archive."""
     folders: dict[Path, RunFolder] = {}
     for place in places:
         if not place.exists():
             raise InputError(f"{place} is not a folder")
-        found = runs_in(place) if place.is_dir() else _in_order(read_archive(place))
+        notices: list[str] = []
+        found = (
+            runs_in(place, notices.append) if place.is_dir() else _open(read_archive(place), notices.append)
+        )
         if not found:
-            raise InputError(f"{place} holds no runs; `compogen run --out {place}` makes some")
+            raise InputError(
+                *notices[:1] or [f"{place} holds no runs; `compogen run --out {place}` makes some"]
+            )
+        for notice in notices:
+            on_damage(notice)
         for folder in found:
-            folders.setdefault(folder.path.resolve(), folder)
+            if folder.path == place or not folder.is_outdated:
+                folders.setdefault(folder.path.resolve(), folder)
     return list(folders.values())
 
 
-def runs_in(directory: Path) -> list[RunFolder]:
-    """A run on disk takes the place of its copy in the folder's archive."""
+def runs_in(directory: Path, on_damage: Callable[[str], None] = _warn) -> list[RunFolder]:
+    """Outdated ones too. A run on disk takes the place of its copy in the folder's archive."""
     archived = read_archive(directory / ARCHIVE) if (directory / ARCHIVE).is_file() else []
     files = {each.path.name: each for each in (*archived, *map(DiskFiles, run_paths(directory)))}
-    return _in_order(files.values())
+    return _open(files.values(), on_damage)
 
 
-def _in_order(files: Iterable[Files]) -> list[RunFolder]:
+def _open(runs: Iterable[Files], on_damage: Callable[[str], None]) -> list[RunFolder]:
+    folders = []
+    for files in runs:
+        try:
+            folders.append(RunFolder(files))
+        except DamagedRun as error:
+            on_damage(str(error))
     kinds = list(SUBFOLDERS)
-    return sorted(map(RunFolder, files), key=lambda folder: (kinds.index(folder.run.kind), folder.run.id))
+    return sorted(folders, key=lambda folder: (kinds.index(folder.run.kind), folder.run.id))
 
 
 def run_paths(directory: Path) -> list[Path]:

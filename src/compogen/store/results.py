@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from compogen.errors import InputError
 from compogen.formats.atomic import atomic_writer
 from compogen.formats.csv import csv_lines, rows_of
 from compogen.spec.run import Run
@@ -18,10 +19,13 @@ from compogen.store.state import run_status
 RUN_COLUMNS = ("run", "model", "dataset", "split", "seed")
 COLUMNS = (*RUN_COLUMNS, "step", *Row._fields)
 _ALWAYS_SHOWN = ("evaluate.max_items", "evaluate.metric_samples")
+_MOST_REMEMBERED = 2000
+_tabulated: dict[tuple[str, int | None], RunFolder] = {}
 
 
 def results_table(folders: Sequence[RunFolder]) -> pd.DataFrame:
     """All that these runs have finished, with a column for each setting that varies among them."""
+    _remember(folders)
     described = _described([folder.run for folder in folders])
     rows = list(_rows_of_each(folders))
     numbers = pd.DataFrame([row for of_run in rows for row in of_run], columns=["step", *Row._fields])
@@ -29,6 +33,28 @@ def results_table(folders: Sequence[RunFolder]) -> pd.DataFrame:
     table = pd.concat([described.iloc[owners].reset_index(drop=True), numbers], axis=1)
     types = {"seed": "int64", "step": "int64", "n_labels": "Int64", "n_items": "Int64", "value": "float64"}
     return table[[*COLUMNS, *described.columns[len(RUN_COLUMNS) :]]].astype(types).infer_objects()
+
+
+def folders_behind(table: pd.DataFrame) -> list[RunFolder]:
+    """The runs whose rows these are, if this process made the table."""
+    sampled = table.get("evaluate.max_items", pd.Series(None, table.index, object))
+    keys = zip(table.get("run", ()), (None if pd.isna(size) else int(size) for size in sampled), strict=False)
+    found = [_tabulated.get(key) for key in dict.fromkeys(keys)]
+    if not found or None in found:
+        raise InputError(
+            "this table is not one that `score` or `run` has just returned: name its folder instead"
+        )
+    return list(filter(None, found))
+
+
+def _remember(folders: Sequence[RunFolder]) -> None:
+    """Kept here and not in the table's `attrs`, which pandas drops on `concat` and writes into Parquet files."""
+    for folder in folders:
+        key = folder.run.id, folder.run.evaluate.max_items
+        _tabulated.pop(key, None)
+        _tabulated[key] = folder
+    for key in list(_tabulated)[: -max(_MOST_REMEMBERED, len(folders))]:
+        del _tabulated[key]
 
 
 def _described(runs: Sequence[Run]) -> pd.DataFrame:
@@ -99,8 +125,8 @@ def _rows(folder: RunFolder) -> Iterator[tuple[Any, ...]]:
                 row = row._replace(note=f"{collapse}; {row.note}" if row.note else str(collapse))
             yield (step, *row)
     status = run_status(folder)
-    if status.state == "failed":
-        yield (folder.run.last_step, *Row(None, None, None, None, None, "run", None, "failed", status.cause))
+    for cause in [status.cause] * (status.state == "failed") + folder.damage():
+        yield (folder.run.last_step, *Row(None, None, None, None, None, "run", None, "failed", cause))
 
 
 def write_results(folders: Sequence[RunFolder], path: Path) -> None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from compogen.data import FactorDataset, Split
 from compogen.errors import InputError
 from compogen.representation import Representation
@@ -13,7 +15,10 @@ from compogen.sources.controls import PLAIN_CONTROLS, control
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 from compogen.study.controls import controls_for
-from compogen.study.missing import is_scored, needs_training
+from compogen.study.missing import needs_training
+
+Predictions = Callable[[pd.DataFrame], None]
+"""Takes the items' truths and predictions, a chunk at a time."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class Oversight:
     report: Callable[..., None] = lambda **status: None
     """Takes the fields of `Status` that have changed."""
     before_saving: Callable[[], None] = lambda: None
+    predictions: Predictions | None = None
 
 
 @dataclass(frozen=True)
@@ -48,8 +54,8 @@ class Entry(ABC):
     def train(self, folder: RunFolder, threads: int, device: str | None, oversight: Oversight) -> None:  # noqa: B027
         """Bring the folder's weights and log up to date. Most kinds have neither."""
 
-    def steps_to_score(self, folder: RunFolder) -> list[int]:
-        return [step for step in self.run.evaluated_steps if not is_scored(folder, step)]
+    def steps_to_score(self, folder: RunFolder) -> Sequence[int]:
+        return self.run.evaluated_steps
 
     def controls(self, names: Iterable[str]) -> list["Control"]:
         runs = controls_for(self.run, names, self.data.has_images)
@@ -135,10 +141,10 @@ class OutsideModel(Entry):
         if self.log:
             folder.log.rewrite(list(self.log))
 
-    def steps_to_score(self, folder: RunFolder) -> list[int]:
+    def steps_to_score(self, folder: RunFolder) -> Sequence[int]:
         if not self.reusable:
             folder.distrust_pieces()
-        return [] if is_scored(folder, self.step) else [self.step]
+        return [self.step]
 
 
 def entry_for(run: Run, data: FactorDataset, split: Split, code_file: Path | None = None) -> Entry:

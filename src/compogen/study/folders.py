@@ -1,12 +1,13 @@
 """The entries' folders under `out`."""
 
 import tempfile
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from compogen.data import describe_split
-from compogen.errors import InputError, option
+from compogen.errors import CompogenWarning, InputError, option
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder, runs_in
 from compogen.study.entries import Entry
@@ -23,6 +24,8 @@ def prepare_folders(entries: Sequence[Entry], out: Path) -> list[RunFolder]:
     for entry in entries:
         if entry.run.id in existing:
             existing[entry.run.id].unpack_into(out)
+            for damage in existing[entry.run.id].damage():
+                warnings.warn(damage, CompogenWarning, stacklevel=2)
         folders.append(RunFolder.planned(out, entry.run))
         registrar.register(entry, folders[-1])
     return folders
@@ -45,7 +48,7 @@ class Registrar:
         own = [holder for holder in holders if holder.path == folder.path]
         holder = next((holder for holder in (*own, *holders) if holder.has_split()), None)
         if holder is None or holder.run.data.roles != entry.run.data.roles:
-            split = (holder and holder.read_split()) or entry.split
+            split = folder.read_split() or (holder and holder.read_split()) or entry.split
             folder.write_split(split, describe_split(entry.data, split))
             holders.insert(0, folder)
         elif holder.path != folder.path:

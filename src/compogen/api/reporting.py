@@ -1,0 +1,89 @@
+"""What every command does once its entries have their scores."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from compogen.data import progress
+from compogen.errors import CompogenWarning, InputError, option
+from compogen.paper import additions_for
+from compogen.report import Report, write_report
+from compogen.spec.run import Run
+from compogen.store.folder import RunFolder, find_runs, run_paths, runs_in
+from compogen.store.outdating import outdate_replaced
+from compogen.store.ownership import Ownership
+from compogen.store.pieces import caveats
+
+_MARKS_OF_A_STUDY = ("*.safetensors", "state.json")
+
+
+def report_on(places: Sequence[Path], out: Path) -> Report:
+    notices: list[str] = []
+    return _write(find_runs(places, notices.append), out, notices, files=True)
+
+
+def report_fresh(fresh: Sequence[RunFolder], out: Path, *, of_study: bool) -> Report:
+    """Report on all that is current under `out`. Commands that end together take turns, so that none is missed."""
+    progress.report("writing the report", 0, None)
+    turn = Ownership(out, marker=".results.lock")
+    turn.wait_and_take()
+    try:
+        notices: list[str] = []
+        stored = runs_in(out, notices.append)
+        outdate_replaced(fresh, stored)
+        current = [folder for folder in stored if not folder.is_outdated]
+        return _write(
+            current if of_study else _on_like_terms(fresh, current, out), out, notices, files=of_study
+        )
+    finally:
+        turn.release()
+
+
+def warn_of_caveats(folders: Sequence[RunFolder]) -> None:
+    """From what is stored, so that a call with nothing left to compute warns as the first one did."""
+    pieces = (piece for folder in folders for piece in folder.pieces(folder.run.last_step))
+    for caveat in caveats(pieces):
+        warnings.warn(caveat, CompogenWarning, stacklevel=2)
+
+
+def refuse_study_folder(out: Path) -> None:
+    """Scores stored there would replace the study's settings for its runs and controls, and its report."""
+    inside_run = any((folder / "run.json").exists() for folder in (out, *out.resolve().parents))
+    paths = run_paths(out) if out.is_dir() else []
+    if inside_run or any(next(path.glob(mark), None) for path in paths for mark in _MARKS_OF_A_STUDY):
+        raise InputError(
+            f"{out} belongs to a study, whose files a score would overwrite: choose another {option('out')}, "
+            "and combine the two with `compogen report`"
+        )
+
+
+def _write(folders: Sequence[RunFolder], out: Path, notices: Sequence[str], *, files: bool) -> Report:
+    for notice in (*notices, *(damage for folder in folders for damage in folder.damage())):
+        warnings.warn(notice, CompogenWarning, stacklevel=2)
+    return write_report(folders, out, files=files, additions=additions_for(folders), notices=notices)
+
+
+def _on_like_terms(fresh: Sequence[RunFolder], current: Sequence[RunFolder], out: Path) -> list[RunFolder]:
+    """The fresh runs first. Earlier ones on other terms would stand beside controls that are not theirs."""
+    terms = {(new.run.data.name, new.run.data.split): _terms(new.run) for new in fresh}
+    places = {new.run.id: place for place, new in enumerate(fresh)}
+    shown, others = [], set()
+    for folder in sorted(current, key=lambda folder: places.get(folder.run.id, len(places))):
+        run = folder.run
+        if terms.get((run.data.name, run.data.split), _terms(run)) == _terms(run):
+            shown.append(folder)
+        else:
+            others.add(run.model.name)
+    if others:
+        warnings.warn(
+            f"{out} holds earlier scores of {', '.join(sorted(others))} on other data or items; they are left "
+            f"out of results.csv and report.html until `compogen report {out}` asks for everything",
+            CompogenWarning,
+            stacklevel=2,
+        )
+    return shown
+
+
+def _terms(run: Run) -> list[object]:
+    data, evaluation = run.data, run.evaluate
+    return [data.fingerprint, data.split_digest, data.roles, set(evaluation.subsets), evaluation.max_items]
