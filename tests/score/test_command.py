@@ -1,5 +1,6 @@
 import inspect
 import io
+import re
 import sys
 from pathlib import Path
 
@@ -83,3 +84,15 @@ def test_bad_input_is_one_line_and_status_2(command, arguments, cause):
     ended = command("score", *arguments, *FLAGS)
     assert (ended.returncode, ended.stdout, ended.stderr.count("\n")) == (2, "", 1)
     assert cause in ended.stderr
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "latin-1", "ascii"])
+def test_a_narrow_encoding_gets_the_table_with_its_minus_signs(command, monkeypatch, encoding):
+    printed = io.TextIOWrapper(io.BytesIO(), encoding=encoding)
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", printed)
+        assert command("score", "chance", *FLAGS, "--repeats", 2).returncode == 0
+    printed.flush()
+    text = printed.buffer.getvalue().decode(encoding)
+    assert re.search(r"chance .* -\d+\.\d (±|\+/-) \d", text)
+    assert "\\" not in text

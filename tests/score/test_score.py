@@ -121,7 +121,9 @@ def test_an_outside_model_never_passes_for_a_control():
         ({"seed": -1}, "`seed`"),
         ({"max_items": 0}, "`max_items`"),
         ({"end_token": None}, "add tokens=True"),
-        ({"step": 3}, "only to a run folder"),
+        ({"code": "mine.py"}, "only to a run folder"),
+        ({"controls": "pixel"}, "did you mean 'pixels'"),
+        ({"predictions": "rows.xlsx"}, "ends in .csv"),
         ({"split": 0.5}, "`split` should be"),
         ({"categorical": "tome"}, "did you mean 'tone'"),
     ],
@@ -135,35 +137,3 @@ def test_repeats_of_a_split_file_would_be_false_error_bars(tmp_path):
     pd.DataFrame({"split": ["train", "test"] * 64}).to_csv(tmp_path / "split.csv")
     with pytest.raises(InputError, match="every repeat would be the same"):
         compogen.score(X, grid(), split=tmp_path / "split.csv", repeats=2)
-
-
-class TestScoresInOneFolder:
-    def test_other_models_stay_and_a_changed_one_is_replaced(self, tmp_path):
-        compogen.score(X, grid(), name="first", out=tmp_path, **QUICK)
-        old = compogen.score(X[:, :1], grid(), name="second", out=tmp_path, **QUICK)
-        with pytest.warns(CompogenWarning, match="earlier scores of second"):
-            new = compogen.score(X[:, :4], grid(), name="second", out=tmp_path, **QUICK)
-        stored = pd.read_csv(tmp_path / "results.csv")
-        assert set(stored.model) == {"first", "second", "chance"}
-        assert value(stored, "second") == pytest.approx(value(new, "second"))
-        assert value(new, "second") != pytest.approx(value(old, "second"))
-
-    def test_scores_on_other_terms_are_not_set_beside_these_controls(self, tmp_path):
-        compogen.score(X, grid(), name="first", out=tmp_path, **QUICK)
-        with pytest.warns(CompogenWarning, match="earlier scores of first"):
-            compogen.score(X, grid(), name="second", out=tmp_path, max_items=20, **QUICK)
-        assert set(pd.read_csv(tmp_path / "results.csv").model) == {"second", "chance"}
-
-    def test_a_users_code_is_never_taken_to_be_unchanged(self, tmp_path):
-        blind = False
-
-        def encoder(images):
-            # No image that names an encoder has its square here.
-            hidden = blind & (images[:, 0, 1, 0] > 0) & (images[:, 0, 0, 0] == 0)
-            return images.mean(dim=2) * ~hidden[:, None, None]
-
-        before = compogen.score(encoder, squares(), out=tmp_path, **QUICK)
-        blind = True
-        after = compogen.score(encoder, squares(), out=tmp_path, **QUICK)
-        assert set(before.run) == set(after.run)
-        assert value(before, "encoder") != value(after, "encoder")

@@ -140,7 +140,7 @@ def test_a_copy_of_a_run_in_another_folder_is_opened_too(folder, tmp_path):
 
 def test_a_newer_format_is_refused_by_name(folder):
     record = folder.path / "run.json"
-    record.write_text(json.dumps({"format": 2, "anything": "else"}))
-    with pytest.raises(InputError, match="format version 2"):
+    record.write_text(json.dumps({"format": 99, "anything": "else"}))
+    with pytest.raises(InputError, match="format version 99"):
         create_folder(folder.path.parents[1], folder.run)
-    assert json.loads(record.read_text()) == {"format": 2, "anything": "else"}
+    assert json.loads(record.read_text()) == {"format": 99, "anything": "else"}

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from compogen.cli.output import print_table
 from compogen.api.display import displaying
+from compogen.cli.output import print_table
 from compogen.errors import InputError
 
 if TYPE_CHECKING:

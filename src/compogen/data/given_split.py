@@ -41,7 +41,9 @@ Sides = Sequence[np.ndarray]
 def is_given(split: Any, data: FactorDataset | None = None) -> bool:
     """Whether `given_split` takes it, leaving aside the name of a file."""
     if isinstance(split, str):
-        return split.startswith(COLUMN) or (data is not None and source_of(split).lower() in data.left_out.sides)
+        return split.startswith(COLUMN) or (
+            data is not None and source_of(split).lower() in data.left_out.sides
+        )
     if isinstance(split, list | tuple):
         return any(isinstance(cell, str) and spelled(cell) in WORDS for cell in split[:100])
     return isinstance(split, os.PathLike | Split | Mapping | pd.DataFrame | pd.Series | np.ndarray)
@@ -113,7 +115,9 @@ def _read(path: Path) -> pd.DataFrame | Mapping[str, Any]:
 
 
 def _file_table(table: pd.DataFrame, path: Path, meanings: Meanings) -> "_SideTable":
-    return _SideTable.of(table, meanings, str(path), f"or say what each stands for, as in {path.name}{EXAMPLE}")
+    return _SideTable.of(
+        table, meanings, str(path), f"or say what each stands for, as in {path.name}{EXAMPLE}"
+    )
 
 
 def _from_column(data: FactorDataset, title: str, meanings: Meanings) -> Split:
@@ -122,7 +126,9 @@ def _from_column(data: FactorDataset, title: str, meanings: Meanings) -> Split:
         hint = suggest(title, columns) if columns else "call it `split` in the table of factors"
         raise InputError(f"{data.name} has no column of sides called {title!r}; {hint}")
     remedy = f"or say what each stands for, as in {COLUMN}{title}{EXAMPLE}"
-    train, *rest = _rows(sides_of(columns[title], meanings, data.name, remedy), columns.get("order"), data.name)
+    train, *rest = _rows(
+        sides_of(columns[title], meanings, data.name, remedy), columns.get("order"), data.name
+    )
     # A table of factors is often sorted, and its first train rows would make a poor labelled set.
     train = train if "order" in columns else train[shuffle(len(train), 0, 0)]
     return _split(_name(COLUMN + title, meanings), [train, *rest], data.name)
@@ -136,7 +142,9 @@ def _from_indices(data: FactorDataset, given: Mapping[Any, Any], name: str, wher
         sides[side] = _items(data, members, f"{where}, side {key!r}")
     counts = np.bincount(np.concatenate([np.zeros(0, np.int64), *sides.values()]), minlength=len(data))
     if counts.max() > 1:
-        owners = " and ".join(side for side, items in sides.items() for _ in np.flatnonzero(items == counts.argmax())[:2])
+        owners = " and ".join(
+            side for side, items in sides.items() for _ in np.flatnonzero(items == counts.argmax())[:2]
+        )
         raise InputError(f"{where}: item {counts.argmax()} is in {owners}; list each item once, on one side")
     return _split(name, [sides.get(side, counts[:0]) for side in SIDES], where)
 
@@ -154,7 +162,9 @@ def _items(data: FactorDataset, members: Any, where: str) -> np.ndarray:
     elif isinstance(members, pd.Index):
         keys = index_keys(members)
     else:
-        cells = np.asarray(sorted(members) if isinstance(members, set) else () if members is None else members)
+        cells = np.asarray(
+            sorted(members) if isinstance(members, set) else () if members is None else members
+        )
         if cells.dtype.kind not in "OUS" or cells.ndim != 1:
             return _positions(cells, len(data), where)
         keys = {"name": pd.Series(cells)}
@@ -191,9 +201,13 @@ class _SideTable:
     @classmethod
     def of(cls, table: pd.DataFrame, meanings: Meanings, where: str, remedy: str) -> "_SideTable":
         titles = [title for title, column in table.items() if says_sides(str(title), column)]
-        titles = ["split"] if "split" in table else titles or list(table.columns.difference(list(row_keys(table))))
+        titles = (
+            ["split"] if "split" in table else titles or list(table.columns.difference(list(row_keys(table))))
+        )
         if len(titles) != 1:
-            raise InputError(f"{where} needs a column `split` of train or test; it has {', '.join(table.columns[:10])}")
+            raise InputError(
+                f"{where} needs a column `split` of train or test; it has {', '.join(table.columns[:10])}"
+            )
         sides = sides_of(table[titles[0]], meanings, where, remedy)
         return cls(where, table.drop(columns=titles), _rows(sides, table.get("order"), where))
 
@@ -204,7 +218,9 @@ class _SideTable:
         return _digest(self.rows, None if column is None else self.table[column].astype(str).tolist())
 
     def split(self, data: FactorDataset, name: str) -> Split:
-        keys = {title: cells for title, cells in row_keys(self.table).items() if title not in data.factor_names}
+        keys = {
+            title: cells for title, cells in row_keys(self.table).items() if title not in data.factor_names
+        }
         match, in_order = match_rows(keys, data.left_out.keys, len(data), self.where), np.arange(len(data))
         is_whole = len(self.table) == len(data)
         if match.items is None and not is_whole:
@@ -221,17 +237,23 @@ class _SideTable:
             raise InputError(disagreement)
         match.warn()
         if n_unlisted := len(data) - (items >= 0).sum():
-            message = f"{self.where} has no row for {n_unlisted:,} of the {len(data):,} items, so they are not used"
+            message = (
+                f"{self.where} has no row for {n_unlisted:,} of the {len(data):,} items, so they are not used"
+            )
             warnings.warn(message, CompogenWarning, stacklevel=2)
         sides = [items[rows][items[rows] >= 0] for rows in self.rows]
-        return _split(name, sides, self.where, self.digest if by_file or np.array_equal(items, in_order) else None)
+        return _split(
+            name, sides, self.where, self.digest if by_file or np.array_equal(items, in_order) else None
+        )
 
     def _disagreement(self, data: FactorDataset, items: np.ndarray) -> str | None:
         """Where the table has factors too, they give away rows that are in another order."""
         table = self.table[items >= 0]
         for title in table.columns.intersection(data.factor_names):
             column = data.column_of(title)
-            differs = _differs(table[title], data.factors[items[items >= 0], column], data.factor_info[column].levels)
+            differs = _differs(
+                table[title], data.factors[items[items >= 0], column], data.factor_info[column].levels
+            )
             if differs.any():
                 return (
                     f"{self.where}, row {table.index[differs.argmax()]}: its {title!r} is not that item's; keep the "

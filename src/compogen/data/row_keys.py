@@ -81,7 +81,9 @@ def match_rows(given: Keys, known: Keys, n_items: int, where: str, *, is_part: b
                 doubt = f"{where} is joined by {key} to the factors, whose index is in another order; {by_position}"
                 return Match(_look_up(key, index, where), doubt)
         elif key in telling and (items := _as_item_numbers(key, n_items, where)) is not None:
-            is_sure = key.title == "item" or any(key.is_index for key in item_keys) or (np.diff(items) > 0).all()
+            is_sure = (
+                key.title == "item" or any(key.is_index for key in item_keys) or (np.diff(items) > 0).all()
+            )
             doubt = f"{where} is put in order by {key}, which is taken to number the items; {by_position}"
             return Match(items, None if is_sure else doubt)
 
@@ -113,10 +115,16 @@ def _by_names(keys: list[_Key], item_keys: list[_Key], where: str) -> np.ndarray
     """By the likeliest pair of columns that accounts for every row, or for every item."""
 
     def are_alike(key: _Key, known: _Key) -> bool:
-        return (key.title == known.title and not INDEX_TITLE.fullmatch(key.title)) or (key.is_file and known.is_file)
+        return (key.title == known.title and not INDEX_TITLE.fullmatch(key.title)) or (
+            key.is_file and known.is_file
+        )
 
     def unlikeliness(pair: tuple[_Key, _Key]) -> tuple[bool, ...]:
-        return not are_alike(*pair), not all(key.is_text for key in pair), not all(key.is_index for key in pair)
+        return (
+            not are_alike(*pair),
+            not all(key.is_text for key in pair),
+            not all(key.is_index for key in pair),
+        )
 
     misfit = None
     for key, known in sorted(itertools.product(keys, item_keys), key=unlikeliness):
@@ -124,7 +132,9 @@ def _by_names(keys: list[_Key], item_keys: list[_Key], where: str) -> np.ndarray
             return np.arange(len(key.values))
         is_same_kind = are_alike(key, known) or (key.is_index and known.is_index)
         numbers_items = key.title == "item" or (key.is_index and key.lies_below(len(known.values)))
-        if not known.cells.is_unique or (not is_same_kind and (numbers_items or (key.is_index and known.is_text))):
+        if not known.cells.is_unique or (
+            not is_same_kind and (numbers_items or (key.is_index and known.is_text))
+        ):
             continue
         items = _look_up(key, known, where)
         n_found = int((items >= 0).sum())

@@ -13,7 +13,9 @@ WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
-    **dict.fromkeys(("unused", "none", "ignore", "ignored", "skip", "exclude", "excluded", "-", ""), "unused"),
+    **dict.fromkeys(
+        ("unused", "none", "ignore", "ignored", "skip", "exclude", "excluded", "-", ""), "unused"
+    ),
 }
 MAX_PARTS = 10
 
@@ -32,7 +34,9 @@ def says_sides(title: str, column: pd.Series) -> bool:
     """By its words, under any title; or by a few numbers or booleans, under a title that people give a split."""
     if len(distinct := column.dropna().head(1000).astype(str).unique()) > 3 * MAX_PARTS or not len(distinct):
         return False
-    words = {spelled(cell) for cell in column.dropna().map(str).unique()} if column.dtype.kind == "O" else None
+    words = (
+        {spelled(cell) for cell in column.dropna().map(str).unique()} if column.dtype.kind == "O" else None
+    )
     words = {spelled(cell) for cell in column.dropna().unique()} if words is None else words
     title, sides = _bare(title), {WORDS.get(word) for word in words}
     if len(words) > MAX_PARTS:
@@ -61,7 +65,9 @@ def sides_of(column: pd.Series, meanings: Meanings, where: str, remedy: str) -> 
     meanings = meanings or _flag_meanings(str(column.name), words[:-1])
     said = {word: side for side, its_words in meanings.items() for word in its_words}
     for word in said.keys() - set(words):
-        raise InputError(f"{where}, column {column.name!r} has no {word!r}; it has {', '.join(words[:-1][:10])}")
+        raise InputError(
+            f"{where}, column {column.name!r} has no {word!r}; it has {', '.join(words[:-1][:10])}"
+        )
     rest = None if not meanings else "unused" if "train" in meanings else "train"
     standing = {word: side for word, side in WORDS.items() if side not in meanings or word == ""}
     sides = [said.get(word) or standing.get(word) or ("unused" if word in WORDS else rest) for word in words]
@@ -78,7 +84,9 @@ def _flag_meanings(title: str, words: list[str]) -> Meanings:
     """`is_train` and `is_test` need no explaining."""
     flag = FLAG_TITLE.fullmatch(_bare(title))
     side = flag and WORDS.get(flag["side"])
-    yes, no = ([word for word in words if word in some] for some in (("1", "true", "yes"), ("0", "false", "no")))
+    yes, no = (
+        [word for word in words if word in some] for some in (("1", "true", "yes"), ("0", "false", "no"))
+    )
     if side not in ("train", "test") or len(yes) + len(no) < len(words):
         return {}
     return {"train": yes, "test": no} if side == "train" else {"train": no, "test": yes}

@@ -16,7 +16,7 @@ from compogen.models.images import as_pixels
 from compogen.spec.run import Run
 from compogen.spec.training import Training
 from compogen.train import graph, machine
-from compogen.train.trainer import Trainer, make_trainer, weights_in
+from compogen.train.trainer import Measures, Trainer, make_trainer, weights_in
 
 BF16_GAIN = 1.15
 """How many times as fast bf16 must be, for `auto` to give up float32's digits."""
@@ -72,7 +72,7 @@ def time_step(
 
 
 def _step_seconds(trainer: Trainer, precisions: Sequence[str]) -> list[float]:
-    replays = {}
+    replays: dict[str, Callable[[], Measures] | None] = {}
     for precision in precisions:
         trainer.precision, trainer.replay = precision, None
         graph.capture(trainer)
