@@ -115,7 +115,7 @@ def markdown(table: pd.DataFrame) -> str:
 
 
 def main() -> None:
-    from compogen.store.folder import find_runs
+    from compogen.store.finding import find_runs
     from compogen.store.results import results_table
 
     parser = argparse.ArgumentParser(

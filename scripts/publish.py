@@ -11,7 +11,8 @@ from pathlib import Path
 
 from compogen.spec.run import Run
 from compogen.store.archive import ARCHIVE
-from compogen.store.folder import RunFolder, run_paths
+from compogen.store.finding import run_paths
+from compogen.store.folder import RunFolder
 from compogen.store.results import write_results
 from compogen.store.sharing import archive_runs, pare_down
 from compogen.study.folders import existing_folders

@@ -11,7 +11,7 @@ from compogen.report.draw import render
 from compogen.report.export import untitled_markdown
 from compogen.report.runs import collect
 from compogen.report.table import Table
-from compogen.store.folder import find_runs
+from compogen.store.finding import find_runs
 from scripts.publish import PUBLISHED
 from scripts.result_tables import (
     claims,

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from compogen.errors import CompogenWarning, InputError
 
 if TYPE_CHECKING:
-    from compogen import metrics
+    from compogen import metrics, plots
+    from compogen.api.comparing import compare
     from compogen.api.datasets import load_dataset, make_split
     from compogen.api.exporting import export
     from compogen.api.loading import load_run
@@ -27,11 +28,13 @@ __all__ = [
     "Model",
     "Split",
     "Tokens",
+    "compare",
     "export",
     "load_dataset",
     "load_run",
     "make_split",
     "metrics",
+    "plots",
     "predict",
     "run",
     "score",
@@ -42,9 +45,10 @@ _HOMES = {
     "Bottleneck": "models",
     "Encoded": "models",
     "FactorDataset": "data",
-    "Split": "split",
     "Model": "models",
+    "Split": "split",
     "Tokens": "representation",
+    "compare": "api.comparing",
     "export": "api.exporting",
     "load_dataset": "api.datasets",
     "load_run": "api.loading",
@@ -56,8 +60,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "metrics":
-        return importlib.import_module("compogen.metrics")
+    if name in ("metrics", "plots"):
+        return importlib.import_module(f"compogen.{name}")
     if name in _HOMES:
         return getattr(importlib.import_module(f"compogen.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'compogen' has no attribute {name!r}")

@@ -17,12 +17,14 @@ class Split:
     spec: str
     """What the `split` column shows: a canonical spec, or a split file's name."""
     digest: str | None
-    """The digest of what a split file says."""
+    """The digest of its items, where they were given and not drawn."""
     train: np.ndarray
     """In the order in which they get labels."""
     validation: np.ndarray
     """For choosing settings. Empty unless the split asks for it."""
     test: np.ndarray
+    seed: int | None = None
+    """The seed that it was drawn with."""
 
     def labelled(self, n: int) -> np.ndarray:
         """The first `n` train items, so that each labelled set holds the smaller ones."""
@@ -32,6 +34,10 @@ class Split:
                 "ask for fewer labels, or a larger train share"
             )
         return self.train[:n]
+
+    def has_sides_of(self, other: "Split") -> bool:
+        sides = ("train", "validation", "test")
+        return all(np.array_equal(getattr(self, side), getattr(other, side)) for side in sides)
 
     def count_shared(self, keys: np.ndarray) -> int:
         """How many test items have the key of some train item."""

@@ -5,7 +5,7 @@ from compogen import metrics
 from compogen.errors import InputError
 from compogen.evaluate.subsets import shuffled
 from compogen.representation import Tokens
-from compogen.store.folder import find_runs
+from compogen.store.finding import find_runs
 from tests.evaluate.helpers import GRID, Arrays, evaluated, noisy_features, row_of
 
 

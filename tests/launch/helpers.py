@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from compogen.store.folder import find_runs
+from compogen.store.finding import find_runs
 from compogen.store.state import run_status
 
 PATIENCE = 240

@@ -3,7 +3,8 @@
 import signal
 import time
 
-from compogen.store.folder import RunFolder, run_paths
+from compogen.store.finding import run_paths
+from compogen.store.folder import RunFolder
 from compogen.store.state import run_status
 from tests.launch.helpers import Launch, saved_step, state_of, wait_for
 

@@ -14,7 +14,7 @@ from compogen.spec.model import ModelSpec
 from compogen.spec.run import Run
 from compogen.spec.training import Training
 from compogen.split import Split
-from compogen.store.folder import find_runs
+from compogen.store.finding import find_runs
 from compogen.store.pieces import Matrix, Piece, Row
 from compogen.store.state import Status, write_status
 from tests.helpers import create_folder

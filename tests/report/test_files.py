@@ -13,7 +13,7 @@ from compogen.errors import InputError
 from compogen.formats.csv import csv_text
 from compogen.report import write_report
 from compogen.report.destination import open_destination
-from compogen.store.folder import find_runs
+from compogen.store.finding import find_runs
 from compogen.store.results import results_table
 from tests.helpers import compogen, create_folder
 from tests.report.helpers import DSPRITES, control, outside, store, store_failed, trained
@@ -28,7 +28,7 @@ main()
 KILLED_BEFORE_RENAMING = """
 import os, pathlib, signal, sys
 from compogen.report import write_report
-from compogen.store.folder import find_runs
+from compogen.store.finding import find_runs
 
 def replace(partial, path, replace=pathlib.Path.replace):
     if path.name.startswith(sys.argv[2]):

@@ -6,7 +6,7 @@ import pytest
 
 from compogen.report import headlines
 from compogen.spec.evaluation import Evaluation
-from compogen.store.folder import find_runs
+from compogen.store.finding import find_runs
 from tests.helpers import create_folder
 from tests.report.helpers import DSPRITES, LITTLE, control, outside, store, store_failed, trained
 

@@ -10,7 +10,7 @@ import pytest
 import compogen
 from compogen import CompogenWarning, InputError
 from compogen.report.runs import collect
-from compogen.store.folder import find_runs
+from compogen.store.finding import find_runs
 from tests.score.helpers import QUICK, QUICK_FLAGS, features, grid, rows, squares, value
 
 X = features()

@@ -14,7 +14,8 @@ from compogen import InputError
 from compogen.formats.csv import write_csv
 from compogen.launch.study import prepare_jobs
 from compogen.report import headlines
-from compogen.store.folder import RunFolder, find_runs
+from compogen.store.finding import find_runs
+from compogen.store.folder import RunFolder
 from compogen.store.results import results_table
 from compogen.study.grid import load_study
 from compogen.study.plan import plan_study

@@ -7,7 +7,7 @@ import pytest
 from compogen.errors import CompogenWarning, InputError
 from compogen.formats.atomic import atomic_writer, fenced
 from compogen.split import Split
-from compogen.store.folder import find_runs
+from compogen.store.finding import find_runs
 from compogen.store.pieces import Matrix, Piece, Row
 from compogen.store.tensors import DamagedFile, Tensors, read_tensors, write_tensors
 from tests.helpers import a_run, create_folder

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from compogen import InputError
-from compogen.store.folder import find_runs
+from compogen.store.finding import find_runs
 from compogen.store.sharing import archive_runs
 from compogen.study.folders import existing_folders
 from scripts.publish import publish

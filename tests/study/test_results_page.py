@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from compogen.store.folder import find_runs
+from compogen.store.finding import find_runs
 from compogen.store.state import run_status
 from scripts.publish import PUBLISHED, planned_runs
 from scripts.result_tables import figure, seen_and_unseen

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 import compogen.data
 from compogen.api.request import DEFAULT_SPLIT, check_seed
 from compogen.data import FactorDataset, Split, dataset_from_arrays
+from compogen.data.array_file import factor_table
 from compogen.data.items import Items
 from compogen.errors import InputError
 from compogen.sources.rows import is_tensor, to_numpy
@@ -79,8 +81,9 @@ def make_split(data: Any, split: Any = DEFAULT_SPLIT, *, seed: int = 0) -> Split
 
     Args:
         data: Whatever `load_dataset` takes or returns. Name a group or a circular factor there.
-        split: A spec, a split file's path, or a list of the combinations to hold out: tuples with a value for
-            each factor, or dicts from some factors to their values.
+        split: A spec, such as "extrapolation" or "column:fold,test=0"; a split file's path; a DataFrame or a
+            Series of sides; a dict of each side's items; or a list of the combinations to hold out, as tuples
+            with a value for each factor or as dicts from some factors to their values.
         seed: Fixes every random choice, and the order in which train items get labels.
 
     >>> grid = {"x": [0, 0, 1, 1], "y": [0, 1, 0, 1]}
@@ -96,9 +99,7 @@ def make_split(data: Any, split: Any = DEFAULT_SPLIT, *, seed: int = 0) -> Split
 
 def _in_memory(value: Any) -> Any:
     if is_path(value):
-        from compogen.formats.tables import read_table
-
-        return read_table(value)
+        return factor_table(Path(value).expanduser())
     return to_numpy(value) if is_tensor(value) else value
 
 

@@ -116,7 +116,8 @@ def _on_named_data(request: Request, control: str) -> list[Control]:
         request.data if named else DEFAULT_DATA, factors=request.factors, **dict(request.roles())
     )
     split = DEFAULT_SPLIT if request.split is None else request.split
-    splits = {seed: make_split(data, split, seed) for seed in request.seeds(0)}
+    seeds = request.seeds((split.seed or 0) if isinstance(split, Split) else 0)
+    splits = {seed: make_split(data, split, seed) for seed in seeds}
     return _plain_controls(request, control, data, splits, evaluation)
 
 
@@ -124,8 +125,8 @@ def _plain_controls(
     request: Request, name: str, data: FactorDataset, splits: dict[int, Split], evaluation: Evaluation
 ) -> list[Control]:
     """One for each seed. Any other entry of the call differs from these in its model alone."""
-    first = next(iter(splits.values()))
-    if len(splits) > 1 and first.digest is not None:
+    first = next((split for split in splits.values() if split.digest is not None), None)
+    if len(splits) > 1 and first is not None:
         raise InputError(
             f"{option('repeats')} draws new splits and labelled sets, but {first.spec} fixes both, so every "
             f"repeat would be the same: use a spec such as random:0.1, or leave out {option('repeats')}"

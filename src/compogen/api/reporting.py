@@ -1,18 +1,21 @@
 """What every command does once its entries have their scores."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from compogen.data import progress
 from compogen.errors import CompogenWarning, InputError, option
 from compogen.paper import additions_for
 from compogen.report import Report, write_report
+from compogen.report.labels import listing
 from compogen.spec.run import Run
-from compogen.store.folder import RunFolder, find_runs, run_paths, runs_in
+from compogen.store.finding import find_runs, run_paths, runs_in
+from compogen.store.folder import RunFolder
 from compogen.store.outdating import outdate_replaced
 from compogen.store.ownership import Ownership
-from compogen.store.pieces import caveats
 
 _MARKS_OF_A_STUDY = ("*.safetensors", "state.json")
 
@@ -41,9 +44,12 @@ def report_fresh(fresh: Sequence[RunFolder], out: Path, *, of_study: bool) -> Re
 
 def warn_of_caveats(folders: Sequence[RunFolder]) -> None:
     """From what is stored, so that a call with nothing left to compute warns as the first one did."""
-    pieces = (piece for folder in folders for piece in folder.pieces(folder.run.last_step))
-    for caveat in caveats(pieces):
-        warnings.warn(caveat, CompogenWarning, stacklevel=2)
+    concerned: dict[str, list[str]] = defaultdict(list)
+    for folder in [folder for folder in folders if folder.run.kind != "control"] or folders[:1]:
+        for caveat in folder.caveats():
+            concerned[caveat].append(folder.run.model.name)
+    for caveat, names in concerned.items():
+        warnings.warn(f"{listing(names, most=4)}: {caveat}", CompogenWarning, stacklevel=2)
 
 
 def refuse_study_folder(out: Path) -> None:
@@ -58,9 +64,15 @@ def refuse_study_folder(out: Path) -> None:
 
 
 def _write(folders: Sequence[RunFolder], out: Path, notices: Sequence[str], *, files: bool) -> Report:
+    added = additions_for(folders)
+    # A run that cannot be read may be missing from any mean.
+    additions = replace(
+        added, caveats=lambda arms: [*(f"{notice}." for notice in notices), *added.caveats(arms)]
+    )
+    report = write_report(folders, out, files=files, additions=additions)
     for notice in (*notices, *(damage for folder in folders for damage in folder.damage())):
         warnings.warn(notice, CompogenWarning, stacklevel=2)
-    return write_report(folders, out, files=files, additions=additions_for(folders), notices=notices)
+    return report
 
 
 def _on_like_terms(fresh: Sequence[RunFolder], current: Sequence[RunFolder], out: Path) -> list[RunFolder]:

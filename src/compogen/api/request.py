@@ -163,11 +163,6 @@ def check_seed(seed: Any, repeats: int = 1) -> None:
     check_whole("seed", seed, 0, 2**32 - repeats)
 
 
-def check_split(split: Any) -> None:
-    if not isinstance(split, str | os.PathLike | None):
-        raise InputError(f"{option('split')} should be a spec such as random:0.1, or a split file's path")
-
-
 def check_device(device: str | None) -> None:
     try:
         Training(device=device or "auto")

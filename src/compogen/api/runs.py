@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,12 @@ import numpy as np
 from compogen.api.datasets import is_path, load_dataset
 from compogen.api.request import PathLike
 from compogen.data import FactorDataset, Split, make_split
+from compogen.data.stored import as_stored
 from compogen.errors import InputError, option
 from compogen.representation import Representation
 from compogen.spec.data import Roles
-from compogen.store.folder import RunFolder, find_runs, run_paths
+from compogen.store.finding import find_runs, run_paths
+from compogen.store.folder import RunFolder
 from compogen.study.entries import Entry, reopen
 
 
@@ -27,8 +30,7 @@ class StoredModel:
         return self.entry.representation(self.folder, self.step, device)
 
     def is_own(self, split: Split) -> bool:
-        sides = ("train", "validation", "test")
-        return all(np.array_equal(getattr(split, side), getattr(self.entry.split, side)) for side in sides)
+        return split.has_sides_of(self.entry.split)
 
     def split_for(self, asked: Any, seed: int) -> Split:
         """Its own split, or another that holds out only combinations that training never saw."""
@@ -88,16 +90,17 @@ def _only_model_in(directory: Path) -> RunFolder:
 
 
 def _data_of(folder: RunFolder, data: Any, factors: Any) -> FactorDataset:
-    stored, roles = folder.run.data, dict(folder.run.data.roles)
+    stored = folder.run.data
     if data is None:
         try:
-            loaded = load_dataset(stored.source or stored.name, factors=factors or stored.factors, **roles)
+            source, table = stored.source or stored.name, factors or stored.factors
+            loaded = as_stored(partial(load_dataset, source, factors=table), stored)
         except InputError as error:
             raise InputError(
                 f"{error} (this is the data of {folder.path}; if it has moved, pass {option('data')})"
             ) from error
     else:
-        loaded = load_dataset(data, factors=factors, **roles)
+        loaded = as_stored(partial(load_dataset, data, factors=factors), stored)
     if loaded.fingerprint != stored.fingerprint:
         raise InputError(
             f"{folder.path} was trained on {stored.name} with fingerprint {stored.fingerprint}, and this "

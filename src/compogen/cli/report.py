@@ -32,7 +32,7 @@ def report(
 ) -> None:
     """Write results.csv, report.html, and figures and tables for a paper, from whatever has finished."""
     from compogen.api.reporting import report_on
-    from compogen.store.folder import find_runs
+    from compogen.store.finding import find_runs
     from compogen.store.sharing import archive_runs
 
     if archive is not None:

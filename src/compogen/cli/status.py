@@ -16,7 +16,7 @@ def status(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="A study's folder, or one run's.")],
 ) -> None:
     """Show each run's state, step, rate, time left and host, and the cause of each failure."""
-    from compogen.store.folder import find_runs
+    from compogen.store.finding import find_runs
     from compogen.store.state import run_status
 
     rows, states = [], Counter[str]()

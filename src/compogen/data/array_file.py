@@ -1,10 +1,9 @@
-"""A data set from an .npz, .npy or HDF5 file."""
+"""A data set from a file of arrays."""
 
 import warnings
 from collections.abc import Collection
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from compogen.data import layouts
@@ -13,9 +12,12 @@ from compogen.data.catalogue import name_for
 from compogen.data.columns import as_text, check_table_size, dataset_from_frame
 from compogen.data.dataset import FactorDataset, full_grid
 from compogen.data.pixel_encoding import image_layout
+from compogen.data.row_keys import names_rows
+from compogen.data.sides import says_sides
 from compogen.data.stored_images import open_images
 from compogen.errors import CompogenWarning, InputError
 from compogen.formats.arrays import StoredArray, is_array_file, read_arrays
+from compogen.formats.spelling import FILE_ROWS
 from compogen.formats.tables import read_table
 from compogen.spec.data import Roles
 
@@ -47,6 +49,18 @@ def load_array_file(path: Path, table: Path | None, roles: Roles) -> FactorDatas
     return dataset_from_frame(name_for(path), found, images, where=str(table or path), roles=roles)
 
 
+def factor_table(path: Path, text: Collection[str] = ()) -> pd.DataFrame:
+    """The factors in a table or in a file of arrays, for items that are elsewhere."""
+    if not is_array_file(path):
+        return read_table(path, text=text)
+    found = find_factors(path, read_arrays(path))
+    return (
+        as_frame(found[1], [f.name for f in found[0].factors], str(path))
+        if isinstance(found, tuple)
+        else found
+    )
+
+
 def image_array(path: Path, arrays: Arrays) -> StoredArray | None:
     stacks = {key: array for key, array in arrays.items() if len(array.shape) >= 3}
     if len(stacks) > 1 and not _named(stacks, IMAGE_KEYS):
@@ -76,9 +90,16 @@ def find_factors(path: Path, arrays: Arrays) -> layouts.Recognised | pd.DataFram
         labels = matrix.read()
         if shape and names is None and (recognised := layouts.published_labels(labels, shape)):
             return recognised
-        _warn_of_unused(path, rest, [matrix])
         given = list(map(as_text, names.read().ravel())) if names else None
-        return _numbered_from_1(as_frame(labels, given, str(path)))
+        frame, used = as_frame(labels, given, str(path)), [matrix]
+        for key, array in rest.items():
+            if array.shape == (len(frame),) and key not in frame and array.dtype.kind in "biuSU":
+                ((title, cells),) = as_frame({key: array.read()}, None, str(path)).items()
+                if names_rows(str(title), cells) or says_sides(str(title), cells):
+                    frame[title] = cells
+                    used.append(array)
+        _warn_of_unused(path, rest, used)
+        return _numbered_from_1(frame)
 
     n_items = pictures.shape[0] if pictures else max((array.shape[0] for array in rest.values()), default=0)
     columns = {key: array for key, array in rest.items() if array.shape in ((n_items,), (n_items, 1))}
@@ -115,7 +136,7 @@ def _warn_of_unused(path: Path, arrays: Arrays, used: Collection[StoredArray]) -
 
 
 def _numbered_from_1(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.set_axis(np.arange(1, len(frame) + 1))
+    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name=FILE_ROWS))
 
 
 def _listed(arrays: Arrays) -> str:

@@ -11,20 +11,13 @@ import pandas as pd
 
 from compogen.data.dataset import MAX_FACTORS, MAX_ITEMS, Factor, FactorDataset
 from compogen.data.pixels import Images
-from compogen.errors import CompogenWarning, InputError
-from compogen.formats.spelling import IDENTIFIER, looks_numeric
+from compogen.data.row_keys import index_keys, names_rows
+from compogen.data.sides import meanings_wanted, says_sides
+from compogen.errors import CompogenWarning, InputError, option
+from compogen.formats.spelling import INDEX, looks_numeric
 from compogen.spec.data import Roles
 
-SIDES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("validation", "valid", "val"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
-INDEX_TITLES = ("index", "idx", "level_0", "#")
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".pbm")
 NO_NUMBER = re.compile(r"[-+]?(nan|inf|infinity)|n/?a|<na>|null|none|missing|[-–?.]+|#.+", re.IGNORECASE)
-FEWEST_ROWS_OF_A_NAME = 20
-DISTINCT_SHARE_OF_NAMES = 0.9
 
 
 def dataset_from_frame(
@@ -33,7 +26,8 @@ def dataset_from_frame(
     """Text is classified and numbers are regressed. Errors name `where`, and rows by the frame's index."""
     check_table_size(frame.shape, where)
     asked = [wanted.casefold() for wanted in roles.categorical or ()]
-    kept = [title for title in frame.columns if not _is_left_out(frame, title, where)]
+    keys, sides = _left_out(frame, where, roles)
+    kept = [title for title in frame.columns if title not in keys and title not in sides]
     if not kept or not len(frame):
         raise InputError(f"{where} has no factors")
     if any(title.casefold() == "mean" for title in kept):
@@ -44,7 +38,9 @@ def dataset_from_frame(
         _factor(frame[title], title, where, asked == ["all"] or title.casefold() in asked) for title in kept
     ]
     info, indices = zip(*found, strict=True)
-    return FactorDataset(name, np.column_stack(indices), info, images).with_roles(roles)
+    keys = index_keys(frame.index) | keys
+    data = FactorDataset(name, np.column_stack(indices), info, images, row_keys=keys, side_columns=sides)
+    return data.with_roles(roles)
 
 
 def check_table_size(shape: tuple[int, ...], where: str) -> None:
@@ -55,41 +51,22 @@ def check_table_size(shape: tuple[int, ...], where: str) -> None:
         )
 
 
-def holds_file_names(column: pd.Series) -> bool:
-    cells = column.dropna().head(100)
-    named = sum(isinstance(cell, str) and cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells)
-    return named > len(cells) / 2
-
-
-def _is_left_out(frame: pd.DataFrame, title: str, where: str) -> bool:
-    column = frame[title]
-    if title == "split" and _is_split(column):
-        reason = "it is a split; to use it, name this table as the split"
-    elif title == "order" and "split" in frame and _is_split(frame["split"]):
-        return True
-    elif column.isna().any():
-        return False
-    elif _names_rows(column, title):
-        reason = "it seems to name the rows rather than to be a factor"
-    else:
-        return False
-    warnings.warn(f"{where}: the column {title!r} is left out, since {reason}", CompogenWarning, stacklevel=2)
-    return True
-
-
-def _is_split(column: pd.Series) -> bool:
-    return all(str(cell).strip().lower() in SIDES for cell in column.dropna().unique())
-
-
-def _names_rows(column: pd.Series, title: str) -> bool:
-    """Whether a column is an identifier. As a factor, it would make every row its own combination."""
-    if column.dtype.kind == "f":
-        return False
-    if title in INDEX_TITLES and column.dtype.kind in "iu":
-        return True
-    is_long_text = column.dtype.kind == "O" and len(column) >= FEWEST_ROWS_OF_A_NAME
-    suspect = is_long_text or IDENTIFIER.fullmatch(title.lower()) or holds_file_names(column)
-    return bool(suspect) and column.astype(str).nunique() > DISTINCT_SHARE_OF_NAMES * len(column)
+def _left_out(
+    frame: pd.DataFrame, where: str, roles: Roles
+) -> tuple[dict[str, pd.Series], dict[str, pd.Series]]:
+    """The columns that name the rows, and those that say which side each is on, unless the user gave them a role."""
+    claimed = roles.model_copy(update={"regressed": None, "combination": None}).named()
+    columns = {str(title): column for title, column in frame.items() if str(title).casefold() not in claimed}
+    sides = {title: column for title, column in columns.items() if says_sides(title, column)}
+    keys = {title: column for title, column in columns.items() if names_rows(title, column)}
+    reasons = dict.fromkeys(keys, "it seems to name the rows rather than to be a factor")
+    for title, column in sides.items():
+        split = option("split", f"column:{title}{meanings_wanted(column)}")
+        reasons[title] = f"it seems to be a split: use it with {split}, or rename it if it is a factor"
+    for title in (title for title in reasons if not title.startswith(INDEX)):
+        message = f"{where}: the column {title!r} is left out, since {reasons[title]}"
+        warnings.warn(message, CompogenWarning, stacklevel=2)
+    return keys, sides | ({"order": columns["order"]} if "split" in sides and "order" in columns else {})
 
 
 def _factor(column: pd.Series, title: str, where: str, classified: bool) -> tuple[Factor, np.ndarray]:
@@ -141,8 +118,10 @@ def _text_factor(
             message = f"{place(indices == index)}: {word!r} and {twin!r} count as two classes"
             warnings.warn(message, CompogenWarning, stacklevel=2)
             break
-    # A mixed column may open only because it was named, so a run has to record that it was.
-    return Factor(title, tuple(words), categorical=True, overridden=classified and is_mixed), indices
+    # Such a column may be a factor only because it was named, so a run has to record that it was.
+    cells = pd.Series(values)
+    needs_naming = classified and (is_mixed or says_sides(title, cells) or names_rows(title, cells))
+    return Factor(title, tuple(words), categorical=True, overridden=needs_naming), indices
 
 
 def _numeric_factor(title: str, values: np.ndarray) -> tuple[Factor, np.ndarray]:

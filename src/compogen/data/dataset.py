@@ -15,7 +15,7 @@ from compogen.data.items import Items
 from compogen.data.pixels import Images, ImageShape
 from compogen.data.roles import apply, check_classes, resolve
 from compogen.errors import InputError
-from compogen.spec.data import Roles, listed_names  # noqa: F401
+from compogen.spec.data import Roles
 
 MAX_ITEMS = 20_000_000
 MAX_FACTORS = 256
@@ -45,6 +45,8 @@ class FactorDataset:
     """What the user has said of the columns, where it made a difference."""
     aside: Mapping[str, Column] = field(default_factory=dict)
     """The group and nuisance columns, which are no factors."""
+    row_keys: Mapping[str, Any] = field(default_factory=dict)
+    side_columns: Mapping[str, Any] = field(default_factory=dict)
     _as_read: Mapping[str, Column] | None = None
 
     def __post_init__(self) -> None:

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from compogen.data.columns import IMAGE_SUFFIXES, holds_file_names
 from compogen.errors import CompogenWarning, InputError
 
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".pbm")
 FILE_COLUMNS: tuple[str, ...] = ("file", "path", "image", "img")
 FILE_COLUMNS += tuple(
     f"{kind}{gap}{part}"
@@ -25,6 +25,12 @@ FILE_COLUMNS += tuple(
 Name = tuple[str, ...]
 
 
+def holds_file_names(column: pd.Series) -> bool:
+    cells = column.dropna().head(100)
+    named = sum(isinstance(cell, str) and cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells)
+    return named > len(cells) / 2
+
+
 def file_column(table: pd.DataFrame) -> str | None:
     """The column that names the image files, by its cells or else by its title."""
     titled = [title for title in FILE_COLUMNS if title in table]
@@ -33,7 +39,15 @@ def file_column(table: pd.DataFrame) -> str | None:
 
 
 def match_names(cells: pd.Series, files: Sequence[str], where: str, folder: str) -> np.ndarray:
-    """For each cell, the position of the one file that it names.
+    """For each cell, the position of the one file that it names."""
+    positions = find_names(cells, files, where, folder)
+    for row, cell in cells[positions < 0].items():
+        raise InputError(f"{where}, row {row}: {folder} has no image {str(cell)!r}")
+    return positions
+
+
+def find_names(cells: pd.Series, files: Sequence[str], where: str, folder: str) -> np.ndarray:
+    """The same, with -1 where a cell names none.
 
     A cell may leave out the suffix or the subfolders, have more folders in front, use backslashes, or differ
     in letter case. The closest spelling wins, and two files that fit equally are an error.
@@ -42,13 +56,14 @@ def match_names(cells: pd.Series, files: Sequence[str], where: str, folder: str)
     finders = [_finder(files, spelling) for spelling in spellings]
     rows_of: dict[int, object] = {}
     home, has_warned = Path(folder).resolve().name.casefold(), False
-    for (row, cell), is_empty in zip(cells.items(), cells.isna(), strict=True):
+    positions = np.full(len(cells), -1)
+    for k, (row, cell, is_empty) in enumerate(zip(cells.index, cells, cells.isna(), strict=True)):
         place = f"{where}, row {row}"
         if is_empty:
             raise InputError(f"{place}, column {cells.name!r}: the cell is empty")
         fitting = next(filter(None, (find(str(cell)) for find in finders)), [])
         if not fitting:
-            raise InputError(f"{place}: {folder} has no image {str(cell)!r}")
+            continue
         if len(fitting) > 1:
             first, second = (files[position] for position in fitting[:2])
             raise InputError(
@@ -58,13 +73,13 @@ def match_names(cells: pd.Series, files: Sequence[str], where: str, folder: str)
             raise InputError(
                 f"{place}: {files[fitting[0]]} is listed twice, here and in row {rows_of[fitting[0]]}"
             )
-        rows_of[fitting[0]] = row
+        positions[k], rows_of[fitting[0]] = fitting[0], row
         above = _parts(str(cell).casefold())[: -len(_parts(files[fitting[0]]))]
         if above and above[-1] != home and not has_warned:
             message = f"{place}: {str(cell)!r} names another folder, and is taken to be {files[fitting[0]]} in {folder}"
             warnings.warn(message, CompogenWarning, stacklevel=2)
             has_warned = True
-    return np.array(list(rows_of), np.int64)
+    return positions
 
 
 def _finder(files: Sequence[str], spelling: Callable[[str], Name]) -> Callable[[str], list[int]]:

@@ -9,12 +9,12 @@ import pandas as pd
 
 from compogen.data.cache import Stamp, stamp_of
 from compogen.data.catalogue import name_for
-from compogen.data.columns import IMAGE_SUFFIXES, dataset_from_frame
+from compogen.data.columns import dataset_from_frame
 from compogen.data.dataset import FactorDataset
-from compogen.data.file_names import file_column, match_names
+from compogen.data.file_names import IMAGE_SUFFIXES, file_column, match_names
 from compogen.data.image_files import ImageFiles
 from compogen.errors import CompogenWarning, InputError, option
-from compogen.formats.files import TABLE_SUFFIXES
+from compogen.formats.files import JSON_SUFFIXES, TABLE_SUFFIXES
 from compogen.spec.data import Roles
 
 USUAL_TABLES = ("factors", "labels", "metadata")
@@ -48,8 +48,14 @@ def list_images(folder: Path) -> dict[str, Stamp]:
 def find_table(folder: Path) -> Path:
     tables = [path for path in sorted(folder.iterdir()) if path.suffix.lower() in TABLE_SUFFIXES]
     tables = [path for path in tables if not path.name.startswith(STRAY_PREFIXES)]
-    usual = [path for path in tables if path.stem.lower() in USUAL_TABLES]
-    likely = usual or [path for path in tables if path.suffix.lower() != ".txt"]
+    # Text and JSON files often hold notes and settings, so any other table comes first.
+    plain, in_json = ([p for p in tables if (p.suffix.lower() in JSON_SUFFIXES) == j] for j in (False, True))
+    likely = (
+        [path for path in plain if path.stem.lower() in USUAL_TABLES]
+        or [path for path in plain if path.suffix.lower() != ".txt"]
+        or [path for path in in_json if path.stem.lower() in USUAL_TABLES]
+        or [path for path in in_json if path.suffix.lower() != ".json"]
+    )
     if len(likely) != 1:
         found = f"several tables ({', '.join(path.name for path in likely)})" if likely else "no table"
         raise InputError(
@@ -77,4 +83,5 @@ def load_folder(
     # The table is judged first, since decoding the images may take minutes.
     data = dataset_from_frame(name_for(folder), frame, None, where=str(table), roles=roles)
     images = ImageFiles(folder, names, [files[name] for name in names])
-    return replace(data, image_source=images, item_names=names)
+    keys = {**data.row_keys, column: pd.Series(names)}
+    return replace(data, image_source=images, item_names=names, row_keys=keys)

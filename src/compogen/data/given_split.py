@@ -14,15 +14,14 @@ import numpy as np
 import pandas as pd
 
 from compogen.data.arrays import as_frame
-from compogen.data.columns import row_keys
 from compogen.data.dataset import FactorDataset
-from compogen.data.file_names import file_column
-from compogen.data.row_keys import Match, index_keys, match_rows
+from compogen.data.file_names import FILE_COLUMNS, file_column
+from compogen.data.row_keys import Match, index_keys, keys_of, match_rows
 from compogen.data.sides import SIDES, WORDS, Meanings, says_sides, sides_of, spelled
 from compogen.errors import CompogenWarning, InputError, suggest
 from compogen.formats.arrays import is_array_file, read_arrays
 from compogen.formats.files import reading
-from compogen.formats.spelling import FILE_COLUMNS
+from compogen.formats.spelling import INDEX
 from compogen.formats.tables import read_table
 from compogen.formats.text import read_text
 from compogen.shuffling import shuffle
@@ -42,7 +41,7 @@ def is_given(split: Any, data: FactorDataset | None = None) -> bool:
     """Whether `given_split` takes it, leaving aside the name of a file."""
     if isinstance(split, str):
         return split.startswith(COLUMN) or (
-            data is not None and source_of(split).lower() in data.left_out.sides
+            data is not None and source_of(split).lower() in data.side_columns
         )
     if isinstance(split, list | tuple):
         return any(isinstance(cell, str) and spelled(cell) in WORDS for cell in split[:100])
@@ -92,7 +91,7 @@ def _meanings(split: str | os.PathLike[str]) -> Meanings:
     meanings = {WORDS[side.strip()]: sorted(map(spelled, cells.split("+"))) for side, _, cells in parts}
     cells = [cell for its_cells in meanings.values() for cell in its_cells]
     if len(meanings) < len(parts) or len(set(cells)) < len(cells):
-        raise InputError(f"split {split} names a side or a value twice; join a side's values as in train=0+1")
+        raise InputError(f"split {split} names a side or a value twice; join values as in train=0+1")
     return meanings
 
 
@@ -109,7 +108,7 @@ def _read(path: Path) -> pd.DataFrame | Mapping[str, Any]:
     if path.suffix.lower() == ".json":
         with reading(path, "JSON"):
             content, _ = json.JSONDecoder().raw_decode(read_text(path).lstrip())
-        if isinstance(content, dict) and any(isinstance(value, list) for value in content.values()):
+        if isinstance(content, dict) and any(map(_side_named, content)):
             return content
     return read_table(path, text=("split", *FILE_COLUMNS), expected="split")
 
@@ -121,14 +120,13 @@ def _file_table(table: pd.DataFrame, path: Path, meanings: Meanings) -> "_SideTa
 
 
 def _from_column(data: FactorDataset, title: str, meanings: Meanings) -> Split:
-    columns = data.left_out.sides
+    columns = data.side_columns
     if title not in columns:
         hint = suggest(title, columns) if columns else "call it `split` in the table of factors"
         raise InputError(f"{data.name} has no column of sides called {title!r}; {hint}")
     remedy = f"or say what each stands for, as in {COLUMN}{title}{EXAMPLE}"
-    train, *rest = _rows(
-        sides_of(columns[title], meanings, data.name, remedy), columns.get("order"), data.name
-    )
+    sides = sides_of(columns[title], meanings, data.name, remedy)
+    train, *rest = _rows(sides, columns.get("order"), data.name)
     # A table of factors is often sorted, and its first train rows would make a poor labelled set.
     train = train if "order" in columns else train[shuffle(len(train), 0, 0)]
     return _split(_name(COLUMN + title, meanings), [train, *rest], data.name)
@@ -158,7 +156,7 @@ def _items(data: FactorDataset, members: Any, where: str) -> np.ndarray:
     if isinstance(members, pd.Series) and members.dtype.kind == "b":
         members = members.index[members]
     if isinstance(members, pd.DataFrame):
-        keys = row_keys(as_frame(members, None, where))
+        keys = keys_of(as_frame(members, None, where))
     elif isinstance(members, pd.Index):
         keys = index_keys(members)
     else:
@@ -170,7 +168,7 @@ def _items(data: FactorDataset, members: Any, where: str) -> np.ndarray:
         keys = {"name": pd.Series(cells)}
     if not len(members):
         return np.zeros(0, np.int64)
-    items = match_rows(keys, data.left_out.keys, len(data), where, is_part=True).items
+    items = match_rows(keys, data, where, is_part=True).items
     if items is None:
         raise InputError(f"{where} does not name items of {data.name}: give their row numbers, from 0")
     return items[items >= 0]
@@ -202,7 +200,7 @@ class _SideTable:
     def of(cls, table: pd.DataFrame, meanings: Meanings, where: str, remedy: str) -> "_SideTable":
         titles = [title for title, column in table.items() if says_sides(str(title), column)]
         titles = (
-            ["split"] if "split" in table else titles or list(table.columns.difference(list(row_keys(table))))
+            ["split"] if "split" in table else titles or list(table.columns.difference(list(keys_of(table))))
         )
         if len(titles) != 1:
             raise InputError(
@@ -219,14 +217,18 @@ class _SideTable:
 
     def split(self, data: FactorDataset, name: str) -> Split:
         keys = {
-            title: cells for title, cells in row_keys(self.table).items() if title not in data.factor_names
+            title: cells for title, cells in keys_of(self.table).items() if title not in data.factor_names
         }
-        match, in_order = match_rows(keys, data.left_out.keys, len(data), self.where), np.arange(len(data))
-        is_whole = len(self.table) == len(data)
+        if column := file_column(self.table):
+            keys[column] = self.table[column]
+        is_whole, in_order = len(self.table) == len(data), np.arange(len(data))
+        if not is_whole and isinstance(self.table.index, pd.RangeIndex):
+            keys.pop(INDEX, None)  # or else a table that is too short would pass for the first items
+        match = match_rows(keys, data, self.where, is_part=not is_whole)
         if match.items is None and not is_whole:
             raise InputError(
-                f"{self.where} has {len(self.table):,} rows, but {data.name} has {len(data):,} items: give it a row "
-                "for each, or a column `item` or `file` that names its rows"
+                f"{self.where} has {len(self.table):,} rows, but {data.name} has {len(data):,} items: give it a "
+                "row for each, or a column `item` or `file` that names its rows"
             )
         by_file = data.item_names is not None and file_column(self.table) is not None
         has_factors = any(title in data.factor_names for title in self.table)
@@ -235,7 +237,8 @@ class _SideTable:
         items = in_order if match.items is None else match.items
         if not by_file and (disagreement := self._disagreement(data, items)):
             raise InputError(disagreement)
-        match.warn()
+        if match.doubt:
+            warnings.warn(match.doubt, CompogenWarning, stacklevel=2)
         if n_unlisted := len(data) - (items >= 0).sum():
             message = (
                 f"{self.where} has no row for {n_unlisted:,} of the {len(data):,} items, so they are not used"

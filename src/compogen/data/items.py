@@ -66,6 +66,6 @@ def _content(item: Any) -> Iterator[bytes]:
             yield from (f"{array.dtype.str} {array.shape}".encode(), array.tobytes())
     else:
         raise InputError(
-            f"holds something of type {type(item).__name__}, whose content cannot be fingerprinted: make items of text, bytes, "
-            "numbers and arrays, or of lists, dicts and dataclasses of them"
+            f"holds something of type {type(item).__name__}, whose content cannot be fingerprinted: make items of "
+            "text, bytes, numbers and arrays, or of lists, dicts and dataclasses of them"
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from compogen.data.array_file import load_array_file
+from compogen.data.array_file import factor_table, load_array_file
 from compogen.data.cache import Stamp, stamp_of
 from compogen.data.catalogue import BUILT_IN_NAMES, RENDERED, name_for
 from compogen.data.columns import dataset_from_frame
@@ -17,7 +17,6 @@ from compogen.data.folder import find_table, list_images, load_folder
 from compogen.data.published import load_published
 from compogen.errors import InputError, suggest
 from compogen.formats.arrays import is_array_file
-from compogen.formats.tables import read_table
 from compogen.spec.data import Roles
 
 
@@ -54,4 +53,4 @@ def load_dataset(
 # A long table takes seconds to parse. The stamp is an argument so that a change is never missed.
 @functools.lru_cache(maxsize=2)
 def _table(path: Path, _: Stamp, text: tuple[str, ...] = ()) -> pd.DataFrame:
-    return read_table(path, text=text)
+    return factor_table(path, text)

@@ -1,7 +1,7 @@
 """Columns that say which side of a split each row is on."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -32,12 +32,12 @@ Meanings = Mapping[str, Sequence[str]]
 
 def says_sides(title: str, column: pd.Series) -> bool:
     """By its words, under any title; or by a few numbers or booleans, under a title that people give a split."""
-    if len(distinct := column.dropna().head(1000).astype(str).unique()) > 3 * MAX_PARTS or not len(distinct):
+    start = column.dropna().head(1000)
+    if not 0 < start.astype(str).nunique() <= 3 * MAX_PARTS or not all(
+        isinstance(c, Hashable) for c in start
+    ):
         return False
-    words = (
-        {spelled(cell) for cell in column.dropna().map(str).unique()} if column.dtype.kind == "O" else None
-    )
-    words = {spelled(cell) for cell in column.dropna().unique()} if words is None else words
+    words = set(map(spelled, column.dropna().drop_duplicates()))
     title, sides = _bare(title), {WORDS.get(word) for word in words}
     if len(words) > MAX_PARTS:
         return False
@@ -51,6 +51,14 @@ def says_sides(title: str, column: pd.Series) -> bool:
     is_titled = SPLIT_TITLE.fullmatch(title) or NUMBERED_TITLE.fullmatch(title)
     is_train_alone = "train" in sides and len(named) == 1 and words & {"none", "-"}
     return bool(named) and bool(is_titled or {"train", "test"} <= sides or not (others or is_train_alone))
+
+
+def meanings_wanted(column: pd.Series) -> str:
+    """What to add to the column's name to use it as a split, where its cells do not speak for themselves."""
+    words = sorted(set(map(spelled, column.dropna().unique())))
+    return (
+        "" if set(words) <= WORDS.keys() or _flag_meanings(str(column.name), words) else ",train=...,test=..."
+    )
 
 
 def spelled(cell: object) -> str:

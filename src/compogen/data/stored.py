@@ -1,12 +1,15 @@
 """From a data set and a split to what a run stores of them, and back."""
 
+import contextlib
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from compogen.data.catalogue import BUILT_IN_NAMES
 from compogen.data.dataset import FactorDataset
 from compogen.data.load import load_dataset
 from compogen.data.splits.groups import check_groups
-from compogen.errors import RunFailure
+from compogen.errors import InputError, RunFailure
 from compogen.spec.data import Data, Roles
 from compogen.split import Split
 
@@ -33,9 +36,19 @@ def describe_data(
 
 def reopen_data(spec: Data) -> FactorDataset:
     """The data that a run was planned on, unless it has changed."""
-    data = open_data(spec.source or spec.name, spec.factors, spec.roles)
+    data = as_stored(partial(load_dataset, spec.source or spec.name, factors=spec.factors), spec)
     if data.fingerprint != spec.fingerprint:
         raise RunFailure(f"the data {spec.source} has changed since this run was planned")
+    return data
+
+
+def as_stored(load: Callable[..., FactorDataset], spec: Data) -> FactorDataset:
+    """Format version 1 took most columns of sides for factors, so they are in its runs' fingerprints."""
+    data = load(**dict(spec.roles))
+    if data.fingerprint != spec.fingerprint and (sides := data.side_columns.keys() - {"order"}):
+        with contextlib.suppress(InputError):
+            if (earlier := load(**dict(spec.roles) | {"nuisance": sides})).fingerprint == spec.fingerprint:
+                return earlier
     return data
 
 

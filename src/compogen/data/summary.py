@@ -27,7 +27,7 @@ def describe_split(data: FactorDataset, split: Split) -> dict[str, Any]:
     varying = [column for column, size in enumerate(data.sizes) if size > 1]
     drawn = sorted(sorted(varying, key=lambda column: -_imbalance(factors[column]))[:MAX_DRAWN_FACTORS])
     bins = {
-        side: {column: _bins_of(indices[:, column], data.sizes[column]) for column in drawn}
+        side: {column: bins_of(indices[:, column], data.sizes[column]) for column in drawn}
         for side, indices in sides.items()
     }
     pairs = []
@@ -60,8 +60,6 @@ def describe_split(data: FactorDataset, split: Split) -> dict[str, Any]:
 def _describe_factor(factor: Factor, sides: dict[str, np.ndarray]) -> dict[str, Any]:
     lacking = np.flatnonzero(np.bincount(sides["train"], minlength=factor.size) == 0)
     n_bins = min(factor.size, MAX_BINS)
-    starts = np.searchsorted(_bins_of(np.arange(factor.size), factor.size), np.arange(n_bins + 1))
-    ends = [(factor.levels[start], factor.levels[stop - 1]) for start, stop in itertools.pairwise(starts)]
     return {
         "name": factor.name,
         "size": factor.size,
@@ -70,16 +68,23 @@ def _describe_factor(factor: Factor, sides: dict[str, np.ndarray]) -> dict[str, 
         "levels": list(factor.levels[:MAX_LISTED_VALUES]),
         "n_missing_in_train": len(lacking),
         "missing_in_train": [factor.levels[index] for index in lacking[:MAX_LISTED_VALUES]],
-        "bins": [first if first == last else f"{first} to {last}" for first, last in ends],
+        "bins": bin_labels(factor),
         **{
-            side: np.bincount(_bins_of(indices, factor.size), minlength=n_bins).tolist()
+            side: np.bincount(bins_of(indices, factor.size), minlength=n_bins).tolist()
             for side, indices in sides.items()
         },
     }
 
 
-def _bins_of(indices: np.ndarray, size: int) -> np.ndarray:
-    return (indices * min(size, MAX_BINS) // size).astype(np.int16)
+def bins_of(indices: np.ndarray, size: int, most: int = MAX_BINS) -> np.ndarray:
+    return (indices * min(size, most) // size).astype(np.int16)
+
+
+def bin_labels(factor: Factor, most: int = MAX_BINS) -> list[str]:
+    bins = bins_of(np.arange(factor.size), factor.size, most)
+    starts = np.searchsorted(bins, np.arange(bins[-1] + 2))
+    ends = [(factor.levels[start], factor.levels[stop - 1]) for start, stop in itertools.pairwise(starts)]
+    return [first if first == last else f"{first} to {last}" for first, last in ends]
 
 
 def _imbalance(described: dict[str, Any]) -> float:

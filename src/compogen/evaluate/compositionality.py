@@ -83,7 +83,8 @@ class MetricScorer:
 
     def _modes_for(self, name: str) -> list[str]:
         stream, measured = self._stream, self._stream.representation.measured
-        modes = [m for m in measured or stream.widths if (m in stream.tokens) == METRICS[name].takes_tokens]
+        candidates = stream.widths if measured is None or METRICS[name].every_mode else measured
+        modes = [mode for mode in candidates if (mode in stream.tokens) == METRICS[name].takes_tokens]
         if measured is None:
             for mode in modes:
                 self._refuse_wide(name, mode, f"{option('max_codes')} to ask for it all the same")

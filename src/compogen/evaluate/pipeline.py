@@ -1,19 +1,26 @@
 """Fit all readouts, then stream the items once through them and the metrics."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from compogen.data import FactorDataset, Split, check_labelled
+import numpy as np
+
+from compogen.data import FactorDataset, Split, check_labelled, distance
 from compogen.errors import InputError, Stopped, suggest
 from compogen.evaluate.compositionality import MetricScorer
+from compogen.evaluate.diagnosis import Diagnoser
 from compogen.evaluate.features import FeatureStream
+from compogen.evaluate.predictions import Predicted, Predictions, prediction_rows
 from compogen.evaluate.readouts import ReadoutScorer
+from compogen.evaluate.scores import ScoredFactors
 from compogen.evaluate.subsets import scored_items
 from compogen.metrics import METRICS
 from compogen.readouts import READOUTS
 from compogen.representation import Representation
-from compogen.spec.evaluation import INSPECTION, Evaluation
+from compogen.spec.evaluation import INSPECTION, Evaluation, Fit
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
+
+DIAGNOSED_LABELS = 500
 
 
 def check_names(evaluation: Evaluation, wording: Callable[[str], str] = "evaluate.{}".format) -> Evaluation:
@@ -48,10 +55,11 @@ def evaluate(
     should_stop: Callable[[], bool] = lambda: False,
     progress: Callable[[str], None] = lambda activity: None,
     before_saving: Callable[[], None] = lambda: None,
+    predictions: Predictions | None = None,
 ) -> None:
     """Compute and store those of the run's readouts and metrics that the folder lacks at this step.
 
-    `before_saving` may raise, to keep a piece from being stored.
+    `before_saving` may raise, to keep a piece from being stored. `predictions` gets those of every readout.
     """
 
     def announce(activity: str) -> None:
@@ -61,7 +69,7 @@ def evaluate(
 
     run = folder.run
     missing = folder.missing_pieces(step)
-    fits = [fit for fit in run.evaluate.fits() if fit.name in missing]
+    fits = [fit for fit in run.evaluate.fits() if fit.name in missing or predictions]
     metric_names = [name for name in run.evaluate.metrics if name in missing]
     if not fits and not metric_names:
         return
@@ -69,28 +77,52 @@ def evaluate(
     stream = FeatureStream(representation, run.model.name, any_item=split.train[0])
     scored = scored_items(run, split)
     measurer = MetricScorer(metric_names, run, stream, data, scored)
-    scorer = None
+    factors = ScoredFactors(data)
+    scorer = ReadoutScorer(fits, factors)
+    held_out = next((subset for subset in ("test", "validation") if subset in scored), None)
+    diagnosed = _diagnosed_fit(run.evaluate)
+    diagnoser = (
+        Diagnoser(diagnosed, data, split, factors, held_out) if held_out and diagnosed in fits else None
+    )
+    distances = np.zeros(len(data), np.int16)
+    for subset in scored.keys() - {"train"} if diagnoser or predictions else ():
+        distances[scored[subset]] = distance(data, split, scored[subset])
+
+    def take(chunks: Iterable[Predicted]) -> None:
+        for chunk in (chunk for chunk in chunks if chunk.subset in run.evaluate.subsets):
+            scorer.count(chunk)
+            if diagnoser:
+                diagnoser.add(chunk, distances[chunk.items])
+            if predictions:
+                predictions(prediction_rows(run, factors, chunk, distances[chunk.items]))
+
     if fits:
         # As many as the whole run needs, not just the missing fits, so that a resumed evaluation encodes the
         # same batches and gives the same digits.
-        labelled = split.train[: max(fit.n_labels for fit in run.evaluate.fits())]
-        score_labelled = "labelled" in run.evaluate.subsets
-        scorer = ReadoutScorer(fits, stream, data, labelled, score_labelled=score_labelled, announce=announce)
-
+        take(scorer.fit(stream, split.train[: max(fit.n_labels for fit in run.evaluate.fits())], announce))
     for subset, items in scored.items():
-        if scorer is None and not measurer.wants(subset):
-            continue
         done = 0
-        for chunk, modes in stream.chunks(items):
+        for chunk, modes in stream.chunks(items) if fits or measurer.wants(subset) else ():
             announce(f"scoring {subset} items, {done:,} of {len(items):,}")
-            if scorer is not None:
-                scorer.add(subset, chunk, modes)
+            take(scorer.predict(subset, chunk, modes) if fits else ())
             measurer.add(subset, chunk, modes)
             done += len(chunk)
 
     before_saving()
-    for name, piece in (scorer.pieces() if scorer else {}).items():
-        folder.write_piece(step, name, piece)
+    if diagnoser:
+        folder.write_diagnosis(step, diagnoser.fit.name, diagnoser.diagnosis())
+    for name, piece in scorer.pieces(split.train, scored).items():
+        if name in missing:
+            folder.write_piece(step, name, piece)
     inspection = folder.read_piece(step, INSPECTION)
     for name, piece in measurer.pieces(inspection.collapse if inspection else None, announce):
         folder.write_piece(step, name, piece)
+
+
+def _diagnosed_fit(evaluation: Evaluation) -> Fit:
+    """The one that leads a report's headline."""
+
+    def rank(fit: Fit) -> tuple[int, ...]:
+        return list(READOUTS).index(fit.readout), abs(fit.n_labels - DIAGNOSED_LABELS), fit.n_labels
+
+    return min(evaluation.fits(), key=rank, default=Fit("", 0))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from compogen.data import FactorDataset
-from compogen.store.pieces import Row
+from compogen.store.pieces import LEFT_OUT, Row, joined
 
 
 class ScoredFactors:
@@ -17,18 +17,43 @@ class ScoredFactors:
         self.factors = [data.factor_info[column] for column in self.columns]
         self.left_out = [factor for k, factor in enumerate(data.factor_info) if k not in self.columns]
         self.categorical = np.array([factor.categorical for factor in self.factors], dtype=bool)
+        self.periods = {
+            k: one.period for k, one in enumerate(self.factors) if one.period and not one.categorical
+        }
         self.grid_variance = self.variance(np.arange(len(data)))
 
     def truth(self, items: np.ndarray) -> np.ndarray:
         return self._data.targets(items)[:, self.columns]
 
     def variance(self, items: np.ndarray) -> np.ndarray:
-        """Exactly 0 for a constant factor, where rounding would leave a trace to divide by."""
-        return np.array([values.var() if np.ptp(values) else 0.0 for values in self.truth(items).T])
+        """The best constant guess's squared error. Exactly 0 for a constant factor, where rounding would leave some."""
+        spreads = []
+        for k, values in enumerate(self.truth(items).T):
+            spread = variance_on_circle(values, self.periods[k]) if k in self.periods else values.var()
+            spreads.append(spread if np.ptp(values) else 0.0)
+        return np.array(spreads)
 
     def errors(self, predictions: np.ndarray, truth: np.ndarray) -> np.ndarray:
-        """1 for a wrong class, and a number's squared error."""
-        return np.where(self.categorical, predictions != truth, (predictions - truth) ** 2)
+        """1 for a wrong class, and a number's squared error: on a circle, by the shorter way round."""
+        differences = predictions - truth
+        for k, period in self.periods.items():
+            differences[:, k] = (differences[:, k] + period / 2) % period - period / 2
+        return np.where(self.categorical, differences != 0, differences**2)
+
+
+def variance_on_circle(values: np.ndarray, period: float) -> float:
+    """The least mean squared arc to any one point. That is the least variance of any way to cut the circle open.
+
+    >>> variance_on_circle(np.array([350.0, 10.0]), 360)
+    100.0
+    """
+    line = np.sort(values % period)
+    line -= line.mean()
+    moved = np.arange(len(line)) / len(line)  # the share that each cut moves on by a turn
+    below = (np.cumsum(line) - line) / len(line)
+    cut = np.argmin(2 * below + period * moved * (1 - moved))
+    line[:cut] += period
+    return float(line.var())
 
 
 class Tally:
@@ -37,23 +62,32 @@ class Tally:
     def __init__(self, scored: ScoredFactors) -> None:
         self._scored = scored
         self._errors = np.zeros(len(scored.factors))
+        self._arcs = dict.fromkeys(scored.periods, 0.0)
         self._count = self._all_right = 0
 
     def add(self, errors: np.ndarray) -> None:
         self._count += len(errors)
         self._errors += errors.sum(axis=0)
         self._all_right += int((errors[:, self._scored.categorical] == 0).all(axis=1).sum())
+        for position in self._arcs:
+            self._arcs[position] += np.sqrt(errors[:, position]).sum()
 
     def rows(
-        self, template: Row, variance: np.ndarray, failures: Mapping[str, str], notes: Mapping[str, str]
+        self,
+        template: Row,
+        variance: np.ndarray,
+        failures: Mapping[str, str],
+        notes: Mapping[str, list[str]],
     ) -> list[Row]:
         """A row for each factor and metric, then the means. `template` names the mode, readout and subset."""
         template = template._replace(n_items=self._count)
-        members: dict[str, list[Row]] = {"accuracy": [], "r2": [], "r2_grid": []}
+        members: dict[str, list[Row]] = {"accuracy": [], "r2": [], "r2_grid": [], "angular_error": []}
         for position, factor in enumerate(self._scored.factors):
             name = factor.name
             for metric, value in self._values(position, variance[position]).items():
-                row = template._replace(factor=name, metric=metric, value=value, note=notes.get(name, ""))
+                row = template._replace(
+                    factor=name, metric=metric, value=value, note=joined(notes.get(name, ()))
+                )
                 if name in failures or not np.isfinite(self._errors[position]):
                     cause = failures.get(name, "a prediction is not finite")
                     row = row._replace(value=None, status="failed", note=f"{name}: {cause}")
@@ -66,7 +100,7 @@ class Tally:
                 factor=factor.name,
                 metric="accuracy" if factor.categorical else "r2",
                 status="undefined",
-                note=f"{factor.name} takes one value in all the data, and is left out of the means",
+                note=f"{factor.name} {LEFT_OUT}",
             )
             for factor in self._scored.left_out
         ]
@@ -80,16 +114,21 @@ class Tally:
         if self._scored.categorical[position]:
             return {"accuracy": float((self._count - self._errors[position]) / self._count)}
         error = self._errors[position] / self._count
-        return {
+        values = {
             "r2": float(1 - error / variance) if variance else None,
             "r2_grid": float(1 - error / self._scored.grid_variance[position]),
         }
+        if period := self._scored.periods.get(position):
+            values["angular_error"] = float(360 * self._arcs[position] / self._count / period)
+        return values
 
 
 def _mean(rows: list[Row]) -> Row:
-    """No mean skips a factor: it is failed or undefined if any of them is."""
+    """No mean skips a factor: it is failed or undefined if any of them is, and has the caveats of all."""
     for status in ("failed", "undefined"):
         if causes := [row.note for row in rows if row.status == status]:
             return rows[0]._replace(factor="mean", value=None, status=status, note="; ".join(causes))
     values = [row.value for row in rows if row.value is not None]
-    return rows[0]._replace(factor="mean", value=float(np.mean(values)), note="")
+    return rows[0]._replace(
+        factor="mean", value=float(np.mean(values)), note=joined(row.note for row in rows)
+    )

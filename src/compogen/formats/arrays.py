@@ -1,4 +1,4 @@
-"""The arrays in an .npy, .npz, safetensors or HDF5 file. Only headers are read until rows are asked for."""
+"""The arrays in an .npy, .npz, safetensors, HDF5 or MATLAB file. Only headers are read until rows are asked for."""
 
 import contextlib
 import functools
@@ -19,9 +19,10 @@ import numpy as np
 
 from compogen.errors import InputError, import_extra
 from compogen.formats.files import PICKLE, reading, signature_of
+from compogen.formats.matlab import read_matlab
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
-ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors", *HDF5_SUFFIXES)
+ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors", ".mat", *HDF5_SUFFIXES)
 MAX_WHOLE_BYTES = 2**31
 BLOCK_BYTES = 2**24
 ZIP_HEADER = struct.Struct("<26xHH")
@@ -72,6 +73,8 @@ def read_arrays(path: Path) -> dict[str, StoredArray]:
             arrays = list(_npz_arrays(path))
         elif start.startswith(b"\x93NUMPY"):
             arrays = [_npy_array(path, path.stem, lambda: path.open("rb"), 0, path.stat().st_size)]
+        elif start.startswith(b"MATLAB") or suffix == ".mat":
+            arrays = [_held(path, *named) for named in read_matlab(path, MAX_WHOLE_BYTES)]
         elif start.startswith(b"\x89HDF") or suffix in HDF5_SUFFIXES:
             arrays = _hdf5_arrays(path)
         else:
@@ -216,6 +219,12 @@ def _hdf5_arrays(path: Path) -> list[StoredArray]:
     with h5py.File(path, "r") as file:
         file.visititems(collect)
         if (names := file.attrs.get("factor_names")) is not None:
-            names = np.atleast_1d(names)
-            arrays.append(StoredArray(path, "factor_names", names.shape, names.dtype, lambda: iter([names])))
+            arrays.append(_held(path, "factor_names", np.atleast_1d(names)))
     return arrays
+
+
+def _held(path: Path, key: str, array: np.ndarray) -> StoredArray:
+    def blocks() -> Iterator[np.ndarray]:
+        return (array[rows] for rows in chunks(len(array), array[:1].nbytes))
+
+    return StoredArray(path, key, array.shape, array.dtype, blocks)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from compogen.errors import InputError, describe_error
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls")
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", *JSON_SUFFIXES)
 PICKLE_SUFFIXES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".bin", ".joblib")
 PICKLE = "a pickle, which could run code when it is opened: save it with numpy.save, or as CSV"
 REFUSED = {

@@ -14,6 +14,10 @@ GROUPED_BY_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+", re.ASCII)
 TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " "})
 UNNAMED = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__")
 IDENTIFIER = re.compile(r"(.*[ _])?(id|idx|index|indices)|item|row|unnamed: \d+")
+INDEX = "(index)"
+"""How the title starts that a column gets if it is pandas' index."""
+FILE_ROWS = "(row of the file)"
+"""The name of an index that only says where in its file each row is."""
 
 
 def tidy_names(names: Iterable[object]) -> list[str]:

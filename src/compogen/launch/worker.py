@@ -86,7 +86,7 @@ def _signals_held_back() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _without_main() -> Iterator[None]:
-    """A spawned process runs its parent's script again, and so would start the study anew. A worker needs none of it."""
+    """A spawned process runs its parent's script again, and so would start the study anew."""
     main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
     try:
         yield

@@ -4,6 +4,8 @@ Each uses every row that it is given, and returns a `MetricResult`; `float(resul
 """
 
 from compogen.metrics._dci import DCI, dci
+from compogen.metrics._fixed_factor import BETAVAE, FACTORVAE, betavae, factorvae
+from compogen.metrics._geometry import GEOMETRY, geometry
 from compogen.metrics._infomec import INFOMEC, infomec
 from compogen.metrics._irs import IRS, irs
 from compogen.metrics._message_gaps import BOSDIS, POSDIS, bosdis, posdis
@@ -15,8 +17,11 @@ from compogen.metrics._topsim import TOPSIM, topsim
 
 __all__ = [
     "MetricResult",
+    "betavae",
     "bosdis",
     "dci",
+    "factorvae",
+    "geometry",
     "infomec",
     "irs",
     "message_statistics",
@@ -32,6 +37,9 @@ METRICS = {
     "dci": DCI,
     "irs": IRS,
     "infomec": INFOMEC,
+    "betavae": BETAVAE,
+    "factorvae": FACTORVAE,
+    "geometry": GEOMETRY,
     "topsim": TOPSIM,
     "posdis": POSDIS,
     "bosdis": BOSDIS,

@@ -23,6 +23,8 @@ class Metric(NamedTuple):
     """Whether it takes `max_codes`."""
     by_factor: bool = True
     """Whether it looks at each factor by itself. If not, it gets the factors' indices, not their numbers."""
+    every_mode: bool = False
+    """Whether it also suits a model's wide layers. If not, it measures `latent` alone."""
     variants: Sequence[Mapping[str, Any]] = ({},)
     """It is called once with each set of options."""
 

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from compogen.models.autoencoder import reconstruction_loss
 from compogen.models.backbone import GRID_SIZE, IMAGE_SIZE, Encoder
 from compogen.models.bottleneck import full_precision
+from compogen.models.images import Shape
 from compogen.models.initialisation import scale_for_relu
 from compogen.models.model import Model
 from compogen.models.vae import perceptron
@@ -36,7 +37,7 @@ class BroadcastVAE(Model):
 
     def __init__(
         self,
-        image_shape: Sequence[int],
+        image_shape: Shape,
         *,
         mean_pixel: float,
         conv: Sequence[int],

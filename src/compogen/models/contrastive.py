@@ -15,6 +15,7 @@ from torch import Tensor
 
 from compogen.models.backbone import GRID_SIZE, IMAGE_SIZE, Encoder
 from compogen.models.bottleneck import full_precision
+from compogen.models.images import Shape
 from compogen.models.initialisation import scale_for_relu
 from compogen.models.model import Model
 from compogen.models.vae import perceptron
@@ -46,7 +47,7 @@ class Contrastive(Model):
 
     def __init__(
         self,
-        image_shape: Sequence[int],
+        image_shape: Shape,
         *,
         conv: Sequence[int],
         mlp: Sequence[int],

@@ -9,11 +9,10 @@ follows contrast with the ground, and is not learned. What is learned is a code 
     loss = Σ_k ‖decode(z_k + ε) − silhouette_k‖² + β·‖z_k‖² / 2,    ε ~ N(0, I)
 """
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
+from compogen.models.images import Shape
 from compogen.models.model import Model
 
 FAINT = 0.25
@@ -30,7 +29,7 @@ class Framed(Model):
     """Each mode joins the ground's colour, the slots' frames and their features, from left to right."""
 
     def __init__(
-        self, image_shape: Sequence[int], *, slots: int, side: int, width: int, latents: int, beta: float
+        self, image_shape: Shape, *, slots: int, side: int, width: int, latents: int, beta: float
     ) -> None:
         super().__init__(image_shape)
         self.slots, self.side, self.beta = slots, side, beta

@@ -1,4 +1,4 @@
-"""The rules that every method keeps, be it a Model or a Bottleneck, so that it is stored whole and scores truthfully."""
+"""The rules that every Model and Bottleneck keeps, so that it is stored whole and scores truthfully."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping

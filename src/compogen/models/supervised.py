@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from compogen.data.dataset import Factor
 from compogen.models.backbone import GRID_SIZE, IMAGE_SIZE, Encoder
 from compogen.models.bottleneck import full_precision
+from compogen.models.images import Shape
 from compogen.models.initialisation import scale_for_relu
 from compogen.models.model import Model
 from compogen.models.vae import perceptron
@@ -35,7 +36,7 @@ class Supervised(Model):
 
     def __init__(
         self,
-        image_shape: Sequence[int],
+        image_shape: Shape,
         *,
         factors: Sequence[Factor],
         conv: Sequence[int],

@@ -9,7 +9,7 @@ from compogen.paper.task import FAMILY_NAMES, PaperTask
 from compogen.paper.verdicts import Comparison, Finding
 from compogen.report.caveats import trouble_notes
 from compogen.report.sections import Details, Section
-from compogen.report.table import ABSENT, COLLAPSED, Cell, Table, by_seed, interval_text, number
+from compogen.report.table import ABSENT, COLLAPSED, Cell, Table, by_seed, flags, interval_text, number
 
 RULE = (
     "Each claim is a set of comparisons, paired by seed. One is supported if its whole 95% t interval meets what the "
@@ -89,8 +89,8 @@ def _signed(comparison: Comparison, value: float) -> str:
 def _effect_cells(comparison: Comparison) -> list[Cell]:
     effect, style = comparison.effect, {"scale": comparison.scale, "digits": comparison.digits}
     mean = _signed(comparison, effect.mean) if effect.n else "undefined" if effect.evaluated else ABSENT
-    flag = COLLAPSED if effect.collapsed else ""
-    return [Cell(mean + flag, hint=by_seed(effect, **style)), Cell(interval_text(effect, **style))]
+    shown = Cell(mean + flags(effect), hint=by_seed(effect, **style), notes=effect.notes)
+    return [shown, Cell(interval_text(effect, **style))]
 
 
 def _comparison_row(comparison: Comparison) -> list[Cell]:

@@ -78,7 +78,7 @@ def table_3(task: PaperTask) -> Table | None:
     for (name, arm), readout in product(oracles.items(), PAPER_READOUTS):
         samples = [task.score(arm, score, "latent", readout, n_labels=n_labels) for score in scores]
         if any(sample.evaluated for sample in samples):
-            *ours, seeds = spread_cells(samples)
+            *ours, seeds = spread_cells(task, samples)
             printed = [] if mismatch else [Cell(text, style="paper") for text in TABLE_3[name, readout]]
             rows.append([Cell(name), Cell(READOUT_LABELS[readout]), *ours, *printed, seeds])
     if not rows:
@@ -113,7 +113,7 @@ def table_4(task: PaperTask) -> Table | None:
         ]
         if any(sample.evaluated for sample in samples):
             names = [Cell(name_of(arm, family)), Cell(mode), Cell(READOUT_LABELS[readout])]
-            rows.append([*names, *[Cell("ours")] * beside, *spread_cells(samples)])
+            rows.append([*names, *[Cell("ours")] * beside, *spread_cells(task, samples)])
             if not mismatches[family]:
                 source, printed = Cell("paper", style="paper"), _printed_cells(family, mode, readout)
                 rows.append([*names, source, *printed, Cell(ABSENT, style="paper")])

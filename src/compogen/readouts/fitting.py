@@ -1,5 +1,6 @@
 """Fit one kind of readout to every factor at once, and predict with several fits at once."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,6 +20,8 @@ class Target:
     values: np.ndarray
     categorical: bool
     levels: Sequence[str] | None = None
+    period: float | None = None
+    """Of numbers that lie on a circle. Their sine and cosine are regressed, and the angle is read from the two."""
 
 
 @dataclass
@@ -26,17 +29,21 @@ class Fitted:
     """A readout for each of several targets."""
 
     readout: Readout
-    names: list[str]
+    targets: Sequence[Target]
     n_features: int
     failures: dict[str, str] = field(default_factory=dict)
     """Why a target has no readout."""
-    notes: dict[str, str] = field(default_factory=dict)
-    """The caveat on a target's readout. It does not name the target."""
+    notes: dict[str, list[str]] = field(default_factory=dict)
+    """The caveats on a target's readout, each a sentence that can stand alone."""
     constants: dict[str, float] = field(default_factory=dict)
     """The prediction for a target where there was nothing to learn."""
     problems: list[Problem] = field(default_factory=list)
     """The other targets, in the order of the model's outputs."""
     model: Any = None
+
+    @property
+    def names(self) -> list[str]:
+        return [target.name for target in self.targets]
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """One column per target, of class indices or numbers; NaN for a target that failed."""
@@ -51,15 +58,32 @@ class Fitted:
         return shares
 
     def _decode(self, scores: np.ndarray) -> np.ndarray:
-        predictions = np.full((len(scores), len(self.names)), np.nan)
-        for name, constant in self.constants.items():
-            predictions[:, self.names.index(name)] = constant
-        start = 0
+        outputs, start = defaultdict(list), 0
         for problem in self.problems:
-            own = scores[:, start : start + problem.n_outputs]
-            predictions[:, self.names.index(problem.name)] = problem.decode(own)
+            outputs[problem.name].append(problem.decode(scores[:, start : start + problem.n_outputs]))
             start += problem.n_outputs
+        predictions = np.empty((len(scores), len(self.targets)))
+        for column, target in enumerate(self.targets):
+            own = outputs.get(target.name)
+            predictions[:, column] = _value(target, own) if own else self.constants.get(target.name, np.nan)
         return predictions
+
+
+def _problems(target: Target, values: np.ndarray) -> list[Problem]:
+    if target.categorical or target.period is None:
+        return [Problem.encode(target.name, values, categorical=target.categorical)]
+    angles = 2 * np.pi * values / target.period
+    return [
+        Problem.encode(target.name, part(angles).round(12), categorical=False) for part in (np.sin, np.cos)
+    ]
+
+
+def _value(target: Target, outputs: Sequence[Any]) -> Any:
+    """From what was predicted for each of the target's problems."""
+    if target.categorical or target.period is None:
+        return outputs[0]
+    lowest = -target.period / 2 if target.values.min() < 0 else 0
+    return (np.arctan2(*outputs) / (2 * np.pi) * target.period - lowest) % target.period + lowest
 
 
 def fit(kind: str, features: np.ndarray, targets: Sequence[Target]) -> Fitted:
@@ -72,28 +96,28 @@ def fit(kind: str, features: np.ndarray, targets: Sequence[Target]) -> Fitted:
     >>> fit("linear", features, targets).predict(np.array([[1.0], [30.0]])).round(6).tolist()
     [[2.0, 0.0], [60.0, 1.0]]
     """
-    fitted = Fitted(READOUTS[kind], [target.name for target in targets], features.shape[1])
+    fitted = Fitted(READOUTS[kind], targets, features.shape[1])
     varying = np.flatnonzero((features != features[0]).any(axis=0))
 
     problems = []
     for target in targets:
         values = np.asarray(target.values, dtype=np.float64)
-        if note := _describe_scarce_labels(target, values):
-            fitted.notes[target.name] = note
+        if scarcities := _scarce_labels(target, values):
+            fitted.notes[target.name] = [f"{target.name}: {note}" for note in scarcities]
         if (values == values[0]).all():
             fitted.constants[target.name] = float(values[0])
             continue
-        problem = Problem.encode(target.name, values, categorical=target.categorical)
+        own = _problems(target, values)
         if varying.size:
-            problems.append(problem)
+            problems += own
         else:
-            fitted.constants[target.name] = problem.best_guess()
+            fitted.constants[target.name] = _value(target, [problem.best_guess() for problem in own])
 
     if problems:
         fitted.model, failures, caveats = fitted.readout.solve(features, varying, problems)
         fitted.failures |= failures
-        for name, caveat in caveats.items():
-            fitted.notes[name] = "; ".join(filter(None, [fitted.notes.get(name), caveat]))
+        for name, own_caveats in caveats.items():
+            fitted.notes.setdefault(name, []).extend(own_caveats)
     fitted.problems = [problem for problem in problems if problem.name not in fitted.failures]
     return fitted
 
@@ -111,10 +135,10 @@ def predict_all(fitted: Sequence[Fitted], features: np.ndarray) -> list[np.ndarr
     return [each._decode(scores.get(index, nothing)) for index, each in enumerate(fitted)]
 
 
-def _describe_scarce_labels(target: Target, values: np.ndarray) -> str:
+def _scarce_labels(target: Target, values: np.ndarray) -> list[str]:
     """The same words for every readout, so that a caller can warn once."""
     if not target.categorical:
-        return "all labelled items have the same value" if (values == values[0]).all() else ""
+        return ["all labelled items have the same value"] if (values == values[0]).all() else []
     indices, counts = np.unique(values.astype(np.int64), return_counts=True)
     absent = np.setdiff1d(np.arange(0 if target.levels is None else len(target.levels)), indices)
 
@@ -130,4 +154,4 @@ def _describe_scarce_labels(target: Target, values: np.ndarray) -> str:
         parts.append(f"{classes(indices[counts < FOLDS])} fewer than {FOLDS} labelled items")
     if absent.size:
         parts.append(f"{classes(absent)} no labelled item, and cannot be predicted")
-    return "; ".join(parts)
+    return parts

@@ -58,7 +58,7 @@ def solve_on_axes(
     weights = np.zeros((features.shape[1], on_varying.shape[1]))
     weights[varying] = on_varying
     intercepts = np.concatenate([each.intercepts for each in solved]) - axes.mean @ on_varying
-    caveats = {problems[k].name: "; ".join(each.caveats) for k, each in fits.items() if each.caveats}
+    caveats = {problems[k].name: each.caveats for k, each in fits.items() if each.caveats}
     return Solution(AffineMap(weights, intercepts), failures, caveats)
 
 

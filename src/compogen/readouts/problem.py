@@ -62,7 +62,7 @@ class Solution(NamedTuple):
     model: Any
     """Its outputs are those of each problem that did not fail, in turn."""
     failures: dict[str, str]
-    caveats: dict[str, str]
+    caveats: dict[str, list[str]]
 
 
 class Readout(NamedTuple):

@@ -14,7 +14,7 @@ WIDE_ALPHAS = np.logspace(3, -12, 61)
 COSTLY = 0.05
 """The cross-validated accuracy or R² that a penalty off the grid must gain, to be worth a caveat."""
 HELD_BACK = (
-    "`linear` is held back by its grid of penalties, which does not suit these features' units; use `probe`"
+    "`linear` is held back by its grid of penalties, which does not suit these features' units: use `probe`"
 )
 _WELL_CONDITIONED = 1e-5
 

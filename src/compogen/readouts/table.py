@@ -3,8 +3,15 @@
 from compogen.readouts import gbt, linear, probe
 
 READOUTS = {
-    "linear": linear.READOUT,
     "probe": probe.READOUT,
+    "linear": linear.READOUT,
     "gbt": gbt.READOUT,
 }
-SCORE_LABELS = {"accuracy": "accuracy", "r2": "R²", "exact_match": "exact match", "r2_grid": "grid R²"}
+"""The first that a run has is the one that its figures show."""
+SCORE_LABELS = {
+    "angular_error": "angular error",
+    "accuracy": "accuracy",
+    "r2": "R²",
+    "exact_match": "exact match",
+    "r2_grid": "grid R²",
+}

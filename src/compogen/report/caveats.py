@@ -17,10 +17,7 @@ def sample_notes(task: Task, arms: Sequence[Arm]) -> list[str]:
     """Says so if the headline's subset was only sampled."""
     total = (task.summary or {}).get(f"n_{task.subset}")
     scored = [arm for arm in arms if arm.score_keys]
-    limits = [
-        limit for arm in scored if (limit := arm.run.evaluate.max_items) and (total is None or limit < total)
-    ]
-    if not limits or task.subset == "labelled":
+    if not (limits := [arm.sampled for arm in scored if arm.sampled]):
         return []
     sizes = " or ".join(f"{limit:,}" for limit in sorted(set(limits)))
     which = "Scores" if len(limits) == len(scored) else "Some scores"
@@ -29,7 +26,9 @@ def sample_notes(task: Task, arms: Sequence[Arm]) -> list[str]:
 
 
 def trouble(trial: Trial) -> str | None:
-    """One of `failed`, `unfinished` and `collapsed`; or None, for a run that ended well."""
+    """One of `damaged`, `failed`, `unfinished` and `collapsed`; or None, for a run that ended well."""
+    if trial.damage:
+        return "damaged"
     if trial.status.state != "done":
         return "failed" if trial.status.state == "failed" else "unfinished"
     return "collapsed" if trial.collapse() else None
@@ -37,6 +36,8 @@ def trouble(trial: Trial) -> str | None:
 
 def trouble_detail(trial: Trial) -> str:
     status = trial.status
+    if trial.damage:
+        return trial.damage[0]
     if status.state == "failed":
         return status.cause or "no cause was recorded"
     if status.state == "done":

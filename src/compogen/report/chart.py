@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from compogen.report.stats import Sample
+from compogen.report.table import footnotes
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Each has its own marker as well.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -83,6 +84,20 @@ Mark = Series | Scatter | Curve
 
 
 @dataclass(frozen=True)
+class Grid:
+    """Shaded cells, from 0 to `darkest`. The first row is at the top, and a cell of None stays empty."""
+
+    values: Sequence[Sequence[float | None]]
+    rows: Sequence[str]
+    columns: Sequence[str]
+    darkest: float
+    unit: str
+    outlined: Sequence[Sequence[bool]] = ()
+    spelt: bool = False
+    """Whether the cells show their values too."""
+
+
+@dataclass(frozen=True)
 class Panel:
     marks: Sequence[Mark]
     title: str = ""
@@ -90,6 +105,8 @@ class Panel:
     y_label: str = ""
     ticks: dict[float, str] = field(default_factory=dict)
     """The positions' labels, where they are not plain numbers."""
+    grid: Grid | None = None
+    """In place of marks."""
 
 
 Panels = Sequence[Sequence[Panel]]
@@ -122,6 +139,18 @@ class Chart:
     values: Literal["score", "correlation", "free"] = "score"
     sideways: bool = False
     """Positions run down the side, which suits long names, and values along the bottom."""
+
+    def own_notes(self) -> list[str]:
+        return [*self.notes, *self.footnotes()]
+
+    def footnotes(self) -> list[str]:
+        """The caveats on the numbers that it draws."""
+        return footnotes(
+            (self.panels[0][0].ticks[at] if self.sideways else mark.label, note)
+            for mark in self.marks()
+            for at, sample in (mark.points if isinstance(mark, Series) else enumerate(mark.samples()))
+            for note in sample.notes
+        )
 
     def marks(self) -> list[Mark]:
         return [mark for row in self.panels for panel in row for mark in panel.marks if mark]

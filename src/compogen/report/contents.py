@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from compogen.methods import METHODS
 from compogen.metrics import METRICS
 from compogen.readouts import READOUTS
-from compogen.report import breakdown, headline, overview, provenance
+from compogen.report import breakdown, failures, headline, overview, provenance
 from compogen.report.caveats import trouble
 from compogen.report.labels import KINDS, counted, listing
 from compogen.report.matrices import heatmaps
@@ -23,6 +23,7 @@ MOST_DRAWN_TASKS = 8
 MOST_ROWS = 40
 MOST_PANELS = 5
 MOST_PICTURED = 6
+MOST_DIAGNOSED = 4
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,8 @@ def _task_chapter(task: Task, *, drawn: bool) -> Section:
         "Headline scores",
         _HEADLINE,
         headline.headline_table(task, task.arms),
+        headline.angle_table(task, listed),
+        Details("Each mode of the controls", headline.control_table(task, listed), unlisted),
         Details("Scores for harder splits", variants, unlisted, shut=task.has_random_split),
         Details("Differences, paired by seed", differences, shut=not headline.is_comparison(task)),
         Details("Each factor", *breakdown.factor_tables(task, listed), unlisted),
@@ -124,6 +127,7 @@ def _task_chapter(task: Task, *, drawn: bool) -> Section:
     matrices = list(filter(None, map(heatmaps, measured)))
     curves, losses = overview.learning_curves(task, trained), provenance.reconstruction_table(task)
     sections = [
+        section("failures", "Where it fails", *_failures(task, listed)),
         section("modes", "By mode", overview.by_mode(task, listed), unlisted),
         section("labels", "By label count", overview.by_labels(task, panels), unpanelled),
         section("steps", "By training step", overview.by_step(task, stepped), unstepped),
@@ -132,6 +136,38 @@ def _task_chapter(task: Task, *, drawn: bool) -> Section:
         section("samples", "What the models see and say", *map(gallery, trained), unpictured),
     ]
     return Section(task.slug, task.title, scores, *sections, split)
+
+
+def _failures(task: Task, arms: Sequence[Arm]) -> list[object]:
+    found = {arm: one for arm in arms if (one := failures.diagnosed(task, arm))}
+    models = [arm for arm in found if not arm.is_control] or list(found)[:1]
+    # A user's own model is what the reader came for.
+    own = [arm for arm in models if arm.run.model.digest][:MOST_DIAGNOSED]
+    others = some_of_each_model(
+        [arm for arm in reversed(models) if arm not in own], MOST_DIAGNOSED - len(own)
+    )
+    shown = sorted((found[arm] for arm in (*own, *others)), key=lambda one: -task.standing(one.arm, one.mode))
+    pictured = [
+        Details(
+            one.name,
+            failures.error_maps(task, one, number),
+            failures.confusions(task, one, number),
+            failures.worst_items(one),
+            shut=number > 1,
+        )
+        for number, one in enumerate(shown, 1)
+    ]
+    note = "Each model is shown with its best mode."
+    if len(shown) < len(models):
+        note += (
+            f" {len(shown)} of the {len(models)} have pictures here, and `compogen.plots` draws any other's."
+        )
+    return [
+        note,
+        failures.gap_table(task, list(found.values())),
+        failures.by_distance(task, shown),
+        *pictured,
+    ]
 
 
 _HEADLINE = (
@@ -148,7 +184,7 @@ _MATRICES = (
 def _runs_chapter(tasks: Sequence[Task]) -> Section:
     warned = Counter(warning for task in tasks for trial in task.trials for warning in trial.status.warnings)
     warnings = [f"{counted(count, 'run')} warned: {warning}" for warning, count in warned.most_common(10)]
-    troubled = provenance.trouble_table(tasks, ("failed", "collapsed"))
+    troubled = provenance.trouble_table(tasks, ("failed", "damaged", "collapsed"))
     unfinished = Details("Still to finish", provenance.trouble_table(tasks, ("unfinished",)))
     settings = (
         Details(task.title, provenance.settings_table(task), provenance.run_table(task)) for task in tasks

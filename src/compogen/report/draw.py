@@ -1,5 +1,6 @@
 """Lays a `Chart` out, and turns it into files."""
 
+import contextlib
 import io
 import math
 import textwrap
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from compogen.errors import CompogenWarning
-from compogen.report import panels
+from compogen.report import grids, panels
 from compogen.report.chart import GREY, Chart, Curve, Series
 from compogen.report.labels import one_line, shortened
 
@@ -42,10 +43,22 @@ _MOST_SVG_POINTS = 400
 """More are drawn as pixels, or the page of a large study would run to tens of megabytes."""
 
 
+class _Figure(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook shows only pyplot's figures by itself."""
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png", dpi=110)
+        return buffer.getvalue()
+
+
+def own_style() -> contextlib.AbstractContextManager[None]:
+    return matplotlib.style.context(["default", _SETTINGS])
+
+
 def render(chart: Chart, formats: Sequence[str]) -> tuple[tuple[float, float], dict[str, bytes]]:
     """The figure's size in inches, and the figure in each format, whatever the user's matplotlib settings."""
     files = {}
-    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings(record=True) as caught:
+    with own_style(), warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "Glyph")
         figure = build(chart)
         crowded = [
@@ -74,13 +87,28 @@ def build(chart: Chart) -> Figure:
     entry_width = 0.6 + _CHARACTER_INCHES * max((len(shortened(label)) for label in entries), default=0)
     legend_rows = math.ceil(len(entries) / max(1, int(total_width / entry_width))) or 1
 
-    figure = Figure(figsize=(total_width, 0.75 + 0.19 * legend_rows + n_rows * height), layout="constrained")
+    # The caveats are drawn too, since a figure may go on without its caption.
+    lines = [*chart.footnotes(), chart.footer]
+    footer = "\n".join(_wrapped(one_line(line), 1.2 * total_width) for line in lines)
+    total_height = 0.62 + 0.13 * len(footer.splitlines()) + 0.19 * legend_rows + n_rows * height
+
+    figure = _Figure(figsize=(total_width, total_height), layout="constrained")
     grid = figure.add_gridspec(n_rows, n_columns)
+    shading = None
     for index, row in enumerate(chart.panels):
         for column, panel in enumerate(row):
             axes = figure.add_subplot(grid[index, column], title=_wrapped(shortened(panel.title), width))
-            panels.draw_panel(axes, chart, panel, panels.value_limits(chart, row, panel), first=column == 0)
-    figure.supxlabel(_wrapped(one_line(chart.footer), total_width), x=0.98, ha="right", size=7, color=GREY)
+            if panel.grid:
+                shading = grids.draw_grid(axes, panel, panel.grid), panel.grid.unit
+            else:
+                panels.draw_panel(
+                    axes, chart, panel, panels.value_limits(chart, row, panel), first=column == 0
+                )
+    figure.supxlabel(footer, x=0.98, ha="right", size=7, color=GREY)
+    if shading:
+        figure.colorbar(shading[0], ax=figure.axes, label=shading[1], shrink=min(1, 1.2 / n_rows), aspect=25)
+    if not entries:
+        return figure
 
     # A legend passes over labels that start with an underscore, so the names are filled in afterwards.
     columns = math.ceil(len(entries) / legend_rows) or 1
@@ -94,6 +122,9 @@ def build(chart: Chart) -> Figure:
 
 def _panel_inches(chart: Chart, n_columns: int) -> tuple[float, float, float]:
     """The left margin, and a panel's width and height."""
+    if grid := chart.panels[0][0].grid:
+        side = min(4.2, max(2.3, 0.7 + 0.27 * len(grid.rows))) if grid.spelt else 2.3
+        return 0.9, side, side - 0.2
     if not chart.sideways:
         return 0.5, min(3.42, max(1.85, 8.4 / n_columns)), 2.0
     names = [shortened(name) for name in chart.panels[0][0].ticks.values()]
@@ -112,6 +143,8 @@ def _legend_entries(chart: Chart) -> dict[str, Line2D]:
         look = {"color": mark.style.colour} if isinstance(mark, Curve) else panels.marker_look(mark.style, 5)
         look["linestyle"] = mark.style.dash if is_line else ""
         entries[mark.label] = Line2D([], [], lw=1.3, **look)
+    if any(panel.grid and any(map(any, panel.grid.outlined)) for row in chart.panels for panel in row):
+        entries["held out"] = Line2D([], [], color=grids.OUTLINE, lw=1.6)
     samples = [sample for mark in chart.marks() for sample in mark.samples()]
     if any(sample.collapsed & sample.values.keys() for sample in samples):
         entries["collapsed run"] = Line2D([], [], linestyle="", **panels.COLLAPSED_LOOK)

@@ -29,6 +29,8 @@ _LATEX = str.maketrans(
         "’": "'",
         "²": r"\textsuperscript{2}",
         "…": r"\dots{}",
+        "‡": r"\textsuperscript{\ddag}",
+        "°": r"\textdegree{}",
         "†": r"\textsuperscript{\dag}",
     }
 )
@@ -92,7 +94,7 @@ def latex_figure(chart: Chart, path: str) -> str:
         r"\begin{figure}",
         r"\centering",
         rf"\includegraphics[width=\linewidth,height=0.75\textheight,keepaspectratio]{{{path}}}",
-        rf"\caption{{{_caption(chart.title, [chart.caption, *chart.notes, *chart.caveats])}}}",
+        rf"\caption{{{_caption(chart.title, [chart.caption, *chart.own_notes(), *chart.caveats])}}}",
         rf"\label{{fig:{chart.name}}}",
         r"\end{figure}",
     ]

@@ -18,7 +18,7 @@ from compogen.report.rows import (
 from compogen.report.runs import Arm, Task
 from compogen.report.split_map import split_notes
 from compogen.report.stats import Sample
-from compogen.report.table import ABSENT, COLLAPSED, Cell, Table, by_seed, interval_text, number
+from compogen.report.table import ABSENT, Cell, Table, by_seed, flags, interval_text, number
 
 MOST_DOTTED_ARMS = 60
 
@@ -54,11 +54,10 @@ def headline_table(task: Task, arms: Sequence[Arm]) -> Table:
         if not arm.modes:
             absent = [Cell(ABSENT, style="absent")] * len(columns)
             rows.append([name_cell(arm), _unscored_cell(arm), *absent, Cell("0")])
-        for mode in arm.modes:
+        for mode in task.leading_modes(arm):
             samples = samples_of(arm, mode, columns)
-            rows.append(
-                [name_cell(arm), Cell(mode), *spread_cells(samples, dots=len(arms) <= MOST_DOTTED_ARMS)]
-            )
+            cells = spread_cells(task, samples, dots=len(arms) <= MOST_DOTTED_ARMS)
+            rows.append([name_cell(arm), Cell(mode), *cells])
             if not all(sample.evaluated for sample in samples):
                 elsewhere.append(arm.label)
             keys = [key._replace(mode=mode) for key in columns.values()]
@@ -66,6 +65,8 @@ def headline_table(task: Task, arms: Sequence[Arm]) -> Table:
     notes = [scores_note(task), *caveats(task, task.arms), *undefined_notes(reasons)]
     if task.subset != "test":
         notes.insert(1, f"No test items were scored: these are the scores of {task.subset} items.")
+    if any(task.leading_modes(arm) != arm.modes for arm in arms):
+        notes.append("A control stands with its best mode.")
     if elsewhere:
         notes.append(
             f"{ABSENT}: not scored with this readout, label count and subset ({listing(elsewhere, most=4)})."
@@ -87,6 +88,26 @@ def variant_table(task: Task, arms: Sequence[Arm]) -> Table | None:
     return spread_table(task, arms, "variants", title, _columns(task, scores), *notes)
 
 
+def control_table(task: Task, arms: Sequence[Arm]) -> Table | None:
+    controls = [arm for arm in arms if task.leading_modes(arm) != arm.modes]
+    title = f"the controls' modes, {task.subset} items, {labels_text(task)}"
+    return spread_table(task, controls, "controls", title, _columns(task, task.scores), scores_note(task))
+
+
+def angle_table(task: Task, arms: Sequence[Arm]) -> Table | None:
+    columns = {
+        f"{READOUT_LABELS[readout]}, {factor}": task.key("angular_error", None, readout)._replace(
+            factor=factor
+        )
+        for readout in task.labels
+        for factor, _ in task.arms[0].run.data.circular or ()
+        if task.varying.get(factor) == "r2"
+    }
+    title = f"mean angular error, {task.subset} items, {labels_text(task)}"
+    note = f"{SPREAD}, in degrees. Lower is better, and a random guess gives 90."
+    return spread_table(task, arms, "angles", title, columns, note, scale=1)
+
+
 def is_comparison(task: Task) -> bool:
     """Whether a user's own model stands beside another, with seeds enough for an interval."""
     repeated = [arm for arm in task.models if len(arm.trials) > 1]
@@ -96,7 +117,9 @@ def is_comparison(task: Task) -> bool:
 def difference_table(task: Task, arms: Sequence[Arm]) -> Table | None:
     """Every row of the headline less the leading model's, seed by seed."""
     columns = _columns(task, task.scores)
-    samples = {(arm, mode): samples_of(arm, mode, columns) for arm in arms for mode in arm.modes}
+    samples = {
+        (arm, mode): samples_of(arm, mode, columns) for arm in arms for mode in task.leading_modes(arm)
+    }
     first_readout = {
         entry: own[: len(task.scores)]
         for entry, own in samples.items()
@@ -122,8 +145,9 @@ def difference_table(task: Task, arms: Sequence[Arm]) -> Table | None:
         "Each row less that model, in points, within each seed that both have: the mean and, from two seeds, its "
         "95% t interval. That model was picked for having the highest scores, which flatters its lead a little."
     )
+    notes = [note, *["Scores on different samples of the items are not paired."] * task.mixes_samples]
     header = ["model", "mode", *columns, "paired seeds"]
-    return Table(f"differences-{task.slug}", title, header, rows, [note], 2, caveats(task, task.arms))
+    return Table(f"differences-{task.slug}", title, header, rows, notes, 2, caveats(task, task.arms))
 
 
 def _difference_cell(difference: Sample, seeds: int) -> Cell:
@@ -134,4 +158,4 @@ def _difference_cell(difference: Sample, seeds: int) -> Cell:
         words.append(interval_text(difference))
     if difference.n != seeds:
         words.append(f"(n={difference.n})")
-    return Cell(" ".join(words) + COLLAPSED * bool(difference.collapsed), hint=by_seed(difference))
+    return Cell(" ".join(words) + flags(difference), hint=by_seed(difference), notes=difference.notes)

@@ -78,13 +78,17 @@ def arm_labels(runs: Sequence[Run]) -> list[str]:
             words.append(f"{own['models.length']}×{own['models.vocabulary']}")
             keys = [key for key in keys if key not in size]
         words += [setting_text(key, own[key]) for key in keys if key in own and key != "models.origin"]
-        labels.append(" ".join(words + ["(trained on another split)"] * bool(run.origin)))
+        remarks = {
+            "(supervised)": run.model.supervised and run.model.name != "supervised",
+            "(trained on another split)": run.origin,
+        }
+        labels.append(" ".join(words + [remark for remark, holds in remarks.items() if holds]))
     return _told_apart(labels, (run.group[:6] for run in runs))
 
 
 def _telling_keys(group: Sequence[dict[str, Any]]) -> list[str]:
     """The keys that each tell more of these settings apart than the keys before them do."""
-    keys = list(dict.fromkeys(key for settings in group for key in settings))
+    keys = list(dict.fromkeys(key for settings in group for key in settings if key != "models.supervised"))
     # Short and familiar settings get the first chance.
     keys.sort(key=lambda key: (not key.startswith("models."), key == "models.architecture"))
     keys.sort(key=lambda key: key not in ("models.beta", "models.length", "models.vocabulary", "train.steps"))
@@ -102,7 +106,9 @@ def task_titles(data: Sequence[Data]) -> list[str]:
     def detail(one: Data) -> str:
         parts = [f"data {one.fingerprint[:8]}"]
         parts += [f"split file {one.split_digest[:8]}"] if one.split_digest else []
-        parts += [f"categorical: {', '.join(one.categorical)}"] if one.categorical else []
+        for role, names in one.roles:
+            names = [names] if isinstance(names, str) else dict(names or ()) if role == "circular" else names
+            parts += [f"{role}: {', '.join(names)}"] if names else []
         return "; ".join(parts)
 
     return _told_apart([f"{one.name}, split {one.split}" for one in data], map(detail, data))

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from compogen.metrics import METRICS
 from compogen.report.caveats import undefined_notes
 from compogen.report.labels import METRIC_LABELS, counted, mode_order
-from compogen.report.rows import SPREAD, name_cell
+from compogen.report.rows import SPREAD, basis_cell, name_cell
 from compogen.report.runs import SUBSETS, Arm, Key, Task
 from compogen.report.table import Cell, Table, spread_cell
 
-_DIGITS = {"distinct_messages": 0, "length": 2, "entropy": 2}
+_DIGITS = {"distinct_messages": 0, "length": 2, "entropy": 2, "factor_rank": 1}
 
 
 def metric_tables(task: Task, arms: Sequence[Arm], *, brief: bool = False) -> list[Table]:
@@ -41,12 +41,15 @@ def _table(task: Task, arms: Sequence[Arm], topic: str, names: list[str], brief:
         for mode, subset in places:
             wanted = [Key(metric, mode, subset=subset) for metric in metrics]
             samples = list(map(arm.sample, wanted))
-            if seeds := max(len(sample.evaluated) for sample in samples):
+            most = max(samples, key=lambda sample: len(sample.evaluated))
+            if seeds := len(most.evaluated):
                 cells = [
                     spread_cell(sample, seeds=seeds, scale=1, digits=_DIGITS.get(metric, 3))
                     for metric, sample in zip(metrics, samples, strict=True)
                 ]
-                rows.append([name_cell(arm), Cell(mode or ""), Cell(subset or ""), *cells, Cell(str(seeds))])
+                rows.append(
+                    [name_cell(arm), Cell(mode or ""), Cell(subset or ""), *cells, basis_cell(task, most)]
+                )
             reasons += [(METRIC_LABELS[key.metric], note) for key in wanted for note in arm.reasons(key)]
             sizes |= {found.n_items for key in wanted for found in arm.numbers(key).values() if found.n_items}
     note = f"{SPREAD}."

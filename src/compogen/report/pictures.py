@@ -61,7 +61,8 @@ def gallery(arm: Arm) -> Gallery | None:
     """The samples of the lowest seed that has any, whatever its scores."""
     for trial in arm.trials:
         for folder in trial.folders:
-            if samples := folder.read_samples(trial.step):
+            samples = folder.read_samples(trial.step)
+            if samples and samples.keys() & {"reconstructions", "messages"}:
                 return _gallery(arm, trial, samples)
     return None
 
@@ -71,7 +72,7 @@ def _gallery(arm: Arm, trial: Trial, samples: dict[str, np.ndarray]) -> Gallery:
     items = [
         Item(
             png_uri(image),
-            png_uri(samples["reconstructions"][index]),
+            png_uri(samples["reconstructions"][index]) if "reconstructions" in samples else "",
             ", ".join(map(_factor_text, factors, samples["factors"][index])),
             read_message(samples["messages"][index], int(samples["end_token"]))
             if "messages" in samples

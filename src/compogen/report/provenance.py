@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from compogen.report.caveats import trouble, trouble_detail
-from compogen.report.labels import setting_text
+from compogen.report.labels import listing, setting_text
 from compogen.report.rows import name_cell
 from compogen.report.runs import Task, Trial
 from compogen.report.stats import Sample
@@ -76,7 +76,7 @@ def trouble_table(tasks: Sequence[Task], kinds: Sequence[str]) -> Table | None:
         "unfinished run adds the numbers that it has; each table says how many seeds it rests on."
     )
     header = ["model", "seed", "state", "cause", "data", "run"]
-    title = f"{' and '.join(kinds).capitalize()} runs"
+    title = f"{listing(kinds).capitalize()} runs"
     return Table(None, title, header, rows, [note], 6) if rows else None
 
 
@@ -89,6 +89,7 @@ def run_table(task: Task) -> Table:
             name_cell(arm),
             Cell(trial.run.id, style="code"),
             Cell(state := trouble(trial) or "done", style=state),
+            Cell(", ".join(dict.fromkeys(trial.folders[0].devices)) or ABSENT),
             started(trial, "precision"),
             started(trial, "threads"),
             Cell(str(trial.run.seed)),
@@ -96,5 +97,5 @@ def run_table(task: Task) -> Table:
         for arm in task.arms
         for trial in arm.trials
     ]
-    header = ["model", "run", "state", "precision", "threads", "seed"]
-    return Table(None, f"{task.title}: every run", header, rows, text_columns=4)
+    header = ["model", "run", "state", "device", "precision", "threads", "seed"]
+    return Table(None, f"{task.title}: every run", header, rows, text_columns=5)

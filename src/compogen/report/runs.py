@@ -4,7 +4,9 @@ A `Trial` is one run. An `Arm` holds the trials that differ in their seed alone.
 that share their data, their split and which factors are classified: only those are compared.
 """
 
+import math
 import re
+import statistics
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -16,9 +18,11 @@ from typing import Any, NamedTuple
 from compogen.readouts import READOUTS
 from compogen.report.labels import arm_labels, arm_order, mode_order, task_titles
 from compogen.report.stats import Sample
-from compogen.spec.run import Run
+from compogen.spec.evaluation import Fit
+from compogen.spec.run import Run, pooling_keys
+from compogen.store.diagnosis import Diagnosis
 from compogen.store.folder import RunFolder
-from compogen.store.pieces import Collapse, Matrix, Piece, Row
+from compogen.store.pieces import BETWEEN_NOTES, Collapse, Matrix, Piece, Row, joined
 from compogen.store.state import Status, run_status
 
 HEADLINE_LABELS = 500
@@ -64,7 +68,7 @@ class Trial:
 
     def __init__(self, folders: Sequence[RunFolder]) -> None:
         statuses = [(run_status(folder), folder) for folder in folders]
-        statuses.sort(key=lambda entry: entry[0].state != "done")
+        statuses.sort(key=lambda entry: (entry[0].state != "done", -entry[1].run.last_step))
         self.status: Status = statuses[0][0]
         # A failure that another folder has made good is history.
         self.folders = [
@@ -79,6 +83,9 @@ class Trial:
         self._means: dict[int, dict[Key, Measurement]] = {}
         self._collapses: dict[int, Collapse | None] = {}
         self._read(self.step)
+        self.damage = (
+            [fault for folder in self.folders for fault in folder.damage()] if self._lacks_pieces else []
+        )
 
     def pieces(self, step: int) -> list[Piece]:
         return [piece for folder in self.folders for piece in folder.pieces(step)]
@@ -86,6 +93,7 @@ class Trial:
     def _read(self, step: int) -> None:
         """Thousands of runs have millions of per-factor rows, so those are read again where they are shown."""
         pieces = self.pieces(step)
+        self._lacks_pieces = len(pieces) < len(self.run.piece_names)
         rows = [row for piece in pieces for row in piece.rows]
         self.factors |= {row.factor: row.metric for row in rows if row.metric in SCORES and row.factor}
         self.factors.pop(MEAN, None)
@@ -95,6 +103,11 @@ class Trial:
     def matrices(self) -> list[Matrix]:
         found = (m for f in reversed(self.folders) for piece in f.pieces(self.step) for m in piece.matrices)
         return list({(m.metric, m.mode, m.subset, m.name): m for m in found}.values())
+
+    def diagnosis(self, fits: Iterable[Fit]) -> Diagnosis | None:
+        """That of the first of these fits that has one."""
+        found = (folder.read_diagnosis(self.step, fit.name) for fit in fits for folder in self.folders)
+        return next(filter(None, found), None)
 
     def means(self, step: int | None = None) -> dict[Key, Measurement]:
         """The numbers that belong to no single factor."""
@@ -121,6 +134,8 @@ class Arm:
     trials: list[Trial]
     """By seed."""
     label: str = ""
+    sampled: int | None = None
+    """How many of the headline's items were scored, if not all."""
 
     @property
     def run(self) -> Run:
@@ -175,7 +190,14 @@ class Arm:
         found = self.numbers(key, step)
         values = {seed: one.value for seed, one in found.items() if one.value is not None}
         collapsed = frozenset(trial.run.seed for trial in self.trials if trial.collapse(step))
-        return Sample(values, frozenset(found.keys() - values.keys()), collapsed.intersection(found))
+        notes = joined(one.note for one in found.values() if one.value is not None and key.mode)
+        return Sample(
+            values,
+            frozenset(found.keys() - values.keys()),
+            collapsed.intersection(found),
+            tuple(filter(None, notes.split(BETWEEN_NOTES))),
+            self.sampled,
+        )
 
 
 @lru_cache(maxsize=1)
@@ -220,6 +242,14 @@ class Task:
     @property
     def trials(self) -> list[Trial]:
         return [trial for arm in self.arms for trial in arm.trials]
+
+    @cached_property
+    def seeds(self) -> frozenset[int]:
+        return frozenset(trial.run.seed for trial in self.trials if trial.steps)
+
+    @cached_property
+    def mixes_samples(self) -> bool:
+        return len({arm.sampled for arm in self.arms if arm.score_keys}) > 1
 
     @property
     def dataset(self) -> str:
@@ -287,28 +317,52 @@ class Task:
         """A headline score."""
         return Key(score, mode, readout, self.labels.get(readout), self.subset)
 
+    def standing(self, arm: Arm, mode: str) -> float:
+        """The mean of the headline's scores, with the first readout that the arm has. Grid R² is never undefined."""
+        for readout in self.labels:
+            keys = [self.key("r2_grid" if score == "r2" else score, mode, readout) for score in self.scores]
+            if means := [sample.mean for sample in map(arm.sample, keys) if sample.n]:
+                return statistics.fmean(means)
+        return -math.inf
+
+    def best_mode(self, arm: Arm) -> str:
+        return max(arm.modes, key=lambda mode: self.standing(arm, mode))
+
+    def leading_modes(self, arm: Arm) -> list[str]:
+        """Beside models, a control stands with its best mode alone."""
+        return [self.best_mode(arm)] if arm.is_control and self.models and len(arm.modes) > 1 else arm.modes
+
 
 def collect(folders: Iterable[RunFolder], added_caveats: Caveats = no_caveats) -> list[Task]:
     """Read the folders. A run that is in several of them is counted once."""
+    folders = list(folders)
     copies: dict[tuple[str, int], list[RunFolder]] = defaultdict(list)
-    for folder in folders:
-        copies[_in_effect(folder.run).group, folder.run.seed].append(folder)
+    for key, folder in zip(
+        pooling_keys([_in_effect(folder.run) for folder in folders]), folders, strict=True
+    ):
+        copies[key, folder.run.seed].append(folder)
     pooled: dict[tuple[str, int], list[Trial]] = defaultdict(list)
-    for trial in sorted(map(Trial, copies.values()), key=lambda trial: trial.run.seed):
-        pooled[trial.run.group, trial.step].append(trial)
-    arms = list(map(Arm, pooled.values()))
+    for key, seed in sorted(copies, key=lambda place: place[1]):
+        trial = Trial(copies[key, seed])
+        pooled[key, trial.step].append(trial)
+    keys = {Arm(trials): key for (key, _), trials in pooled.items()}
 
     # Two spellings of `categorical` may mean the same, so what was in fact classified decides.
     factors: dict[Any, dict[str, str]] = defaultdict(dict)
-    for arm in arms:
+    for arm in keys:
         for trial in arm.trials:
-            factors[arm.run.data.fingerprint, arm.run.data.categorical] |= trial.factors
+            factors[arm.run.data.fingerprint, arm.run.data.roles] |= trial.factors
 
     by_task: dict[Any, Task] = {}
-    for arm in sorted(arms, key=lambda arm: (arm_order(arm.run), -arm.step)):
+    for arm in sorted(keys, key=lambda arm: (arm_order(arm.run), -arm.step)):
         data = arm.run.data
-        kinds = factors[data.fingerprint, data.categorical]
-        identity = (data.fingerprint, data.split_digest or data.split, frozenset(kinds.items()))
+        kinds = factors[data.fingerprint, data.roles]
+        identity = (
+            data.fingerprint,
+            data.split_digest or data.split,
+            frozenset(kinds.items()),
+            data.circular,
+        )
         by_task.setdefault(identity, Task([], factors=kinds, added_caveats=added_caveats)).arms.append(arm)
 
     tasks = sorted(by_task.values(), key=lambda task: (task.dataset, -len(task.arms), task.split))
@@ -318,9 +372,12 @@ def collect(folders: Iterable[RunFolder], added_caveats: Caveats = no_caveats) -
         slug = "-".join(words) or "data"
         slugs[slug] += 1
         task.title, task.slug = title, slug if slugs[slug] == 1 else f"{slug}--{slugs[slug]}"
-        runs = {arm.run.group: arm.run for arm in task.arms}
+        runs = {keys[arm]: arm.run for arm in task.arms}
         labels = dict(zip(runs, arm_labels(list(runs.values())), strict=True))
+        total = (task.summary or {}).get(f"n_{task.subset}", math.inf if task.subset != "labelled" else 0)
         for arm in task.arms:
-            early = f" at step {arm.step:,}" if arm.step < arm.run.last_step else ""
-            arm.label = labels[arm.run.group] + early
+            is_stepped = arm.step < arm.run.last_step or arm.run.step is not None
+            arm.label = labels[keys[arm]] + f" at step {arm.step:,}" * is_stepped
+            limit = arm.run.evaluate.max_items
+            arm.sampled = limit if limit and limit < total else None
     return tasks

@@ -96,7 +96,13 @@ def _factor_table(task: Task, factors: list[dict[str, Any]]) -> Table:
         [
             Cell(factor["name"]),
             Cell(
-                "left out" if factor["size"] == 1 else "classified" if factor["categorical"] else "regressed"
+                "left out"
+                if factor["size"] == 1
+                else "classified"
+                if factor["categorical"]
+                else "on a circle"
+                if factor.get("period")
+                else "regressed"
             ),
             Cell(lacking(factor), style="prose"),
             Cell(f"{factor['size']:,}"),

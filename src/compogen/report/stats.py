@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -14,7 +14,7 @@ CONFIDENCE = 0.95
 class Sample:
     """One number for each seed.
 
-    Subtracting pairs by seed, and leaves out the seeds that either side lacks.
+    Subtracting pairs by seed, and leaves out the seeds that either side lacks. Other samples of items never pair.
 
     >>> (Sample({0: 3.0, 1: 5.0, 2: 9.0}) - Sample({1: 1.0, 0: 2.0})).values
     {0: 1.0, 1: 4.0}
@@ -25,6 +25,10 @@ class Sample:
     """The seeds that were evaluated and gave no number."""
     collapsed: frozenset[int] = frozenset()
     """The seeds whose number comes from a collapsed run."""
+    notes: tuple[str, ...] = ()
+    """The caveats on any of the numbers."""
+    sampled: int | None = None
+    """The size of the sample of items behind each number, if it is not all of them."""
 
     @property
     def n(self) -> int:
@@ -64,7 +68,13 @@ def average(samples: Sequence[Sample]) -> Sample:
     return _combine(samples, [1 / len(samples)] * len(samples))
 
 
+def notes_of(samples: Iterable[Sample]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(note for sample in samples for note in sample.notes))
+
+
 def _combine(samples: Sequence[Sample], weights: Sequence[float]) -> Sample:
+    if len({sample.sampled for sample in samples}) > 1:
+        return Sample()
     shared = frozenset.intersection(*(sample.evaluated for sample in samples))
     values = {
         seed: sum(weight * sample.values[seed] for weight, sample in zip(weights, samples, strict=True))
@@ -72,7 +82,9 @@ def _combine(samples: Sequence[Sample], weights: Sequence[float]) -> Sample:
         if all(seed in sample.values for sample in samples)
     }
     collapsed = frozenset().union(*(sample.collapsed for sample in samples))
-    return Sample(values, shared.difference(values), collapsed & shared)
+    return Sample(
+        values, shared.difference(values), collapsed & shared, notes_of(samples), samples[0].sampled
+    )
 
 
 FEWEST_RANKED = 3
@@ -96,4 +108,4 @@ def rank_correlation(pairs: Sequence[tuple[Sample, Sample]], *, fewest: int = FE
             undefined.add(seed)
         else:
             values[seed] = statistics.correlation(pd.Series(xs).rank(), pd.Series(ys).rank())
-    return Sample(values, frozenset(undefined), frozenset(collapsed))
+    return Sample(values, frozenset(undefined), frozenset(collapsed), notes_of(y for _, y in pairs))

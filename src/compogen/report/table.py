@@ -1,11 +1,16 @@
 """A table, before it becomes HTML, LaTeX, Markdown or terminal text."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from compogen.report.labels import listing
 from compogen.report.stats import Sample
 
 ABSENT = "–"
 COLLAPSED = "†"
+NOTED = "‡"
+MOST_NOTES = 6
 COLLAPSED_NOTE = (
     f"{COLLAPSED} includes a collapsed run: it gives all images one code, or rebuilds them barely better than "
     "the mean image does."
@@ -23,6 +28,8 @@ class Cell:
     shade: float | None = None
     """How strongly to colour the cell, from 0 to 1."""
     style: str = ""
+    notes: tuple[str, ...] = ()
+    """The caveats on its number."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +46,32 @@ class Table:
     """What the headline has said already, and a file that travels alone must say again."""
 
     def own_notes(self) -> list[str]:
-        flagged = any(cell.text.endswith(COLLAPSED) for row in self.rows for cell in row[1:])
-        return [*self.notes, COLLAPSED_NOTE] if flagged else list(self.notes)
+        flagged = any(cell.text.rstrip(NOTED).endswith(COLLAPSED) for row in self.rows for cell in row[1:])
+        noted = ((row[0].text, note) for row in self.rows for cell in row for note in cell.notes)
+        return [*self.notes, *[COLLAPSED_NOTE] * flagged, *footnotes(noted)]
 
     def all_notes(self) -> list[str]:
         return [*self.own_notes(), *self.caveats]
+
+
+def footnotes(noted: Iterable[tuple[str, str]]) -> list[str]:
+    """From pairs of a row's name and a caveat on it.
+
+    >>> footnotes([("a", "it is odd"), ("b", "it is odd"), ("a", "it is old"), ("b", "it is old")])
+    ['‡ a and b: it is odd; it is old.']
+    """
+    names: dict[str, dict[str, None]] = defaultdict(dict)
+    for name, note in noted:
+        names[note][name] = None
+    together: dict[str, list[str]] = defaultdict(list)
+    for note in list(names)[:MOST_NOTES]:
+        together[listing(names[note], most=4)].append(note.rstrip("."))
+    rest = [f"{NOTED} results.csv has {len(names) - MOST_NOTES:,} more caveats."] * (len(names) > MOST_NOTES)
+    return [f"{NOTED} {who}: {'; '.join(notes)}." for who, notes in together.items()] + rest
+
+
+def flags(sample: Sample) -> str:
+    return COLLAPSED * bool(sample.collapsed) + NOTED * bool(sample.notes)
 
 
 def number(value: float, *, digits: int = 1, signed: bool = False) -> str:
@@ -71,7 +99,7 @@ def spread_cell(
     shade: bool = False,
 ) -> Cell:
     """The mean and SD. The cell gives its own count of seeds where that is not the row's, `seeds`."""
-    flag = COLLAPSED if sample.collapsed else ""
+    flag = flags(sample)
     if not sample.n:
         return Cell(f"undefined{flag}" if sample.undefined else ABSENT, style="absent")
     text = number(sample.mean * scale, digits=digits)
@@ -84,6 +112,7 @@ def spread_cell(
         hint=by_seed(sample, scale=scale, digits=digits),
         dots=tuple(_within_unit(value) for value in sample.values.values()) if dots else (),
         shade=_within_unit(sample.mean) if shade else None,
+        notes=sample.notes,
     )
 
 

@@ -4,7 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from compogen.report.caveats import trouble
-from compogen.report.headline import difference_table, headline_table, is_comparison, variant_table
+from compogen.report.headline import (
+    angle_table,
+    difference_table,
+    headline_table,
+    is_comparison,
+    variant_table,
+)
 from compogen.report.labels import counted, one_line
 from compogen.report.metric_tables import metric_tables
 from compogen.report.runs import Task, some_of_each_model
@@ -44,6 +50,7 @@ def _of_task(task: Task) -> Iterator[TextTable]:
         )
     yield headline
     further = [
+        angle_table(task, arms),
         None if task.has_random_split else variant_table(task, arms),
         difference_table(task, arms) if is_comparison(task) else None,
         *metric_tables(task, arms, brief=True),

@@ -2,18 +2,22 @@
 
 import hashlib
 import math
+import os
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from compogen.data import FactorDataset
+from compogen.data.row_keys import Keys, index_keys, rows_of_items
 from compogen.errors import InputError, option
 from compogen.formats.arrays import chunks
+from compogen.formats.spelling import IDENTIFIER
 from compogen.formats.tables import pad_rows
 from compogen.representation import Representation, Tokens
 from compogen.sources.messages import check_size, read_messages
-from compogen.sources.rows import Rows, as_floats, check_numeric, is_tensor, to_numpy
+from compogen.sources.rows import Reordered, Rows, as_floats, check_numeric, is_tensor, to_numpy
 from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions, check_widths, choose_modes
 from compogen.spec.fields import digest_of
 
@@ -30,17 +34,31 @@ class StoredRepresentation(Representation):
         }
 
 
-def stored_source(modes: Mapping[str, Rows], options: SourceOptions, *, name: str, origin: str) -> Source:
-    """Check every row, also those that no split will ask for, and take the content's digest on the way."""
-    checked, tokens, digests = dict(modes), {}, {}
+def stored_source(
+    modes: Mapping[str, Rows],
+    keys: Mapping[str, Keys],
+    data: FactorDataset,
+    options: SourceOptions,
+    *,
+    name: str,
+    origin: str,
+) -> Source:
+    """Put each mode's rows in the items' order, by its `keys`. Check them all, and take a digest on the way."""
+    checked, tokens, digests, caveats = {}, {}, {}, dict[str, None]()
     for mode, rows in modes.items():
         where = origin if list(modes) == [DEFAULT_MODE] else f"{origin}, array {mode!r},"
+        order, doubts = rows_of_items(keys[mode], data, where)
+        caveats |= dict.fromkeys(doubts)
+        checked[mode] = rows if order is None else Reordered(rows, order)
+        check_shape(checked[mode].shape, len(data), where, mode)
         if options.tokens:
-            messages, tokens[mode] = read_messages(rows, options.end_token, where)
+            messages, tokens[mode] = read_messages(checked[mode], options.end_token, where)
             checked[mode] = Rows(messages)
         digests[mode] = _scan(checked[mode], where)
     ends = {mode: kind.end for mode, kind in tokens.items()}
-    return Source(name, StoredRepresentation(checked, tokens), digest_of([digests, ends]))
+    return Source(
+        name, StoredRepresentation(checked, tokens), digest_of([digests, ends]), caveats=tuple(caveats)
+    )
 
 
 def _scan(rows: Rows, origin: str) -> str:
@@ -71,19 +89,39 @@ def check_shape(shape: tuple[int, ...], n_items: int, origin: str, mode: str) ->
 
 
 def memory_source(given: Any, data: FactorDataset, options: SourceOptions, *, name: str | None) -> Source:
-    name = name or ("messages" if options.tokens else "features")
-    return stored_source(memory_modes(given, options, len(data)), options, name=name, origin="the source")
-
-
-def memory_modes(value: Any, options: SourceOptions, n_items: int) -> dict[str, Rows]:
     """An array, a tensor, a DataFrame or a list of rows, or a mapping of those."""
-    named = {str(key): value[key] for key in value} if isinstance(value, Mapping) else {DEFAULT_MODE: value}
-    modes: dict[str, Rows] = {}
-    for mode in choose_modes(named, options.layers, "the source"):
-        origin = f"the array {mode!r}" if isinstance(value, Mapping) else "the array"
-        modes[mode] = Rows(_as_array(named[mode], options.tokens, origin))
-        check_shape(modes[mode].shape, n_items, origin, mode)
-    return modes
+    named = {str(key): given[key] for key in given} if isinstance(given, Mapping) else {DEFAULT_MODE: given}
+    shared = keys_among(named, options.layers)
+    modes, keys = {}, {}
+    for mode in choose_modes([key for key in named if key not in shared], options.layers, "the source"):
+        value, keys[mode] = named[mode], dict(shared)
+        if isinstance(value, pd.DataFrame | pd.Series):
+            keys[mode] |= index_keys(value.index)
+        if isinstance(value, pd.DataFrame):
+            columns = keys_among({str(title): cells for title, cells in value.items()}, None)
+            keys[mode] |= columns
+            value = value.loc[:, ~value.columns.astype(str).isin(columns)]
+        origin = f"the array {mode!r}" if isinstance(given, Mapping) else "the array"
+        modes[mode] = Rows(_as_array(value, options.tokens, origin))
+        if not keys[mode]:
+            check_shape(modes[mode].shape, len(data), origin, mode)
+    name = name or ("messages" if options.tokens else "features")
+    return stored_source(modes, keys, data, options, name=name, origin="the source")
+
+
+def keys_among(arrays: Mapping[str, Any], layers: tuple[str, ...] | None) -> dict[str, pd.Series]:
+    """Those of several arrays that name the others' rows: distinct words, or whole numbers with such a title."""
+    keys = {}
+    for title, array in arrays.items():
+        is_list = isinstance(array, list | tuple) or getattr(array, "ndim", 0) == 1
+        if len(arrays) > 1 and title not in (layers or ()) and is_list and len(array):
+            first = to_numpy(next(iter(array)))
+            is_id = first.dtype.kind in "iu" and IDENTIFIER.fullmatch(title.lower().removesuffix("s"))
+            if not first.ndim and (
+                is_id or first.dtype.kind in "SU" or isinstance(first.item(), os.PathLike)
+            ):
+                keys[title] = pd.Series(to_numpy(array).tolist())
+    return {title: cells for title, cells in keys.items() if cells.is_unique}
 
 
 def _as_array(value: Any, ragged: bool, origin: str) -> Any:

@@ -85,7 +85,7 @@ class Ceiling(Oracle):
         ):
             if factor.categorical:
                 columns.append(target[:, None] == np.arange(factor.size))
-            elif getattr(factor, "period", None):
+            elif factor.period:
                 angle = 2 * np.pi * target / factor.period
                 columns += [np.sin(angle), np.cos(angle)]
             else:

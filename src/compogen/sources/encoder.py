@@ -330,7 +330,7 @@ def encoder_source(function: Callable, data: FactorDataset, options: SourceOptio
 
 def _encoder_of(function: Callable, data: FactorDataset, options: SourceOptions, name: str) -> OutsideEncoder:
     """Images come to it as a tensor, and other items as a list."""
-    if data.has_images or not getattr(data, "has_items", False):
+    if data.has_images or not data.has_items:
         from compogen.sources.borrow import as_input, placed
 
         function, model, device = placed(function, options.device)

@@ -1,16 +1,19 @@
 """A file of features or messages, opened as rows."""
 
 import itertools
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from compogen.data import FactorDataset
+from compogen.data.row_keys import Keys
 from compogen.errors import InputError, option
 from compogen.formats.arrays import ARRAY_SUFFIXES, StoredArray, read_arrays
 from compogen.formats.files import PICKLE, PICKLE_SUFFIXES, TABLE_SUFFIXES
 from compogen.formats.tables import iter_numbers
-from compogen.sources.arrays import check_shape, stored_source
+from compogen.sources.arrays import check_shape, keys_among, stored_source
 from compogen.sources.messages import check_size
 from compogen.sources.rows import FileRows, Rows, check_numeric, spool
 from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions, check_widths, choose_modes
@@ -21,30 +24,40 @@ def file_source(path: Path, data: FactorDataset, options: SourceOptions) -> Sour
     if suffix in PICKLE_SUFFIXES:
         raise InputError(f"{path} is {PICKLE}")
     if suffix in ARRAY_SUFFIXES:
-        modes = _array_modes(path, options.layers, len(data))
+        modes, keys = _array_modes(path, options.layers, len(data))
     elif suffix in TABLE_SUFFIXES:
         options.refuse("layers", source="a table")
-        modes = {DEFAULT_MODE: _table_rows(path, options.tokens, len(data))}
+        rows, keys = _table_rows(path, options.tokens, len(data))
+        modes = {DEFAULT_MODE: rows}
     else:
         known = ", ".join([*ARRAY_SUFFIXES, *TABLE_SUFFIXES])
         raise InputError(f"cannot read {path}: a file of features or messages ends in one of {known}")
-    return stored_source(modes, options, name=path.stem, origin=str(path))
+    return stored_source(modes, dict.fromkeys(modes, keys), data, options, name=path.stem, origin=str(path))
 
 
-def _array_modes(path: Path, layers: tuple[str, ...] | None, n_items: int) -> dict[str, Rows]:
+def _array_modes(path: Path, layers: tuple[str, ...] | None, n_items: int) -> tuple[dict[str, Rows], Keys]:
     arrays = read_arrays(path)
     if len(arrays) == 1 and (path.suffix.lower() == ".npy" or "arr_0" in arrays):
         arrays = {DEFAULT_MODE: arrays.popitem()[1]}
-    modes = {}
-    for mode in (chosen := choose_modes(arrays, layers, str(path))):
+    lengths = {array.shape[0] for array in arrays.values() if len(array.shape) > 1}
+    # Objects in a NumPy file are a pickle, and in any other they are text.
+    kinds = "iuSU" if path.suffix.lower() == ".npz" else "iuSUO"
+    lists = {
+        key: array.read()
+        if array.shape[1:] == () and array.shape[0] in lengths and array.dtype.kind in kinds
+        else None
+        for key, array in arrays.items()
+    }
+    keys, modes = keys_among(lists, layers), {}
+    for mode in (chosen := choose_modes([key for key in arrays if key not in keys], layers, str(path))):
         origin = str(path) if list(arrays) == [DEFAULT_MODE] else f"{path}, array {mode!r},"
         try:
-            check_shape(arrays[mode].shape, n_items, origin, mode)
+            check_shape(arrays[mode].shape, max(map(len, keys.values()), default=n_items), origin, mode)
             modes[mode] = _array_rows(arrays[mode], origin)
         except InputError as error:
             hint = f"; {option('layers')} chooses among the arrays" * (len(chosen) > 1)
             raise InputError(f"{error}{hint}") from error
-    return modes
+    return modes, keys
 
 
 def _array_rows(array: StoredArray, origin: str) -> Rows:
@@ -57,8 +70,15 @@ def _array_rows(array: StoredArray, origin: str) -> Rows:
     return FileRows(array.path.open("rb"), array.offset, array.dtype, array.shape)
 
 
-def _table_rows(path: Path, tokens: bool, n_items: int) -> Rows:
-    blocks = iter_numbers(path, ragged=tokens, n_rows=n_items)
+def _table_rows(path: Path, tokens: bool, n_items: int) -> tuple[Rows, Keys]:
+    names = []
+
+    def numbers() -> Iterator[np.ndarray]:
+        for block in iter_numbers(path, ragged=tokens, n_rows=n_items):
+            names.append(block.keys)
+            yield block.numbers
+
+    blocks = numbers()
     if tokens:
         # Messages are small, and their width is known only once the longest has been read.
         held = []
@@ -70,5 +90,4 @@ def _table_rows(path: Path, tokens: bool, n_items: int) -> Rows:
     first = next(blocks)
     check_widths({DEFAULT_MODE: first.shape[1]}, str(path), way_out="it needs one row per item")
     rows = spool(itertools.chain([first], blocks), n_items * first[0].nbytes, str(path))
-    check_shape(rows.shape, n_items, str(path), DEFAULT_MODE)
-    return rows
+    return rows, {str(title): cells for title, cells in pd.concat(names).items()}

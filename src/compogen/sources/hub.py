@@ -70,7 +70,7 @@ def hub_source(hub: str, name: str, data: FactorDataset, options: SourceOptions)
         shaping["pooling"] = options.pooling
     if options.layout:
         shaping["layout"] = options.layout
-    identity = [
+    identity: list[Any] = [
         weights_digest(loaded.model),
         loaded.configuration,
         asdict(loaded.preprocessing),
@@ -116,7 +116,7 @@ def _load_hf(name: str, size: int | None, image_size: tuple[int, int], layers: t
     with _quiet(transformers.utils.logging):
         settings, processor = _hf_processor(transformers, name)
         model, pooler_is_trained = _hf_model(transformers, name)
-    config = model.config
+    config: Any = model.config
     resizes = settings.get("do_resize", True) or settings.get("do_center_crop")
     preprocessing = Preprocessing.from_settings(
         settings, size or (None if resizes else image_size), getattr(config, "num_channels", 3), f"hf:{name}"

@@ -121,7 +121,7 @@ def _logits(model: Model, pixels: Tensor, modes: dict[str, Tensor]) -> Tensor | 
     if (images := model.reconstruct(pixels.clone())) is None:
         return None
     if images.min() < -1 or images.max() > 2:
-        message = f"{type(model).__name__}.reconstruct gives pixels far outside 0 to 1; are they logits? They are clipped"
+        message = f"{type(model).__name__}.reconstruct gives pixels far outside 0 to 1, which are clipped"
         warnings.warn(message, CompogenWarning, stacklevel=2)
     return images.float().logit(eps=SUREST_PIXEL)
 

@@ -47,6 +47,15 @@ class FileRows(Rows):
         self.shape = (len(self) + len(rows), *self.shape[1:])
 
 
+class Reordered(Rows):
+    def __init__(self, rows: Rows, row_of_item: np.ndarray) -> None:
+        super().__init__(rows, (len(row_of_item), *rows.shape[1:]))
+        self._row_of_item = row_of_item
+
+    def take(self, items: np.ndarray) -> np.ndarray:
+        return self._array.take(self._row_of_item[items])
+
+
 def temporary_rows(dtype: np.dtype, row_shape: tuple[int, ...]) -> FileRows:
     """No rows yet, in a file that vanishes with them."""
     return FileRows(tempfile.TemporaryFile(), 0, dtype, (0, *row_shape))

@@ -104,6 +104,8 @@ class Run(Frozen):
         settings |= {f"models.{key}": value for key, value in self.model.options_in_effect().items()}
         if self.model.digest is not None:
             settings["models.digest"] = self.model.digest
+        if self.model.supervised:
+            settings["models.supervised"] = True
         if self.trains:
             settings["models.origin"] = self.origin
             settings |= {f"train.{key}": value for key, value in self.train.recipe().items()}

@@ -1,7 +1,7 @@
 """Where a readout fails, in a form small enough to keep with every run.
 
-A score here is `accuracy` or `r2_grid`, averaged over the factors that it applies to. R² is taken against the
-variance over all the data, since a few items have hardly any of their own.
+An item's error is the mean over the factors of 1 for a wrong class, and of a number's squared error over its
+variance in all the data. A few items have hardly any variance of their own, so R² here is `r2_grid`.
 """
 
 from compogen.spec.fields import Frozen
@@ -10,12 +10,10 @@ Scores = dict[str, float]
 
 
 class FactorPair(Frozen):
-    """How many items of the whole split lie in each cell of two factors' bins."""
-
     rows: str
     columns: str
-    train: list[list[int]]
-    held_out: list[list[int]]
+    held_out: list[list[bool]]
+    """The cells that the split holds out; none where it scatters held-out and train items over them all."""
 
 
 class AtDistance(Frozen):
@@ -30,6 +28,7 @@ class Confusion(Frozen):
     factor: str
     classes: list[str]
     """All of them, or those that take part in the most errors."""
+    n_classes: int
     counts: list[list[int]]
     """Held-out items, by their true class (rows) and their predicted one."""
     totals: list[int]
@@ -37,49 +36,43 @@ class Confusion(Frozen):
 
 
 class WorstItem(Frozen):
-    """Each list has an entry for each scored factor."""
-
     item: int
-    truth: list[str]
-    prediction: list[str]
-    wrong: list[bool]
+    truth: dict[str, str]
+    mistakes: dict[str, str]
+    """What was predicted for the factors that are most wrong."""
 
 
 class Preview(Frozen):
     """An item itself, since the report never opens the data."""
 
     image: str | None = None
-    """A small WebP file, in base 64."""
+    """A small PNG file, in base 64."""
     text: str | None = None
 
 
 class ModeDiagnosis(Frozen):
-    maps: dict[str, list[list[list[float | None]]]]
-    """For each score, a grid for each pair. A cell scores its held-out items or, where the split puts none
-    there, its unlabelled train items. None where no item was scored."""
+    error: float
+    """Of all the held-out items."""
+    maps: list[list[list[float | None]]]
+    """For each pair, each cell's error: of its held-out items or, where it has none, of its train items."""
     by_distance: list[AtDistance]
     confusions: list[Confusion]
     worst: list[WorstItem]
 
-    @property
-    def gap(self) -> Scores:
-        """Seen combinations' scores less unseen ones'. Empty unless items of both kinds were scored."""
-        seen = [each for each in self.by_distance if each.distance == 0]
-        unseen = [each for each in self.by_distance if each.distance > 0]
-        if not seen or not unseen:
-            return {}
-        n_unseen = sum(each.n_items for each in unseen)
-        return {
-            name: score - sum(each.scores[name] * each.n_items for each in unseen) / n_unseen
-            for name, score in seen[0].scores.items()
-        }
+    def seen_and_unseen(self, score: str) -> tuple[float, float] | None:
+        """The scores of items whose combination is in train, and of the others."""
+        seen, unseen = ([at for at in self.by_distance if bool(at.distance) == far] for far in (False, True))
+        if not seen or not unseen or score not in seen[0].scores:
+            return None
+        total = sum(at.scores[score] * at.n_items for at in unseen)
+        return seen[0].scores[score], total / sum(at.n_items for at in unseen)
 
 
 class Diagnosis(Frozen):
+    readout: str
+    n_labels: int
     subset: str
     """The held-out items: `test`, or else `validation`."""
-    factors: list[str]
-    """Those that are scored."""
     bins: dict[str, list[str]]
     """The labels along each factor that `pairs` names."""
     pairs: list[FactorPair]

@@ -9,7 +9,7 @@ import platform
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, reduce
 from pathlib import Path
 from typing import Any, Self
@@ -23,11 +23,12 @@ from compogen.formats.atomic import PARTIAL_SUFFIX
 from compogen.spec.evaluation import INSPECTION
 from compogen.spec.run import Run
 from compogen.split import Split
-from compogen.store.archive import ARCHIVE, read_archive
+from compogen.store.diagnosis import Diagnosis
 from compogen.store.files import DiskFiles, Files, MemoryFiles
 from compogen.store.log import Log
 from compogen.store.ownership import Ownership
 from compogen.store.pieces import Collapse, Piece
+from compogen.store.revisions import judged
 from compogen.store.tensors import DamagedFile, Tensors, read_tensors, write_tensors
 
 FORMAT_VERSION = 2
@@ -53,6 +54,7 @@ class RunFolder:
         self.path = self.files.path
         self.log = Log(self.files)
         self._trusted: set[str] | None = None
+        self._whole: set[str] = set()
         self._record = self._read_record(or_new=run)
         try:
             self.run = run or Run.model_validate(self._record["spec"])
@@ -89,7 +91,7 @@ class RunFolder:
             self.piece_file(step, name)
             for step in self.scored_steps()
             for name in self.run.piece_names
-            if self.read_piece(step, name) is None
+            if self.piece_file(step, name) not in self._whole and self.read_piece(step, name) is None
         ]
         return [
             f"{self.path / file} is damaged, so its scores are left out: repeat the command that made it"
@@ -197,6 +199,7 @@ class RunFolder:
             train=arrays["train"].astype(np.int64),
             validation=arrays["validation"].astype(np.int64),
             test=np.flatnonzero(np.unpackbits(arrays["test_bits"])),
+            seed=None if self.run.data.split_digest else self.run.seed,
         )
 
     def split_summary(self) -> dict[str, Any] | None:
@@ -281,14 +284,31 @@ class RunFolder:
         file = self.piece_file(step, name)
         content: Any = self.read_json(file) if self._trusted is None or file in self._trusted else None
         try:
-            return Piece.from_json(content)
+            piece = Piece.from_json(content)
         except (KeyError, TypeError, ValueError):
+            return None
+        self._whole.add(file)
+        return judged(piece, self.run)
+
+    def write_diagnosis(self, step: int, fit: str, diagnosis: Diagnosis) -> None:
+        self.write_json(self.piece_file(step, f"{fit}-diagnosis"), diagnosis.model_dump(mode="json"))
+
+    def read_diagnosis(self, step: int, fit: str) -> Diagnosis | None:
+        """Where that readout fails. Only one of a run's fits has this, and no run that was stored without it."""
+        try:
+            return Diagnosis.model_validate(self.read_json(self.piece_file(step, f"{fit}-diagnosis")))
+        except ValidationError:
             return None
 
     def pieces(self, step: int) -> list[Piece]:
         """The finished pieces that the run's spec names. Others stay on disk until they are asked for again."""
         found = [piece for name in self.run.piece_names if (piece := self.read_piece(step, name)) is not None]
         return [reduce(Piece.noting, self.run.caveats, piece) for piece in found]
+
+    def caveats(self) -> list[str]:
+        """Those of its source, and of its readouts at its last step."""
+        pieces = (self.read_piece(self.run.last_step, fit.name) for fit in self.run.evaluate.fits())
+        return [*self.run.caveats, *(caveat for piece in pieces if piece for caveat in piece.caveats())]
 
     def collapse(self) -> Collapse | None:
         """Where the trained model is flagged as collapsed at its last step."""
@@ -357,58 +377,6 @@ class RunFolder:
         if or_new is None:
             raise DamagedRun(self.path)
         return {"format": FORMAT_VERSION, "id": or_new.id, "versions": _versions(), "started": {}}
-
-
-def _warn(notice: str) -> None:
-    warnings.warn(notice, CompogenWarning, stacklevel=2)
-
-
-def find_runs(places: Iterable[Path], on_damage: Callable[[str], None] = _warn) -> list[RunFolder]:
-    """The current runs in these places, each a study's folder, a score's, a single run's, or an archive."""
-    folders: dict[Path, RunFolder] = {}
-    for place in places:
-        if not place.exists():
-            raise InputError(f"{place} is not a folder")
-        notices: list[str] = []
-        found = (
-            runs_in(place, notices.append) if place.is_dir() else _open(read_archive(place), notices.append)
-        )
-        if not found:
-            raise InputError(
-                *notices[:1] or [f"{place} holds no runs; `compogen run --out {place}` makes some"]
-            )
-        for notice in notices:
-            on_damage(notice)
-        for folder in found:
-            if folder.path == place or not folder.is_outdated:
-                folders.setdefault(folder.path.resolve(), folder)
-    return list(folders.values())
-
-
-def runs_in(directory: Path, on_damage: Callable[[str], None] = _warn) -> list[RunFolder]:
-    """Outdated ones too. A run on disk takes the place of its copy in the folder's archive."""
-    archived = read_archive(directory / ARCHIVE) if (directory / ARCHIVE).is_file() else []
-    files = {each.path.name: each for each in (*archived, *map(DiskFiles, run_paths(directory)))}
-    return _open(files.values(), on_damage)
-
-
-def _open(runs: Iterable[Files], on_damage: Callable[[str], None]) -> list[RunFolder]:
-    folders = []
-    for files in runs:
-        try:
-            folders.append(RunFolder(files))
-        except DamagedRun as error:
-            on_damage(str(error))
-    kinds = list(SUBFOLDERS)
-    return sorted(folders, key=lambda folder: (kinds.index(folder.run.kind), folder.run.id))
-
-
-def run_paths(directory: Path) -> list[Path]:
-    if (directory / "run.json").exists():
-        return [directory]
-    patterns = ["*/run.json"] if directory.name in SUBFOLDERS.values() else []
-    patterns += [f"{subfolder}/*/run.json" for subfolder in SUBFOLDERS.values()]
-    return [record.parent for pattern in patterns for record in sorted(directory.glob(pattern))]
 
 
 def _step_folder(step: int) -> str:

@@ -1,7 +1,24 @@
 """A finished piece of evaluation: rows of the results table, and the matrices behind them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
+
+REVISION = 1
+"""Raised by a fix that may change scores. `revisions` says what is then in doubt."""
+BETWEEN_NOTES = "; "
+LEFT_OUT = "takes one value in all the data, and is left out of the means"
+
+
+def joined(notes: Iterable[str]) -> str:
+    """One note with each caveat of these once.
+
+    >>> joined(["a; b", "", "b; c"])
+    'a; b; c'
+    """
+    return BETWEEN_NOTES.join(
+        dict.fromkeys(part for note in notes for part in note.split(BETWEEN_NOTES) if part)
+    )
 
 
 class Row(NamedTuple):
@@ -17,6 +34,9 @@ class Row(NamedTuple):
     status: Literal["ok", "undefined", "failed"] = "ok"
     note: str = ""
     n_items: int | None = None
+
+    def noting(self, caveat: str) -> "Row":
+        return self._replace(note=joined([self.note, caveat]))
 
 
 class Matrix(NamedTuple):
@@ -44,17 +64,32 @@ class Collapse:
 class Piece:
     rows: list[Row] = field(default_factory=list)
     matrices: list[Matrix] = field(default_factory=list)
+    revision: int = REVISION
+    stale: bool = False
+    """Whether a later fix may have changed its scores."""
 
     @classmethod
     def from_json(cls, content: Any) -> Self:
         """Raises KeyError or TypeError where the content is not a piece's."""
-        return cls([Row(**row) for row in content["rows"]], [Matrix(**each) for each in content["matrices"]])
+        rows, matrices = [Row(**row) for row in content["rows"]], [Matrix(**m) for m in content["matrices"]]
+        return cls(rows, matrices, int(content.get("revision", 0)))
 
     def to_json(self) -> dict[str, Any]:
         return {
             "rows": [row._asdict() for row in self.rows],
             "matrices": [m._asdict() for m in self.matrices],
+            "revision": self.revision,
         }
+
+    def noting(self, caveat: str) -> Self:
+        return replace(self, rows=[row.noting(caveat) for row in self.rows])
+
+    def caveats(self) -> list[str]:
+        """On the readouts' numbers."""
+        notes = (
+            row.note for row in self.rows if row.readout and (row.status == "ok" or LEFT_OUT in row.note)
+        )
+        return list(filter(None, joined(notes).split(BETWEEN_NOTES)))
 
     @property
     def failure(self) -> str | None:

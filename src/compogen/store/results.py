@@ -18,7 +18,7 @@ from compogen.store.state import run_status
 
 RUN_COLUMNS = ("run", "model", "dataset", "split", "seed")
 COLUMNS = (*RUN_COLUMNS, "step", *Row._fields)
-_ALWAYS_SHOWN = ("evaluate.max_items", "evaluate.metric_samples")
+_ALWAYS_SHOWN = ("evaluate.max_items", "evaluate.metric_samples", "models.supervised")
 _MOST_REMEMBERED = 2000
 _tabulated: dict[tuple[str, int | None], RunFolder] = {}
 

@@ -15,7 +15,7 @@ LOG_ROWS = 100
 
 
 def pare_down(folder: RunFolder) -> MemoryFiles:
-    """The run's spec, split and scores, a thinned log, and why it failed if it did. No file names a host."""
+    """The run's spec, split and scores, a thinned log, and why it failed if it did. No item or host is in it."""
     files = MemoryFiles(RunFolder.locate(Path(), folder.run))
     for name in ("run.json", "split.json", "split.npz"):
         if (content := folder.files.read(name)) is not None:
@@ -25,6 +25,11 @@ def pare_down(folder: RunFolder) -> MemoryFiles:
         for name in folder.run.piece_names:
             if (content := folder.files.read(folder.piece_file(step, name))) is not None:
                 files.write(folder.piece_file(step, name), content)
+    for fit in folder.run.evaluate.fits():
+        if diagnosis := folder.read_diagnosis(folder.run.last_step, fit.name):
+            pared.write_diagnosis(
+                folder.run.last_step, fit.name, diagnosis.model_copy(update={"previews": {}})
+            )
     if rows := folder.log.rows():
         pared.log.rewrite(rows[:: -math.ceil(len(rows) / LOG_ROWS)][::-1])
     if (status := run_status(folder)).state == "failed":

@@ -6,19 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from compogen.data import FactorDataset, Split
 from compogen.errors import InputError
+from compogen.evaluate import Predictions
 from compogen.representation import Representation
 from compogen.sources.controls import PLAIN_CONTROLS, control
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 from compogen.study.controls import controls_for
 from compogen.study.missing import needs_training
-
-Predictions = Callable[[pd.DataFrame], None]
-"""Takes the items' truths and predictions, a chunk at a time."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from typing import Any
 from compogen.data import describe_split
 from compogen.errors import CompogenWarning, InputError, option
 from compogen.spec.run import Run
-from compogen.store.folder import RunFolder, runs_in
+from compogen.store.finding import runs_in
+from compogen.store.folder import RunFolder
 from compogen.study.entries import Entry
 from compogen.study.missing import check_steps_were_kept
 

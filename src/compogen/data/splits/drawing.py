@@ -1,5 +1,6 @@
 """Drawing a split."""
 
+import contextlib
 import math
 import os
 import re
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from compogen.data.dataset import FactorDataset
-from compogen.data.split_file import read_split_file
+from compogen.data.given_split import given_split, is_given, name_and_digest, source_of
 from compogen.data.splits.groups import check_groups, separate
 from compogen.data.splits.holdout import holding_out
 from compogen.data.splits.kind import ITEM_STREAM, SplitSpec, share_of
@@ -24,21 +25,24 @@ GROUPS_FOR_TEST, GROUPS_FOR_VALIDATION = Fraction(1, 2), Fraction(1, 4)
 ROLES_IN_NAME = re.compile(r" \((?:group|combination|circular)=.*\)$")
 
 
-def canonical_split(spec_or_path: str | os.PathLike[str]) -> tuple[str, str | None]:
+def canonical_split(split: str) -> tuple[str, str | None]:
     """A split's name and, for a file, its digest, as far as they can be known without the data."""
-    if path := _as_file(spec_or_path):
-        return path.name, read_split_file(path).digest
-    return str(parse_split(str(spec_or_path))), None
+    return name_and_digest(split) if is_given(split) or _is_file(split) else (str(parse_split(split)), None)
 
 
 def make_split(data: FactorDataset, given: Any, seed: int) -> Split:
-    """Split the data's combinations as a spec or a list of them says, or its rows as a file says."""
+    """Split the data's combinations as a spec or a list of them says, or its rows as the user holds them."""
+    if isinstance(given, Split) and given.digest is None:
+        return _drawn_before(data, given, seed)
+    if is_given(given, data) or (isinstance(given, str) and _is_file(given)):
+        return _split_rows(data, given)
     if isinstance(given, list | tuple | set | frozenset):
         return _draw(data, holding_out(data, given), seed)
-    if not isinstance(given, str | os.PathLike):
-        raise InputError(f"{option('split')} should be a spec such as random:0.1, or a split file's path")
-    if path := _as_file(given):
-        return _split_rows(data, path)
+    if not isinstance(given, str):
+        raise InputError(
+            f"{option('split')} should be a spec such as random:0.1, a file, a table of sides, a dict of each "
+            "side's items, or a list of combinations"
+        )
     spec = parse_split(ROLES_IN_NAME.sub("", str(given))).pinned(data)
     if ROLES_IN_NAME.search(str(given)) and _name(data, spec) != given:
         raise InputError(
@@ -57,26 +61,30 @@ def check_labelled(data: FactorDataset, split: Split, n_labels: int) -> None:
         names = ", ".join(repr(data.factor_names[column]) for column in np.flatnonzero(hidden))
         raise InputError(
             f"{split.spec}: its first {n_labels:,} train rows are the labelled ones, and they have only one "
-            f"value of {names}: give the file an `order` column that shuffles the train rows"
+            f"value of {names}: shuffle the train rows, as an `order` column does"
         )
 
 
-def _as_file(spec_or_path: str | os.PathLike[str]) -> Path | None:
-    path = Path(spec_or_path).expanduser()
-    if not isinstance(spec_or_path, str):
-        return path
+def _is_file(split: str) -> bool:
+    path = Path(source_of(split)).expanduser()
     exists, has_suffix = os.path.isfile(path), path.suffix[1:].isalpha()  # noqa: PTH113 (Path fails on a long spec)
-    is_file = (exists and has_suffix) if kind_of(spec_or_path) in KINDS else (exists or has_suffix)
-    return path if is_file else None
+    return (exists and has_suffix) if kind_of(split) in KINDS else (exists or has_suffix)
 
 
-def _split_rows(data: FactorDataset, path: Path) -> Split:
-    file = read_split_file(path)
-    split = Split(path.name, file.digest, *file.items_of(data.plain))
+def _drawn_before(data: FactorDataset, split: Split, seed: int) -> Split:
+    """It keeps its spec as its identity only if that gives it again. Otherwise its items stand for it."""
+    with contextlib.suppress(InputError):
+        if (again := make_split(data, split.spec, seed)).has_sides_of(split):
+            return again
+    return _split_rows(data, split)
+
+
+def _split_rows(data: FactorDataset, given: Any) -> Split:
+    split = given_split(data.plain, given)
     check_groups(data, split)
     if seen := split.count_shared(data.combinations):
         message = (
-            f"{path.name}: {seen:,} of its {len(split.test):,} test items have a combination of factors that "
+            f"{split.spec}: {seen:,} of its {len(split.test):,} test items have a combination of factors that "
             "train has too, so its scores are not those of unseen combinations alone"
         )
         warnings.warn(message, CompogenWarning, stacklevel=2)
@@ -100,7 +108,7 @@ def _name(data: FactorDataset, spec: SplitSpec) -> str:
 def _draw(data: FactorDataset, spec: SplitSpec, seed: int) -> Split:
     name = _name(data, spec)
     try:
-        return Split(name, None, *_sides(data, spec, seed))
+        return Split(name, None, *_sides(data, spec, seed), seed)
     except InputError as error:
         shown = name if len(name) <= 200 else f"{name[:200]}..."
         raise InputError(f"split {shown} of {data.name}: {error}") from None

@@ -1,7 +1,6 @@
 """What a kind of split declares, and what the kinds share."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, ClassVar
@@ -60,7 +59,8 @@ class SplitSpec:
     validation: "float | SplitSpec | None" = None
     """A share of the train side, or a region."""
 
-    read_argument: ClassVar[Callable[[str], Any] | None] = staticmethod(share)
+    read_argument: ClassVar[Any] = staticmethod(share)
+    """Turns the argument's text into its value. None where it takes no argument."""
 
     def held_out(self, data: FactorDataset) -> np.ndarray | None:
         """For each item, whether it is a test item. None leaves that to the seed."""

@@ -3,18 +3,18 @@
 import contextlib
 import itertools
 import os
-import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from compogen.errors import CompogenWarning, InputError, import_extra
-from compogen.formats.files import reading, signature_of
+from compogen.errors import InputError
 from compogen.formats.spelling import (
+    FILE_ROWS,
     IDENTIFIER,
+    INDEX,
     decimal_mark,
     distinct_names,
     looks_numeric,
@@ -23,10 +23,9 @@ from compogen.formats.spelling import (
 )
 from compogen.formats.tables.cells import SAMPLE_ROWS, read_cells
 from compogen.formats.tables.layout import find_layout
+from compogen.formats.tables.typed import is_parquet, is_typed, typed_blocks
 
 MAX_BYTES = 2**28
-MAX_CELLS = 50_000_000
-PARQUET_BLOCK_CELLS = 2**21
 
 
 def read_table(
@@ -36,46 +35,60 @@ def read_table(
 
     A column is numbers if every filled cell is one and its name is not in `text`; otherwise it is text.
     Only an empty cell is missing. With no header, the columns are "0", "1", ... `expected` is a name
-    that the header is known to have, which tells it from a title.
+    that the header is known to have, which tells it from a title. pandas' index is a column whose title starts
+    with `INDEX`.
     """
     path = Path(path)
-    if _is_parquet(path):
-        (frame,) = _parquet_blocks(path, whole=True)
-    elif path.stat().st_size > MAX_BYTES:
+    if not is_parquet(path) and path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over 256 MiB, the limit for a table of factors: save it as Parquet")
+    if is_typed(path):
+        (frame,) = typed_blocks(path, whole=True)
     else:
         blocks, delimiter = _text_blocks(path, expected=expected)
         frame = _typed(path, pd.concat(blocks), text, delimiter)
 
+    columns = list(frame.items())
     # An unnamed column of whole numbers is pandas' index; one of text may still hold the file names.
-    is_kept = [
-        bool(name) or not (column.isna().all() or (column.dtype.kind in "iu" and column.is_unique))
-        for name, column in frame.items()
-    ]
-    return frame.set_axis(distinct_names(frame.columns, str(path)), axis=1).loc[:, is_kept]
+    frame = _titled(
+        frame, (not name and cells.dtype.kind in "iu" and cells.is_unique for name, cells in columns)
+    )
+    is_kept = [bool(name) or cells.notna().any() for name, cells in columns]
+    frame = frame.set_axis(distinct_names(frame.columns, str(path)), axis=1)
+    return frame.loc[:, is_kept].rename_axis(FILE_ROWS)
 
 
-def iter_numbers(path: Path, *, ragged: bool = False, n_rows: int | None = None) -> Iterator[np.ndarray]:
+class NumberBlock(NamedTuple):
+    numbers: np.ndarray
+    keys: pd.DataFrame
+    """The columns that name these rows."""
+
+
+def iter_numbers(path: Path, *, ragged: bool = False, n_rows: int | None = None) -> Iterator[NumberBlock]:
     """A table of finite numbers as float64, with or without a header, a block of rows at a time.
 
     With `ragged`, short rows end in NaN, and blocks may differ in width. `n_rows` is how many rows the caller
     expects, which settles whether a first row of 0, 1, 2, ... is pandas' header; it is not enforced.
     """
-    if _is_parquet(path):
-        width = None
-        for block in _parquet_blocks(path, whole=False):
-            cells = _spread_lists(path, block.loc[:, block.columns != ""])
-            if not ragged and (width := width or cells.shape[1]) != cells.shape[1]:
-                raise InputError(f"{path}: its lists differ in length, from row {block.index[0]} on")
-            yield _finite(path, cells, cells.to_numpy(), cells.notna().to_numpy(), ragged)
-        return
-    blocks, delimiter = _text_blocks(path, ragged=ragged, n_rows=n_rows)
+    if is_typed(path):
+        blocks = (_titled(block, block.columns == "") for block in typed_blocks(path, whole=False))
+        delimiter = None
+    else:
+        blocks, delimiter = _text_blocks(path, ragged=ragged, n_rows=n_rows)
     first = next(blocks)
-    start = int(_starts_with_identifier(path, first))
-    mark = decimal_mark(path, first[:SAMPLE_ROWS].to_numpy().flat, delimiter)
+    keys = [k for k, (title, cells) in enumerate(first.items()) if _names_rows(str(title), cells)]
+    keys = keys if len(keys) < first.shape[1] else []
+    mark = "." if delimiter is None else decimal_mark(path, first[:SAMPLE_ROWS].to_numpy().flat, delimiter)
+    width = None
     for block in itertools.chain([first], blocks):
-        cells = block.iloc[:, start:]
-        yield _finite(path, cells, _numbers(cells.to_numpy(), mark), cells.to_numpy() != "", ragged)
+        cells = block.iloc[:, np.setdiff1d(np.arange(block.shape[1]), keys)]
+        if delimiter is None:
+            cells = _spread_lists(path, cells)
+            numbers, filled = cells.to_numpy(), cells.notna().to_numpy()
+        else:
+            numbers, filled = _numbers(cells.to_numpy(), mark), cells.to_numpy() != ""
+        if not ragged and (width := width or cells.shape[1]) != cells.shape[1]:
+            raise InputError(f"{path}: its rows differ in length, from row {block.index[0]} on")
+        yield NumberBlock(_finite(path, cells, numbers, filled, ragged), block.iloc[:, keys].copy())
 
 
 def pad_rows(rows: Sequence[Any]) -> np.ndarray:
@@ -112,8 +125,9 @@ def _text_blocks(
                     "expected; name every column, and put quotation marks about a cell that holds the delimiter"
                 )
             names = (tidy_names(header) + [""] * width)[layout.margin : width] if header else None
-            cells = block.reindex(columns=range(layout.margin, width), fill_value="").astype(object)
-            yield cells.set_axis(names or list(map(str, range(cells.shape[1]))), axis=1)
+            names = names or list(map(str, range(width - layout.margin)))
+            cells = block.reindex(columns=[*layout.indices, *range(layout.margin, width)], fill_value="")
+            yield cells.astype(object).set_axis([f"{INDEX}{k}" for k in layout.indices] + names, axis=1)
 
     return body(), delimiter
 
@@ -153,17 +167,22 @@ def _numbers(cells: np.ndarray, mark: str) -> np.ndarray:
     return np.array([to_number(cell, mark) for cell in distinct], np.float64)[codes].reshape(cells.shape)
 
 
-def _starts_with_identifier(path: Path, block: pd.DataFrame) -> bool:
+def _names_rows(title: str, cells: pd.Series) -> bool:
     """In a grid an item's number gives its factors away, so it must never be taken for a feature."""
-    if block.shape[1] < 2 or not IDENTIFIER.fullmatch(name := block.columns[0]):
+    if title.startswith(INDEX):
+        return True
+    sample = cells.iloc[:SAMPLE_ROWS]
+    if not all(isinstance(cell, str | int) for cell in sample.tolist()) or not sample.is_unique:
         return False
-    cells = block.iloc[:SAMPLE_ROWS, 0]
-    if not (cells.is_unique and cells.str.isdecimal().all()):
-        return False
-    if not cells.map(int).is_monotonic_increasing:
-        message = f"{path}: its column {name!r} is out of order, but rows are matched to items by position"
-        warnings.warn(message, CompogenWarning, stacklevel=2)
-    return True
+    words = sample.astype(str)
+    if words.str.isdecimal().all():
+        return IDENTIFIER.fullmatch(title) is not None
+    return not any(looks_numeric(word) or word.lower() in ("nan", "inf", "true", "false") for word in words)
+
+
+def _titled(block: pd.DataFrame, is_index: Iterable[bool]) -> pd.DataFrame:
+    marked = enumerate(zip(block.columns, is_index, strict=True))
+    return block.set_axis([f"{INDEX}{k}" if mark else title for k, (title, mark) in marked], axis=1)
 
 
 def _finite(
@@ -190,28 +209,6 @@ def _refusal(path: Path, row: object, column: object, cell: str) -> InputError:
     return InputError(f"{where}: {cell[:40]!r} is not a finite number")
 
 
-def _is_parquet(path: Path) -> bool:
-    return signature_of(path).startswith(b"PAR1") or path.suffix.lower() == ".parquet"
-
-
-def _parquet_blocks(path: Path, *, whole: bool) -> Iterator[pd.DataFrame]:
-    parquet = import_extra("pyarrow.parquet", "parquet")
-    with reading(path, "Parquet"), parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        n_cells = sum(
-            group.column(index).num_values for group in groups for index in range(group.num_columns)
-        )
-        if not n_cells:
-            raise InputError(f"{path} is empty")
-        if whole and file.metadata.num_rows * file.metadata.num_columns > MAX_CELLS:
-            raise InputError(f"{path} has over {MAX_CELLS:,} cells, the limit for a table of factors")
-        block_rows, first = max(1, PARQUET_BLOCK_CELLS * file.metadata.num_rows // n_cells), 1
-        for batch in [file.read()] if whole else file.iter_batches(block_rows, use_threads=False):
-            block = batch.to_pandas(ignore_metadata=True).set_axis(range(first, first + len(batch)))
-            yield block.set_axis(tidy_names(block.columns), axis=1)
-            first += len(batch)
-
-
 def _spread_lists(path: Path, block: pd.DataFrame) -> pd.DataFrame:
     """Columns that have types, as float64. A column of lists becomes as many as its longest has numbers."""
     parts, names = [], []
@@ -219,7 +216,7 @@ def _spread_lists(path: Path, block: pd.DataFrame) -> pd.DataFrame:
         if column.dtype.kind in "biuf":
             parts.append(column.to_numpy(np.float64)[:, None])
         else:
-            rows = [np.asarray(() if cell is None else cell) for cell in column]
+            rows = [np.asarray(() if cell is None else cell).ravel() for cell in column]
             if any(row.dtype.kind not in "biuf" for row in rows):
                 raise InputError(f"{path}: its column {name!r} does not hold numbers; leave it out")
             parts.append(pad_rows(rows))

@@ -24,6 +24,10 @@ MAX_BLOCK_CELLS = 2**26
 MAX_LINE_CHARACTERS = 2**25
 MAX_WORKBOOK_BYTES = 2**30
 DELIMITERS = "\t;|,"
+SPACED = re.compile(
+    r"\s*([-+.\d][-+.\deE]* +[-+.\d]|\S+\.[A-Za-z]{3,4} +\S|\S+( +[-+.\d][-+.\deE]*){2,}\s*$)"
+)
+"""A row of cells between spaces: numbers, a file's name and more, or a name and numbers."""
 ONE_COLUMN = "\x1f"
 """The delimiter of a file that has none."""
 
@@ -67,8 +71,7 @@ def _delimiter(lines: list[str]) -> str:
             agreeing[delimiter] = max(counts.values())
     if agreeing:
         return max(agreeing, key=agreeing.__getitem__)
-    spaced_numbers = sum(bool(re.match(r"\s*[-+.\d][-+.\deE]* +[-+.\d]", line)) for line in lines)
-    return " " if spaced_numbers > len(lines) / 4 else ONE_COLUMN
+    return " " if sum(bool(SPACED.match(line)) for line in lines) > len(lines) / 4 else ONE_COLUMN
 
 
 def _parsed(path: Path, lines: Iterator[str], delimiter: str, block_rows: int) -> Iterator[pd.DataFrame]:

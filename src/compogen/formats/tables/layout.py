@@ -56,6 +56,12 @@ class Layout:
     margin: int
 
     @property
+    def indices(self) -> list[int]:
+        """The margin's columns that hold pandas' index."""
+        titles = tidy_names(self.header)[: self.margin]
+        return [column for column, title in enumerate(titles) if not title and self.body[0].cell(column)]
+
+    @property
     def width(self) -> int:
         return len(self.header) or max(len(row.cells) for row in self.body)
 
@@ -71,11 +77,15 @@ def find_layout(path: Path, top: pd.DataFrame, *, expected: str | None, n_rows: 
     rows = [
         _row(number, cells) for number, cells in zip(top.index, top[:SAMPLE_ROWS].to_numpy(), strict=False)
     ]
+    if len(rows) > 2 and _is_count(*rows[:2]):
+        del rows[0]
     indent = min(next(column for column, cell in enumerate(row.cells) if cell) for row in rows[-20:])
     n_titles = _count_titles(rows, indent, expected)
     _refuse_split_decimals(path, rows[:n_titles], rows[n_titles:])
     first, *rest = rows[n_titles:]
     first.cells[0] = first.cells[0].removeprefix("# ")  # as numpy.savetxt writes a header
+    if _leaves_names_untitled(first, rest):
+        first.cells.insert(0, "")
     if not _is_header(path, first, rest, indent, n_rows):
         return Layout([], [first, *rest], _margin(path, [], [first, *rest]))
     if not rest:
@@ -89,6 +99,21 @@ def _row(number: int, padded: Sequence[str]) -> Row:
     while not cells[-1]:
         cells.pop()
     return Row(number, cells)
+
+
+def _is_count(row: Row, below: Row) -> bool:
+    """CelebA's lists start with their number of rows."""
+    return len(row.cells) == 1 and row.cells[0].isdecimal() and below.is_words and not below.is_numbers
+
+
+def _leaves_names_untitled(header: Row, body: list[Row]) -> bool:
+    """R and CelebA give no title to a first column of names."""
+    is_one_short = {len(row.cells) for row in body} == {len(header.cells) + 1}
+    names = [row.cells[0] for row in body]
+    are_names = len(set(names)) == len(names) > 1 and all(
+        n.isdecimal() or not looks_numeric(n) for n in names
+    )
+    return header.is_words and is_one_short and are_names
 
 
 def _count_titles(rows: list[Row], indent: int, expected: str | None) -> int:
