@@ -48,7 +48,9 @@ def _language(label: str, kind: str, summary: str) -> Method:
         "anneal_from": Option(1.0, ge=1, training_only=True),
         "anneal_steps": Option(0, ge=0, training_only=True),
     }
-    return Method(label, f"language.{kind}", summary, options, ("conv", "lstm"), check=_check_annealing)
+    return Method(
+        label, f"language.{kind}", summary, options, ("conv", "lstm", "decoder"), check=_check_annealing
+    )
 
 
 _GAUSSIAN = {"beta": Option(1.0, ge=0, training_only=True), "latents": Option(10, ge=1)}
@@ -60,14 +62,14 @@ METHODS: dict[str, Method] = {
         "A variational autoencoder, with a few continuous codes. A larger β presses them harder towards "
         "independence; the 0-VAE has β = 0.",
         _GAUSSIAN,
-        widths=("conv", "mlp"),
+        widths=("conv", "mlp", "decoder"),
     ),
     "tcvae": Method(
         "β-TCVAE",
         "tcvae.BetaTCVAE",
         "The β-VAE's network, with β on the dependence between its codes alone (their total correlation).",
         _GAUSSIAN,
-        widths=("conv", "mlp"),
+        widths=("conv", "mlp", "decoder"),
     ),
     "el": _language(
         "EL",
@@ -89,7 +91,7 @@ METHODS: dict[str, Method] = {
             "latents": Option(10, ge=1),
             "discriminator_width": Option(1000, ge=1),
         },
-        widths=("conv", "mlp"),
+        widths=("conv", "mlp", "decoder"),
     ),
     "qlae": Method(
         "QLAE",
@@ -100,14 +102,14 @@ METHODS: dict[str, Method] = {
             "values": Option(10, ge=2),
             "commitment": Option(40.96, ge=0, training_only=True),
         },
-        widths=("conv", "mlp"),
+        widths=("conv", "mlp", "decoder"),
     ),
     "sem": Method(
         "SEM",
         "sem.SimplicialEmbeddings",
         "Simplicial embeddings: an autoencoder whose code is a set of softmaxes, like a message of soft tokens.",
         {"simplices": Option(16, ge=1), "corners": Option(13, ge=2), "temperature": Option(1.0, gt=0)},
-        widths=("conv", "mlp"),
+        widths=("conv", "mlp", "decoder"),
     ),
     "broadcast": Method(
         "broadcast VAE",

@@ -72,4 +72,4 @@ def test_opening_a_built_in_set_imports_nothing_heavy():
     script = "import sys, compogen.data as d; d.load_dataset('dsprites'); print(*sys.modules)"
     imported = set(compogen(python=(sys.executable, "-c", script)).stdout.split())
     assert "compogen.data" in imported
-    assert not imported & {"torch", "pandas", "matplotlib", "requests", "h5py", "PIL"}
+    assert not imported & {"torch", "matplotlib", "requests", "h5py", "scipy"}

@@ -50,7 +50,7 @@ def test_the_fingerprint_is_of_the_content():
     def fingerprint(items):
         return load_dataset(items=items, factors=FACTORS).fingerprint
 
-    assert fingerprint(["a", "b", "c"]) == fingerprint(np.array(["a", "b", "c"])) == "PIN"
+    assert fingerprint(["a", "b", "c"]) == fingerprint(np.array(["a", "b", "c"])) == "d21756945db60d13"
     assert fingerprint(np.eye(3)) == fingerprint(list(np.eye(3, dtype=">f8")))
     others = [
         ["a", "c", "b"],

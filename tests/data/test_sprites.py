@@ -45,7 +45,7 @@ def test_the_pixels_and_the_fingerprints_never_change(dsprites):
         "12184b2587844a33",
         "c24db12715cc179d",
         "177d0d781e5371e2",
-        "PIN",
+        "a02cda814527edae",
     ]
 
 
@@ -86,7 +86,10 @@ def test_colour_sprites_are_dsprites_in_paint(dsprites):
 
 def test_every_factor_of_two_shapes_can_be_read_from_the_image():
     data = load_dataset("two-shapes")
-    assert hashlib.md5(data.images(np.arange(0, len(data), 97))).hexdigest() == "PIN"
+    assert (
+        hashlib.md5(data.images(np.arange(0, len(data), 97))).hexdigest()
+        == "93dd7e3750dd677fa120d905dd2ca3b0"
+    )
     # Colours only name the regions, so two of them stand for all.
     items = np.flatnonzero((data.factors[:, [0, 3]] < 2).all(axis=1))
     assert len(

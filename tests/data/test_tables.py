@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from compogen import CompogenWarning, InputError
+from compogen import InputError
 from compogen.data import dataset_from_arrays, load_dataset
 from compogen.formats.tables import MAX_BYTES, cells, iter_numbers
 from tests.data.helpers import toy_table
@@ -43,12 +43,13 @@ AS_SAVED = {
     "pandas' index, twice": lambda table: csv(
         table.rename_axis("Unnamed: 0").reset_index(), index=True
     ).encode(),
+    "R's row names": lambda table: csv(table.set_axis(range(1, len(table) + 1)), index=True)[1:].encode(),
     "everything": lambda table: f"Title;;\r\n{csv(table, sep=';', decimal=',', index=True)}".encode("cp1252"),
 }
 
 
 def read_numbers(path, **options):
-    return np.concatenate(list(iter_numbers(path, **options)))
+    return np.concatenate([block.numbers for block in iter_numbers(path, **options)])
 
 
 def file_of(tmp_path, content, name="table.csv"):
@@ -109,8 +110,8 @@ def test_ragged_rows_end_in_nan(tmp_path):
 def test_an_items_number_is_never_a_feature(tmp_path):
     table = pd.DataFrame(NUMBERS, columns=[*"abc"], index=pd.Index(np.arange(12) * 5, name="item_id"))
     assert np.array_equal(read_numbers(file_of(tmp_path, csv(table, index=True))), NUMBERS)
-    with pytest.warns(CompogenWarning, match="'item_id' is out of order"):
-        assert np.array_equal(read_numbers(file_of(tmp_path, csv(table[::-1], index=True))), NUMBERS[::-1])
+    (block,) = iter_numbers(file_of(tmp_path, csv(table[::-1], index=True)))
+    assert block.keys["item_id"].astype(int).tolist() == table.index[::-1].tolist()
 
 
 def test_a_title_over_ragged_rows(tmp_path):
@@ -121,7 +122,7 @@ def test_numbers_come_in_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(cells, "BLOCK_CELLS", 15)
     monkeypatch.setattr(cells, "SAMPLE_ROWS", 5)
     np.savetxt(tmp_path / "a.csv", NUMBERS, delimiter=",")
-    assert [len(block) for block in iter_numbers(tmp_path / "a.csv")] == [5, 5, 2]
+    assert [len(block.numbers) for block in iter_numbers(tmp_path / "a.csv")] == [5, 5, 2]
 
 
 @pytest.mark.parametrize(

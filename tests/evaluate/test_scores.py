@@ -9,10 +9,11 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.preprocessing import OneHotEncoder
 
 from compogen.data import Factor
-from compogen.errors import CompogenWarning, InputError
+from compogen.errors import InputError
 from compogen.evaluate import features as streaming
 from compogen.representation import Representation, Tokens
 from compogen.sources.controls import control
+from compogen.store.finding import find_runs
 from tests.evaluate.helpers import GRID, SHAPE, Arrays, evaluated, grid, noisy_features, row_of
 
 
@@ -129,19 +130,17 @@ def test_a_mean_is_undefined_if_a_member_is(tmp_path):
 
 def test_a_factor_with_one_value_is_reported_and_left_out_of_the_means(tmp_path):
     data = grid(Factor.ordered("depth", 1), Factor.ordered("x", 30), Factor.ordered("y", 30))
-    with pytest.warns(CompogenWarning, match="depth takes one value"):
-        table, _ = evaluated(tmp_path, Arrays(latent=data.factors.astype(float)), data)
+    table, _ = evaluated(tmp_path, Arrays(latent=data.factors.astype(float)), data)
+    assert find_runs([tmp_path])[0].caveats()[0].startswith("depth takes one value")
     assert row_of(table, subset="test", factor="depth").status == "undefined"
     assert row_of(table, subset="test", factor="mean", metric="r2").value == pytest.approx(1)
 
 
-def test_a_scarce_class_gets_a_score_and_one_warning(tmp_path):
+def test_a_scarce_class_gets_a_score_and_a_caveat_on_its_mean(tmp_path):
     data = grid(Factor("letter", tuple("abcdefgh"), categorical=True), Factor.ordered("x", 60))
     modes = Arrays(pre=noisy_features(data), post=noisy_features(data, width=5))
-    with pytest.warns(CompogenWarning) as caught:
-        table, _ = evaluated(tmp_path, modes, data, labels=[20, 30], readouts=["linear", "gbt"])
-    (warning,) = caught
-    assert str(warning.message).startswith("letter: classes '")
+    table, _ = evaluated(tmp_path, modes, data, labels=[20, 30], readouts=["linear", "gbt"])
+    assert table.query("metric in ('accuracy', 'exact_match')").note.str.startswith("letter: classes '").all()
     assert set(table.status) == {"ok"}
 
 

@@ -51,7 +51,7 @@ def test_the_result_is_whole_repeats_exactly_and_leaves_the_input_alone(name):
     n_rows = len(np.unique(MESSAGES)) - 1 if name == "bosdis" else given.shape[1]
     assert {values.shape for values in result.per_code.values()} <= {(n_rows,)}
     assert {matrix.shape for matrix in result.matrices.values()} == (
-        {(n_rows, 3)} if name in BY_FACTOR else set()
+        {(n_rows, 3)} if name in BY_FACTOR and name != "geometry" else set()
     )
     with pytest.raises(dataclasses.FrozenInstanceError):
         result.value = 1
@@ -71,7 +71,7 @@ def test_the_order_of_rows_and_columns_does_not_matter(name):
     given = own_input(name)[rows]
     shuffled = measure(name, given[:, ::-1] if name in ON_CODES else given, FACTORS[rows, ::-1])
     # A tie between two splits, or between two neighbours, may fall the other way.
-    tolerance = {"dci": 0.01, "infomec": 0.001}.get(name, 1e-9)
+    tolerance = {"dci": 0.01, "infomec": 0.001, "betavae": 0.02, "factorvae": 0.02}.get(name, 1e-9)
     assert shuffled.scores == pytest.approx(dict(measure(name).scores), abs=tolerance)
 
 

@@ -50,7 +50,8 @@ def test_features_of_any_scale_are_fitted_to_the_end(scale):
 
 def test_features_too_small_for_any_c_get_a_caveat():
     x = features(100, 5) * 1e-6
-    assert "scale them up" in fit("linear", x, [Target("y", classes(x, 3), True)]).notes["y"]
+    (caveat,) = fit("linear", x, [Target("y", classes(x, 3), True)]).notes["y"]
+    assert "use `probe`" in caveat
 
 
 def test_a_class_that_a_fold_lacks_does_not_shift_the_others():

@@ -99,7 +99,7 @@ def test_other_settings_are_never_pooled(tmp_path, other, labels):
     rows, _ = printed(
         store(tmp_path / "a", [trained()], light=True) + store(tmp_path / "b", [other], light=True)
     )
-    assert [(label, cells[-1]) for (label, mode), cells in rows.items() if mode == "pre"] == [
+    assert [(label, cells[-1].split()[0]) for (label, mode), cells in rows.items() if mode == "pre"] == [
         (x, "1") for x in labels
     ]
 

@@ -15,13 +15,19 @@ HEADER = ("run", "data", "seed", "state", "step", "steps/s", "left", "host", "de
 def status(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="A study's folder, or one run's.")],
 ) -> None:
-    """Show each run's state, step, rate, time left and host, and the cause of each failure."""
+    """Show each run's state, step, rate, time left, host and device, and the cause of each failure."""
     from compogen.store.finding import find_runs
     from compogen.store.state import run_status
 
     rows, states = [], Counter[str]()
-    for folder in find_runs([directory]):
-        run, now = folder.run, run_status(folder)
+    folders = find_runs([directory])
+    statuses = list(map(run_status, folders))
+    if any(now.state == "queued" for now in statuses):
+        from compogen.launch.slurm.follow import statuses_in_view_of_queue
+
+        statuses = statuses_in_view_of_queue(folders)
+    for folder, now in zip(folders, statuses, strict=True):
+        run = folder.run
         states[now.state] += 1
         notes = [now.cause, f"log: {folder.path / now.log}" if now.log else "", now.activity]
         if now.state == "done":

@@ -1,12 +1,13 @@
 """Columns that say which side of a split each row is on."""
 
 import re
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from compogen.errors import InputError
+from compogen.errors import CompogenWarning, InputError
 
 SIDES = ("train", "validation", "test")
 WORDS = {
@@ -85,6 +86,11 @@ def sides_of(column: pd.Series, meanings: Meanings, where: str, remedy: str) -> 
             f"{where}, row {column.index[row]}, column {column.name!r}: {words[codes[row]][:40]!r} should be train, "
             f"validation, test or unused; {remedy}"
         )
+    if n_empty := int((codes < 0).sum()):
+        message = (
+            f"{where}: {n_empty:,} rows have no side in the column {column.name!r}, so they are not used"
+        )
+        warnings.warn(message, CompogenWarning, stacklevel=2)
     return np.array(sides)[codes]
 
 

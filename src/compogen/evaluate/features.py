@@ -9,6 +9,7 @@ from compogen.representation import Representation, Tokens
 
 Modes = dict[str, np.ndarray]
 
+MAX_ONE_HOT_VALUES = 2**27
 _CHUNK_VALUES = 2**23
 _CHUNK_ITEMS = (16, 4096)
 
@@ -59,6 +60,14 @@ class ReadoutInputs:
 
     def __init__(self, tokens: Mapping[str, Tokens], labelled: Modes) -> None:
         self._seen_pairs = {mode: np.unique(_pair_ids(labelled[mode])) for mode in labelled if mode in tokens}
+        for mode, pairs in self._seen_pairs.items():
+            if (n_values := len(labelled[mode]) * len(pairs)) > MAX_ONE_HOT_VALUES:
+                raise InputError(
+                    f"the {len(labelled[mode]):,} labelled messages of {mode!r} have {len(pairs):,} pairs of a "
+                    f"position and a token, which one-hot is {n_values:,} values, over the limit of "
+                    f"{MAX_ONE_HOT_VALUES:,}: ask for fewer labels"
+                )
+        self.items_at_once = max(64, _CHUNK_VALUES // (1 + sum(map(len, self._seen_pairs.values()))))
 
     def __call__(self, modes: Modes) -> Modes:
         inputs = {}

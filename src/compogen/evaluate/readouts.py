@@ -38,11 +38,13 @@ class ReadoutScorer:
                 yield self._judged(fit, mode, "labelled", items, truth, fitted.predict(known))
 
     def predict(self, subset: str, items: np.ndarray, modes: Modes) -> Iterator[Predicted]:
-        truth = self._scored.truth(items)
-        for mode, features in self._inputs(modes).items():
-            predictions = readouts.predict_all(list(self._fitted[mode].values()), features)
-            for fit, predicted in zip(self._fits, predictions, strict=True):
-                yield self._judged(fit, mode, subset, items, truth, predicted)
+        for start in range(0, len(items), self._inputs.items_at_once):
+            part = slice(start, start + self._inputs.items_at_once)
+            truth = self._scored.truth(items[part])
+            for mode, features in self._inputs({mode: rows[part] for mode, rows in modes.items()}).items():
+                predictions = readouts.predict_all(list(self._fitted[mode].values()), features)
+                for fit, predicted in zip(self._fits, predictions, strict=True):
+                    yield self._judged(fit, mode, subset, items[part], truth, predicted)
 
     def count(self, chunk: Predicted) -> None:
         self._tallies[chunk.fit, chunk.mode, chunk.subset].add(chunk.errors)

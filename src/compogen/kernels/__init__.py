@@ -54,7 +54,7 @@ def applies(module: "nn.Module", batch: "Tensor", *widths: int) -> bool:
     """Whether a tuned path may stand in for `module`, whose layers have these widths."""
     import torch
 
-    if not (module.training and can_read(batch, *widths)):
+    if not ((module.training or not torch.is_grad_enabled()) and can_read(batch, *widths)):
         return False
     from compogen.kernels.compiling import CPU_FEATURES
 

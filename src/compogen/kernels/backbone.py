@@ -1,4 +1,4 @@
-"""The encoder and the decoder in training, each as one autograd function over the kernels.
+"""The encoder and the decoder, each as one autograd function over the kernels.
 
 Between the ends, maps are item × row × column × channel. A layer takes fine maps *down* to coarse ones, or
 coarse ones *up*; whichever it does forwards, it does the other to the gradient.
@@ -6,6 +6,7 @@ coarse ones *up*; whichever it does forwards, it does the other to the gradient.
 They keep to float32 under autocast: Winograd's transforms would magnify bf16's rounding several times.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -17,6 +18,8 @@ from compogen.kernels.direct import DirectLayer
 from compogen.kernels.epilogue import Epilogue
 from compogen.kernels.image_layer import ImageLayer
 from compogen.kernels.winograd import WinogradLayer
+
+_IMAGES_FOR_A_THREAD = 32
 
 
 def _inner_layer(weight: Tensor) -> DirectLayer | WinogradLayer:
@@ -32,24 +35,43 @@ def _channels_first(tensor: Tensor) -> Tensor:
     return tensor.permute(0, 3, 1, 2)
 
 
+def encode(images: Tensor, parameters: Sequence[Tensor]) -> Tensor:
+    """`Encode` with no gradient. Nothing is kept, so a few images at a time go through all layers within the cache."""
+    layers, biases = _encoding_layers(parameters), [bias.detach() for bias in parameters[1::2]]
+    parts = images.detach().split(_IMAGES_FOR_A_THREAD * torch.get_num_threads())
+    return _channels_first(torch.cat([_descend(layers, biases, part)[1][-1] for part in parts])).contiguous()
+
+
+def _encoding_layers(parameters: Sequence[Tensor]) -> list[Any]:
+    weights = [_channels_last(weight) for weight in parameters[::2]]
+    return [ImageLayer(weights[0]), *map(_inner_layer, weights[1:])]
+
+
+def _descend(
+    layers: list[Any], biases: Sequence[Tensor], images: Tensor
+) -> tuple[list[Tensor], list[Tensor]]:
+    """Each layer's prepared input, and its activations."""
+    maps, size = images, images.shape[2]
+    inputs, outputs = [], []
+    for layer, bias in zip(layers, biases, strict=True):
+        size //= 2
+        epilogue = Epilogue.bias_relu((len(images), size, size, len(bias)), bias)
+        inputs.append(layer.prepare_fine(maps))
+        layer.down(inputs[-1], epilogue)
+        outputs.append(maps := epilogue.maps)
+    return inputs, outputs
+
+
 class Encode(torch.autograd.Function):
     """Images, and each layer's weight and bias, to the last layer's activations."""
 
     @staticmethod
     @custom_fwd(device_type="cpu", cast_inputs=torch.float32)
     def forward(ctx: Any, images: Tensor, *parameters: Tensor) -> Tensor:
-        weights = [_channels_last(weight) for weight in parameters[::2]]
-        ctx.layers = [ImageLayer(weights[0]), *map(_inner_layer, weights[1:])]
-        maps, size = images.detach(), images.shape[2]
-        inputs, outputs = [], []
-        for layer, bias in zip(ctx.layers, parameters[1::2], strict=True):
-            size //= 2
-            epilogue = Epilogue.bias_relu((len(images), size, size, len(bias)), bias)
-            inputs.append(layer.prepare_fine(maps))
-            layer.down(inputs[-1], epilogue)
-            outputs.append(maps := epilogue.maps)
+        ctx.layers = _encoding_layers(parameters)
+        inputs, outputs = _descend(ctx.layers, parameters[1::2], images.detach())
         ctx.save_for_backward(*inputs, *outputs)
-        return _channels_first(maps).contiguous()
+        return _channels_first(outputs[-1]).contiguous()
 
     @staticmethod
     @once_differentiable

@@ -1,4 +1,4 @@
-"""The speaker and the listener in training, as two autograd functions with hand-written gradients.
+"""The speaker and the listener: two autograd functions with hand-written gradients, and one pass for evaluation.
 
 Tensors are position × item × unit.
 """
@@ -30,6 +30,46 @@ def speak(
 def listen(words: Tensor, last: Tensor, listener: nn.LSTMCell) -> Tensor:
     """Each item's hidden state after its `last` position."""
     return _apply(_Listen, words, last, *_weights(listener))
+
+
+def converse(
+    first_cell: Tensor,
+    length: int,
+    end: int | None,
+    speaker: nn.LSTMCell,
+    to_logits: nn.Linear,
+    embedding: nn.Linear,
+    listener: nn.LSTMCell,
+) -> tuple[Tensor, Tensor]:
+    """The arg-max tokens, item × position, and the listener's state at each message's end, with no gradient.
+
+    A token's share of an LSTM's gates is looked up, which leaves three of a position's five products.
+    """
+    words = embedding.weight.T + embedding.bias
+    voice, ear = (_token_gates(words, lstm.weight_ih) for lstm in (speaker, listener))
+    to_scores, items = to_logits.weight.T.contiguous(), len(first_cell)
+    speaking, listening = (
+        UnrolledLSTM(lstm.weight_hh.T.contiguous().T, (lstm.bias_ih + lstm.bias_hh), cell, length + 1)
+        for lstm, cell in ((speaker, first_cell), (listener, torch.zeros_like(first_cell)))
+    )
+    spoken = torch.full((length + 1, items), end or 0)
+    scores = first_cell.new_empty(items, to_scores.shape[1])
+    speaking.gates[0] = 0
+    for position in range(length):
+        multiply(speaking.forward(position), to_scores, scores.copy_(to_logits.bias), add=True)
+        scores.numpy().argmax(axis=1, out=spoken[position].numpy())
+        torch.index_select(voice, 0, spoken[position], out=speaking.gates[position + 1])
+    last = (
+        torch.full((items,), length - 1) if end is None else ((spoken == end).cumsum(dim=0) == 0).sum(dim=0)
+    )
+    for position in range(int(last.max()) + 1):
+        torch.index_select(ear, 0, spoken[position], out=listening.gates[position])
+        listening.forward(position)
+    return spoken[:length].T.contiguous(), listening.hidden[last, torch.arange(items)]
+
+
+def _token_gates(words: Tensor, weight: Tensor) -> Tensor:
+    return multiply(words.contiguous(), weight.detach().T, words.new_empty(len(words), len(weight)))
 
 
 def _weights(lstm: nn.LSTMCell) -> list[Tensor]:

@@ -51,10 +51,13 @@ def count_cores() -> int:
     return cpu_count()
 
 
+def has_gpu_driver() -> bool:
+    return bool(shutil.which("nvidia-smi")) or any(Path(d).exists() for d in ("/dev/nvidiactl", "/dev/kfd"))
+
+
 def find_gpus() -> list[str]:
     # Importing torch takes seconds, so first see whether there is a driver at all.
-    drivers = ("/dev/nvidiactl", "/dev/kfd")
-    if not (sys.platform == "darwin" or shutil.which("nvidia-smi") or any(Path(d).exists() for d in drivers)):
+    if not (sys.platform == "darwin" or has_gpu_driver()):
         return []
     import torch
 

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from compogen.models.backbone import IMAGE_SIZE, Decoder, Encoder
 from compogen.models.bottleneck import Bottleneck, Encoded, full_precision
+from compogen.models.broadcast_decoder import BroadcastDecoder
 from compogen.models.initialisation import weights_by_cell
 from compogen.models.model import Model
 
@@ -20,7 +21,9 @@ class Autoencoder(Model):
     image_size = IMAGE_SIZE
     channels_last = True
 
-    def __init__(self, encoder: Encoder, bottleneck: Bottleneck, decoder: Decoder, *, built_in: bool) -> None:
+    def __init__(
+        self, encoder: Encoder, bottleneck: Bottleneck, decoder: Decoder | BroadcastDecoder, *, built_in: bool
+    ) -> None:
         super().__init__(encoder.image_shape)
         self.encoder = encoder
         self.bottleneck = bottleneck
@@ -31,7 +34,11 @@ class Autoencoder(Model):
 
     def loss(self, images: Tensor) -> dict[str, Tensor]:
         encoded: Encoded = self.bottleneck(self.encoder(images))
-        reconstruction = reconstruction_loss(self.decoder(encoded.post), images)
+        # A GPU paints every patch in no time, and its graph needs fixed shapes.
+        if isinstance(self.decoder, BroadcastDecoder) and images.is_cpu:
+            reconstruction = self.decoder.sampled_loss(encoded.post, images)
+        else:
+            reconstruction = reconstruction_loss(self.decoder(encoded.post), images)
         return {
             "reconstruction": reconstruction,
             **encoded.diagnostics,

@@ -25,8 +25,10 @@ class Encoder(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         if images.shape[1:] == self.image_shape and kernels.applies(self, images, *self.widths):
-            from compogen.kernels.backbone import Encode
+            from compogen.kernels.backbone import Encode, encode
 
+            if not self.training:
+                return encode(images, list(self.parameters())).flatten(1)
             return Encode.apply(images, *self.parameters()).flatten(1)
         maps = images
         for layer in self.layers:

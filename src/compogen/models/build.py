@@ -11,6 +11,7 @@ from compogen.data.dataset import Factor
 from compogen.models import streams
 from compogen.models.autoencoder import Autoencoder
 from compogen.models.backbone import Decoder, Encoder
+from compogen.models.broadcast_decoder import BroadcastDecoder
 from compogen.models.images import Shape
 from compogen.models.initialisation import open_channel, pool_cells, scale_for_relu, start_at_mean_pixel
 from compogen.models.language import EmergentLanguage
@@ -67,11 +68,13 @@ def _build_autoencoder(
     spec, he = run.model, run.train.initialisation != "default"
     assert spec.architecture is not None
     widths = spec.widths()
-    conv = widths.pop("conv")
+    conv, broadcasts = widths.pop("conv"), widths.pop("decoder", None)
     # The backbone draws first, so that one seed gives every bottleneck the same one.
-    encoder, decoder = Encoder(channels, conv), Decoder(channels, conv)
+    encoder = Encoder(channels, conv)
+    decoder = BroadcastDecoder(channels, conv[-1], mean_pixel) if broadcasts else Decoder(channels, conv)
     if he:
         scale_for_relu(encoder)
+    if he and isinstance(decoder, Decoder):
         scale_for_relu(decoder)
         start_at_mean_pixel(decoder, mean_pixel)
     kind = find_class(spec, code_file)

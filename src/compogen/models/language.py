@@ -51,9 +51,16 @@ class EmergentLanguage(Bottleneck):
 
     def forward(self, pre: Tensor) -> Encoded:
         first_cell = full_precision(self.state_norm(self.to_state(pre)))
-        spoken, words = self.speak(first_cell, self.draw_noise(first_cell))
-        lengths = self.lengths(spoken)
-        heard = self.listen(words, lengths)
+        if not self.training and kernels.applies(self, first_cell, self.speaker.hidden_size):
+            from compogen.kernels.language import converse
+
+            layers = self.speaker, self.to_logits, self.embedding, self.listener
+            spoken, heard = converse(first_cell, self.length, None if self.fixed_length else END, *layers)
+            lengths = self.lengths(spoken)
+        else:
+            spoken, words = self.speak(first_cell, self.draw_noise(first_cell))
+            lengths = self.lengths(spoken)
+            heard = self.listen(words, lengths)
         message = spoken.masked_fill(torch.arange(self.length, device=pre.device) >= lengths[:, None], END)
         diagnostics = {} if self.fixed_length else {"message_length": lengths.float().mean()}
         return Encoded(latent=message, post=self.to_features(heard), diagnostics=diagnostics)

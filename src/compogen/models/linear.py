@@ -7,7 +7,7 @@ from compogen import kernels
 
 
 class TunedLinear(nn.Linear):
-    """`nn.Linear`, with a tuned path for training."""
+    """`nn.Linear`, with a tuned path."""
 
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.ndim == 2 and kernels.applies(self, inputs, self.in_features, self.out_features):

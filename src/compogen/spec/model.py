@@ -11,11 +11,12 @@ from compogen.spec.fields import Count, Frozen, Integer, Number, canonical_json
 
 
 class Architecture(Frozen):
-    """Layer widths. Each method uses some of them."""
+    """Layer widths, and the kind of decoder. Each method uses some of them."""
 
     conv: tuple[Count, Count, Count, Count] = (64, 128, 128, 128)
     mlp: tuple[Count, ...] = (512, 1024, 1024, 512)
     lstm: Count = 512
+    decoder: Literal["mirror", "broadcast"] = "mirror"
 
     @model_validator(mode="before")
     @classmethod
@@ -72,6 +73,8 @@ class ModelSpec(Frozen):
     """The digest of an outside method's file, or of an outside source."""
     own_networks: bool = False
     """Whether it is a Model from a user's file."""
+    own_networks: bool = False
+    """Whether an outside method is a whole Model, and so has no `architecture`."""
     supervised: bool = False
     """Whether training reads the train items' factors."""
 
@@ -102,7 +105,9 @@ class ModelSpec(Frozen):
     @property
     def has_network(self) -> bool:
         """Whether compogen builds its weights, as it does not for a plain control or an outside source."""
-        return self.architecture is not None or self.method is not None or self.own_networks
+        return (
+            self.architecture is not None or self.method is not None or self.own_networks or self.own_networks
+        )
 
     def options_in_effect(self) -> dict[str, Any]:
         if self.method is None or self.name == self.family:
@@ -120,8 +125,10 @@ class ModelSpec(Frozen):
         """The widths that this model uses."""
         if self.architecture is None:
             return {}
+        parts = set(self.method.widths if self.method else ["conv", "decoder"])
+        # The paper's decoder is left out, as ids have always left it.
         return self.architecture.model_dump(
-            mode="json", include=set(self.method.widths if self.method else ["conv"])
+            mode="json", include=parts - {"decoder"} if self.architecture.decoder == "mirror" else parts
         )
 
     def architecture_label(self) -> str | None:
@@ -132,7 +139,7 @@ class ModelSpec(Frozen):
         for name, named in ARCHITECTURES.items():
             if named.model_dump(mode="json", include=set(widths)) == widths:
                 return name
-        return " ".join(f"{part}={canonical_json(width)}" for part, width in widths.items())
+        return " ".join(f"{part}={canonical_json(width)}" for part, width in widths.items()).replace('"', "")
 
     def identity(self) -> dict[str, Any]:
         options = self.options

@@ -52,13 +52,14 @@ def estimate_runs(plan: Plan, out: Path, threads_for: Callable[[Run], int]) -> I
             continue
         sides = (entry.split.train, entry.split.validation, entry.split.test)
         scored = sum(min(len(side), run.evaluate.max_items or len(side)) for side in sides)
-        cost = timer.cost(run, entry.data, entry.code_file, threads, scored, folder)
+        cost = timer.cost(run, entry.data, entry.split.train, entry.code_file, threads, scored, folder)
         yield Estimate(run, "started" if folder and saved_step(folder) else "to do", threads, *cost)
     for run in plan.unfetched:
         published, threads = outline(run.data.name), threads_for(run)
         stand_in = load_dataset("colour-sprites" if published.image_shape[-1] == 3 else "dsprites")
         scored = min(published.n_items, 2 * (run.evaluate.max_items or published.n_items))
-        yield Estimate(run, "needs data", threads, *timer.cost(run, stand_in, None, threads, scored, None))
+        cost = timer.cost(run, stand_in, np.arange(len(stand_in)), None, threads, scored, None)
+        yield Estimate(run, "needs data", threads, *cost)
 
 
 class _Timer:
@@ -72,6 +73,7 @@ class _Timer:
         self,
         run: Run,
         data: FactorDataset,
+        train_items: np.ndarray,
         code_file: Path | None,
         threads: int,
         n_scored: int,
@@ -84,7 +86,7 @@ class _Timer:
         if not run.model.has_network or (run.model.digest and code_file is None):
             return seconds, disk_bytes
 
-        network = self._network(run, data, code_file, threads)
+        network = self._network(run, data, train_items, code_file, threads)
         steps = max(0, run.last_step - (saved_step(folder) if folder else 0))
         seconds += steps * network.seconds + evaluations * n_scored * network.encode_seconds_per_item
         if steps:
@@ -92,7 +94,9 @@ class _Timer:
             disk_bytes += checkpoints * network.checkpoint_bytes + evaluations * network.weights_bytes
         return seconds, disk_bytes + steps * _LOG_BYTES_PER_STEP
 
-    def _network(self, run: Run, data: FactorDataset, file: Path | None, threads: int) -> "StepCost":
+    def _network(
+        self, run: Run, data: FactorDataset, items: np.ndarray, file: Path | None, threads: int
+    ) -> "StepCost":
         from compogen.train import time_step
 
         model, train = run.model, run.train
@@ -104,7 +108,7 @@ class _Timer:
         ]
         wanted = keys[not run.trains]
         if wanted not in self._networks:
-            timed = time_step(run, data, threads=threads, code_file=file)
+            timed = time_step(run, data, threads=threads, code_file=file, items=items)
             self._networks |= dict.fromkeys(keys, timed)
         return self._networks[wanted]
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from compogen.errors import CompogenWarning, InputError, option, suggest
 from compogen.methods import METHODS
 from compogen.sources.controls import PLAIN_CONTROLS
+from compogen.spec.data import Roles
 from compogen.spec.fields import canonical_json
 from compogen.spec.model import Architecture, ModelSpec, options_schema
 from compogen.study.document import (
@@ -24,7 +25,7 @@ from compogen.study.document import (
 )
 from compogen.study.schema import Launching, Sections, StudyFile, validate
 
-_LISTS_THAT_ARE_NOT_SWEEPS = ("categorical",)
+_LISTS_THAT_ARE_NOT_SWEEPS = tuple(f"data.{role}" for role in Roles.model_fields)
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def _sweep(table: Document, prefix: str) -> Iterator[Document]:
     [{'name': 'vae', 'beta': 0}, {'name': 'vae', 'beta': 4}]
     """
     choices = {
-        key: value if isinstance(value, list) and key not in _LISTS_THAT_ARE_NOT_SWEEPS else [value]
+        key: value if isinstance(value, list) and prefix + key not in _LISTS_THAT_ARE_NOT_SWEEPS else [value]
         for key, value in table.items()
     }
     for key, members in choices.items():

@@ -101,7 +101,7 @@ def _each_once(planned: Iterable[Entry]) -> list[Entry]:
 def _combine(first: Run, second: Run) -> Run:
     ours, theirs = first.evaluate, second.evaluate
     clashes: Mapping[str, bool] = {
-        "data.categorical": first.data.roles != second.data.roles,
+        "the roles under [data]": first.data.roles != second.data.roles,
         "evaluate.max_items": ours.max_items != theirs.max_items,
         "evaluate.metric_samples": bool(ours.metrics) and ours.metric_samples != theirs.metric_samples,
     }

@@ -76,5 +76,5 @@ def _look_around(
         from compogen.formats.python_file import read_source
 
         if not file.is_file() or read_source(file)[1] != digest:
-            return f"does not see the bottleneck file {file} as this machine does"
+            return f"does not see the method's file {file} as this machine does"
     return None

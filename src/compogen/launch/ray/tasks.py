@@ -4,7 +4,6 @@ import contextlib
 import secrets
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -52,8 +51,6 @@ class _Tasks:
 
     def start(self, job: Job) -> None:
         cpus, gpus = needs_of(job, self._settings)
-        # Ray may leave all of a node's GPUs in sight of a task that asked for none.
-        job = job if gpus or job.device != "auto" else replace(job, device="cpu")
         task = self._task.options(name=job.folder.name, num_cpus=cpus, num_gpus=gpus)
         self.running[task.remote(job, self._permit, self._variables)] = job.folder
 

@@ -12,7 +12,7 @@ from compogen.errors import import_extra
 from compogen.formats.atomic import read_json, write_json
 from compogen.launch.slurm.allocation import record_queued, work_in_allocation
 from compogen.launch.slurm.commands import SlurmError, ask_slurm
-from compogen.launch.slurm.options import executor_parameters
+from compogen.launch.slurm.options import clusters_of, executor_parameters
 from compogen.store.folder import RunFolder
 from compogen.store.state import run_status, write_status
 from compogen.study.schema import SlurmSettings
@@ -63,7 +63,12 @@ class Arrays:
     def members(self) -> list[Member]:
         """The study's jobs that are in the queue, or that left it in the last few minutes."""
         everything = ("--array", "--all", "--states=all", f"--user={os.getuid()}")
-        listing = ask_slurm("squeue", "--noheader", *everything, "--format=%j %i %K %T")
+        listing = "".join(
+            ask_slurm("squeue", "--noheader", *everything, *_on(clusters), "--format=%j %i %K %T")
+            for clusters in {
+                self._clusters_of(record.stem) for record in self.folder.glob(f"{_PREFIX}*.json")
+            }
+        )
         runs_of: dict[str, list[str]] = {}
         members = []
         for line in listing.splitlines():
@@ -83,14 +88,16 @@ class Arrays:
     def submit(
         self, jobs: Sequence[Job], settings: SlurmSettings, cpus: int, retries: int
     ) -> tuple[str, str]:
-        """Submit one array, and return its name and Slurm's number for it."""
+        """Submit one array of jobs that all need a GPU or all do not. Return its name and Slurm's number for it."""
         submitit = import_extra("submitit", "slurm")
         array = _PREFIX + secrets.token_hex(4)
         runs = [job.folder.name for job in jobs]
-        write_json(self.folder / f"{array}.json", {"folder": str(self.folder), "runs": runs})
+        record = self.folder / f"{array}.json"
+        write_json(record, {"folder": str(self.folder), "runs": runs, "clusters": clusters_of(settings)})
         self.submitted.append(array)
         executor = submitit.SlurmExecutor(self.folder)
-        executor.update_parameters(job_name=array, **executor_parameters(settings, cpus))
+        parameters = executor_parameters(settings, cpus, with_gpus=jobs[0].device != "cpu")
+        executor.update_parameters(job_name=array, **parameters)
         # Marked first, since afterwards a quick job may have had its say already.
         before = {folder: run_status(folder) for folder in (RunFolder(job.folder) for job in jobs)}
         for folder in before:
@@ -100,6 +107,7 @@ class Arrays:
             with _outside_any_allocation(), contextlib.redirect_stderr(io.StringIO()), executor.batch():
                 submitted = [executor.submit(work_in_allocation, job, retries, self.folder) for job in jobs]
         except submitit.core.utils.FailedJobError as error:
+            record.unlink()
             for folder, status in before.items():
                 write_status(folder, status)
             raise SlurmError(f"Slurm refused the jobs: {' '.join(str(error).split())}") from error
@@ -107,15 +115,25 @@ class Arrays:
 
     def cancel_submitted(self) -> None:
         for array in self.submitted:
-            ask_slurm("scancel", f"--name={array}", f"--user={os.getuid()}")
+            ask_slurm(*self.cancelling(array), f"--user={os.getuid()}")
+
+    def cancelling(self, array: str) -> list[str]:
+        return ["scancel", *_on(self._clusters_of(array)), f"--name={array}"]
 
     def log_of(self, member: Member) -> Path:
         return self.folder / f"{member.job_id}_0_log.out"
+
+    def _clusters_of(self, array: str) -> str:
+        return (read_json(self.folder / f"{array}.json") or {}).get("clusters", "")
 
     def _runs_of(self, array: str) -> list[str]:
         record = read_json(self.folder / f"{array}.json")
         # A copy of the folder has the same lists, but not the same jobs.
         return record["runs"] if record and record["folder"] == str(self.folder) else []
+
+
+def _on(clusters: str) -> list[str]:
+    return [f"--clusters={clusters}"] if clusters else []
 
 
 @contextlib.contextmanager

@@ -1,7 +1,9 @@
 """Submits what Slurm does not have yet, and follows the jobs to their end."""
 
+import contextlib
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 from compogen.launch.schedule import JobQueue, Observer
@@ -62,18 +64,40 @@ def _submit_missing(
         if array_of:
             observer.notice(f"already in Slurm's queue: {len(array_of)}")
         missing = [job for job in jobs if job.folder not in array_of]
-        for start in range(0, len(missing), LARGEST_ARRAY):
-            batch = missing[start : start + LARGEST_ARRAY]
+        kinds = ([job for job in missing if (job.device == "cpu") == on_cpu] for on_cpu in (False, True))
+        for batch in (
+            own[at : at + LARGEST_ARRAY] for own in kinds for at in range(0, len(own), LARGEST_ARRAY)
+        ):
             cpus = max(settings.cpus or 1, *(job.threads for job in batch))
             array, number = arrays.submit(batch, settings, cpus, queue.retries)
             array_of |= dict.fromkeys((job.folder for job in batch), array)
-            needs = f"slurm.cpus = {cpus}, slurm.gpus = {settings.gpus}"
+            needs = f"slurm.cpus = {cpus}, slurm.gpus = {0 if batch[0].device == 'cpu' else settings.gpus}"
             observer.notice(
                 f"submitted {len(batch)} as Slurm job {number} ({needs}), with logs in {arrays.folder}"
             )
         return array_of
     finally:
         turn.release()
+
+
+def statuses_in_view_of_queue(folders: Sequence[RunFolder]) -> list[Status]:
+    """A job that is cancelled before it starts cannot say so. Slurm is asked, where this machine can reach it."""
+
+    @cache
+    def in_queue(out: Path) -> set[str] | None:
+        with contextlib.suppress(OSError, SlurmError):
+            return {member.run for member in Arrays(out).members() if member.in_queue}
+        return None
+
+    def status_of(folder: RunFolder) -> Status:
+        if (status := run_status(folder)).state != "queued":
+            return status
+        queued = in_queue(folder.path.resolve().parents[1])
+        if queued is None or folder.path.name in queued:
+            return status
+        return Status("stopped", status.step, cause="its job has left Slurm's queue")
+
+    return list(map(status_of, folders))
 
 
 def _outcome_of(folder: RunFolder, member: Member | None, arrays: Arrays) -> Outcome:
@@ -96,7 +120,7 @@ def _cancel(arrays: Arrays, followed: dict[Path, str], stop: StopRequests, obser
     """Cancel the arrays that this command submitted, and wait while their jobs checkpoint."""
     ours = [path for path, array in followed.items() if array in arrays.submitted]
     if others := set(followed.values()) - set(arrays.submitted):
-        commands = "; ".join(f"scancel --name={array}" for array in sorted(others))
+        commands = "; ".join(" ".join(arrays.cancelling(array)) for array in sorted(others))
         observer.notice(f"the jobs that an earlier command submitted go on; to stop them too: {commands}")
     arrays.cancel_submitted()
     while not stop.urgent and any(job.in_queue and job.array in arrays.submitted for job in arrays.members()):

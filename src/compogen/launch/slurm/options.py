@@ -1,6 +1,7 @@
 """From a study's `[slurm]` table to what sbatch is asked for."""
 
 import math
+import os
 import shutil
 from pathlib import Path
 from typing import Any
@@ -25,9 +26,21 @@ def check_slurm(settings: SlurmSettings, out: Path) -> None:
             raise InputError(f"Slurm needs {command} on the PATH; run this on the cluster's login node")
 
 
-def executor_parameters(settings: SlurmSettings, cpus: int) -> dict[str, Any]:
+def asks_for_gpus(settings: SlurmSettings) -> bool:
+    return bool(settings.gpus or _gpu_options(settings))
+
+
+def clusters_of(settings: SlurmSettings) -> str:
+    """Where the jobs go, if not to the login node's own cluster. squeue and scancel have to be told too."""
+    extra = _extra_options(settings)
+    return str(extra.get("clusters") or extra.get("cluster") or os.environ.get("SBATCH_CLUSTERS", ""))
+
+
+def executor_parameters(settings: SlurmSettings, cpus: int, *, with_gpus: bool) -> dict[str, Any]:
     """For submitit's `SlurmExecutor`, which leaves out whatever is None."""
     extra = _extra_options(settings)
+    for name in () if with_gpus else _gpu_options(settings):
+        del extra[name]
     # sbatch refuses two ways of asking for memory.
     memory_gb = None if extra.keys() & {"mem-per-cpu", "mem-per-gpu"} else settings.memory_gb
     return {
@@ -35,7 +48,7 @@ def executor_parameters(settings: SlurmSettings, cpus: int) -> dict[str, Any]:
         "account": settings.account,
         "qos": settings.qos,
         "constraint": settings.constraint,
-        "gres": f"gpu:{settings.gpus}" if settings.gpus else None,
+        "gres": f"gpu:{settings.gpus}" if settings.gpus and with_gpus else None,
         "cpus_per_task": cpus,
         # Some releases of Slurm do not hand sbatch's count on to srun, and then start a task on each CPU.
         "srun_args": ["--ntasks=1", f"--cpus-per-task={cpus}"],
@@ -50,6 +63,11 @@ def executor_parameters(settings: SlurmSettings, cpus: int) -> dict[str, Any]:
         "wckey": None,
         "additional_parameters": {"requeue": True, **extra},
     }
+
+
+def _gpu_options(settings: SlurmSettings) -> list[str]:
+    options = _extra_options(settings).items()
+    return [name for name, value in options if "gpu" in name or (name == "gres" and "gpu" in str(value))]
 
 
 def _extra_options(settings: SlurmSettings) -> dict[str, str | int]:

@@ -1,0 +1,59 @@
+"""A decoder for any bottleneck in which no weight belongs to a place: a spatial broadcast decoder of 1×1 layers.
+
+    patch at (x, y) = perceptron(mean of `post` over its cells + A · (x, y))
+
+To move an object, a bottleneck has only to add a vector to `post`, so what it learns of a shape in one place holds
+in all. The constants below decide the weights of every run that asks for it, so they are as fixed as a default.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from compogen.models.backbone import GRID_SIZE, IMAGE_SIZE
+from compogen.models.bottleneck import full_precision
+from compogen.models.initialisation import scale_for_relu
+
+PATCH = 4
+SIDE = IMAGE_SIZE // PATCH
+REACH = 2.0
+"""The coordinates of the image's edge."""
+PLAIN_SHARE = 0.1
+
+
+class BroadcastDecoder(nn.Module):
+    places: Tensor
+
+    def __init__(self, channels: int, width: int, mean_pixel: float) -> None:
+        super().__init__()
+        axis = REACH * ((2 * torch.arange(SIDE) + 1) / SIDE - 1)
+        self.register_buffer("places", torch.cartesian_prod(axis, axis), persistent=False)
+        self.from_place = nn.Linear(2, width, bias=False)
+        hidden = [layer for _ in range(2) for layer in (nn.ReLU(), nn.Linear(width, width))]
+        self.paint = nn.Sequential(*hidden, nn.ReLU(), last := nn.Linear(width, channels * PATCH**2))
+        scale_for_relu(self)
+        with torch.no_grad():
+            last.weight.mul_(0.1)
+            last.bias.fill_(float(torch.tensor(mean_pixel).logit(eps=1e-4)))
+
+    def forward(self, post: Tensor) -> Tensor:
+        patches = self.paint(_mean_cell(post)[:, None] + self.from_place(self.places))
+        return F.pixel_shuffle(patches.mT.unflatten(2, (SIDE, SIDE)), PATCH)
+
+    def sampled_loss(self, post: Tensor, images: Tensor) -> Tensor:
+        """An unbiased estimate of the reconstruction loss, which paints few of the patches of a plain ground."""
+        patches = F.pixel_unshuffle(images, PATCH)
+        stands_out = (patches - patches[:, :, :1, :1]).abs().amax(dim=1, keepdim=True) > 0.05
+        chances = F.max_pool2d(stands_out.float(), 3, stride=1, padding=1).flatten().clamp(min=PLAIN_SHARE)
+        drawn = (torch.rand_like(chances) < chances).nonzero()[:, 0]
+        items, places = drawn // SIDE**2, drawn % SIDE**2
+        inputs = _mean_cell(post).index_select(0, items) + self.from_place(self.places[places])
+        truth = patches.flatten(2).mT[items, places]
+        losses = F.binary_cross_entropy_with_logits(
+            full_precision(self.paint(inputs)), truth, reduction="none"
+        )
+        return (losses.sum(dim=1) / chances[drawn]).sum() / len(images)
+
+
+def _mean_cell(post: Tensor) -> Tensor:
+    return post.unflatten(1, (-1, GRID_SIZE**2)).mean(dim=2)
