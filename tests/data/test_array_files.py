@@ -7,8 +7,8 @@ import h5py
 import numpy as np
 import pytest
 
-from compogen import CompogenWarning, InputError, formats
-from compogen.data import dataset_from_arrays, load_dataset, make_split, outline, progress
+from compogen import CompogenWarning, InputError, formats, progress
+from compogen.data import dataset_from_arrays, load_dataset, make_split, outline
 from compogen.data.array_file import find_factors
 from tests.data.helpers import everything, noise, toy_table, write_made_up_mpi3d
 

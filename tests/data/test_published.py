@@ -10,8 +10,8 @@ import h5py
 import numpy as np
 import pytest
 
-from compogen import InputError
-from compogen.data import load_dataset, progress
+from compogen import InputError, progress
+from compogen.data import load_dataset
 from compogen.data.cache import locked
 from compogen.data.catalogue import PUBLISHED
 from compogen.data.published import fetch, fetched_file

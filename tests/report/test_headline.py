@@ -142,7 +142,7 @@ def test_a_run_scored_only_at_an_earlier_step_stands_apart_and_says_so(tmp_path)
     store(tmp_path, [trained(steps=100)], by_seed(0.5), light=True)
     create_folder(tmp_path, trained(steps=200))
     rows, _ = printed(find_runs([tmp_path]))
-    assert rows["vae β=1", "post"] == ["90.0", "90.0", "1"]
+    assert rows["vae β=1", "post"] == ["90.0", "90.0", "1 (seed 1)"]
     assert rows["vae β=1 at step 100", "post"] == ["50.0", "50.0", "1"]
 
 

@@ -15,7 +15,7 @@ X = features()
 
 
 def test_a_caveat_reaches_the_mean_every_format_and_a_second_call(command):
-    np.save("tiny.npy", X * 1e-7)
+    np.save("tiny.npy", grid().factors * 1e-7)
     for _ in range(2):
         ended = command("score", "tiny.npy", "--factors", "factors.csv", *QUICK_FLAGS, "--out", "out")
         assert "warning: tiny: `linear` is held back" in ended.stderr

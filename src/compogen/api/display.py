@@ -64,7 +64,7 @@ class Display:
 @contextlib.contextmanager
 def displaying(silent_seconds: float = _SECONDS_BETWEEN_LINES) -> Iterator[Display]:
     """Inside this, whatever reports its progress is shown: a download, a pass over a file, a readout."""
-    from compogen.data.progress import listening
+    from compogen.progress import listening
 
     def listen(task: str, done: int, total: int | None) -> None:
         amount = f": {done / 1e6:,.0f} of {total / 1e6:,.0f} MB" if total else ""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from compogen.data import progress
+from compogen import progress
 from compogen.errors import CompogenWarning, InputError, option
 from compogen.paper import additions_for
 from compogen.report import Report, write_report

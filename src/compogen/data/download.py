@@ -5,7 +5,7 @@ from pathlib import Path
 
 import requests
 
-from compogen.data import progress
+from compogen import progress
 from compogen.data.cache import needing_room
 from compogen.errors import InputError
 from compogen.formats.atomic import read_json, write_json

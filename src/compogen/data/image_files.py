@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compogen.data import progress
+from compogen import progress
 from compogen.data.cache import Stamp, cached_words, entry_for, forget, locked, stamp_of
 from compogen.data.pixels import MAX_PIXELS, Images, hash_each, resize, without_alpha
 from compogen.errors import CompogenWarning, InputError

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from compogen.data import progress
+from compogen import progress
 from compogen.data.array_file import find_factors, image_array
 from compogen.data.cache import NoRoom, cache_folder, needing_room, taking_turns
 from compogen.data.catalogue import PUBLISHED

@@ -89,7 +89,8 @@ def match_rows(given: Keys, data: FactorDataset, where: str, *, is_part: bool = 
         return Match(items)
     for key in (key for key in telling if is_part or not key.counts):
         if (items := _as_item_numbers(key, len(data), where)) is not None:
-            is_sure = key.title == "item" or key.rises or any(other.is_index for other in known)
+            has_saved_index = any(other.is_index and other.title != INDEX for other in known)
+            is_sure = key.title == "item" or key.rises or has_saved_index
             doubt = f"{where} is put in order by {key}, which is taken to number the items; {BY_POSITION}"
             return Match(items, None if is_sure else doubt)
     for key in (key for key in telling if not key.rises):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from compogen.data import progress
+from compogen import progress
 from compogen.data.cache import cached_words, entry_for, forget, locked, needing_room, stamp_of
 from compogen.data.pixel_encoding import ArrayImages, PixelEncoding, image_layout
 from compogen.data.pixels import Images, hash_each

@@ -13,6 +13,8 @@ import platformdirs
 from numba.core import caching, config
 from numba.core.registry import cpu_target
 
+from compogen import progress
+
 _TARGET = cpu_target.target_context.codegen().magic_tuple()
 CPU_FEATURES = set(_TARGET[2].split(","))
 """In LLVM's words, such as "+avx2"."""
@@ -58,6 +60,13 @@ class _Locator(caching.InTreeCacheLocator):
 class _Cache(caching.FunctionCache):
     class _impl_class(caching.CompileResultCacheImpl):
         _locator_classes = [_Locator]  # noqa: RUF012
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        if (compiled := super().load_overload(signature, context)) is None:
+            progress.report(
+                f"compiling a kernel for this CPU, once ({self._py_func.__name__.strip('_')})", 0, None
+            )
+        return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if cache_folder() == _FOLDER:  # or else this process may have read some of each state

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from compogen.data import FactorDataset
-from compogen.data.progress import report
 from compogen.errors import InputError, describe_error, option, suggest
+from compogen.progress import report
 from compogen.representation import Representation
 from compogen.sources.arrays import memory_source
 from compogen.sources.cache import CachedRepresentation

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from compogen.data import FactorDataset
 from compogen.errors import InputError, describe_error, import_extra
+from compogen.kernels.onednn import linear_layers_by_onednn
 from compogen.models.devices import choose_device
 from compogen.sources.borrow import weights_digest
 from compogen.sources.encoder import EncoderRepresentation, OutsideEncoder
@@ -55,9 +56,14 @@ def hub_source(hub: str, name: str, data: FactorDataset, options: SourceOptions)
         size = options.input_size
         loaded = _load_hf(name, size, image_size, layers) if hub == "hf" else _load_timm(name, size)
     prepare = loaded.processor or loaded.preprocessing.normalise
+
+    def forward(images: np.ndarray) -> dict[str, Tensor]:
+        with linear_layers_by_onednn():
+            return loaded.forward(**{key: part.to(device) for key, part in prepare(images).items()})
+
     encoder = OutsideEncoder(
         name,
-        lambda images: loaded.forward(**{key: part.to(device) for key, part in prepare(images).items()}),
+        forward,
         lambda items: np.stack([loaded.preprocessing.resize(data.images([item])[0]) for item in items]),
         loaded.model.to(device),
         device,

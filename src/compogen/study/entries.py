@@ -106,7 +106,7 @@ class TrainedRun(Entry):
             code_file=self.code_file,
             should_stop=should_stop,
             progress=lambda now: oversight.report(
-                step=now.step, loss=now.loss, rate=now.rate, seconds_left=now.seconds_left
+                step=now.step, loss=now.loss, rate=now.rate, seconds_left=now.seconds_left, activity=""
             ),
         )
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from compogen.data import progress
+from compogen import progress
 from compogen.evaluate import evaluate
 from compogen.evaluate.subsets import inspected_subset
 from compogen.representation import Representation

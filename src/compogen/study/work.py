@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from compogen import progress
 from compogen.data import reopen_data
 from compogen.errors import CompogenWarning, InputError, RunFailure, Stopped
 from compogen.store.folder import RunFolder
@@ -105,7 +106,7 @@ class _Attempt:
         folder.remove_partial_files()
         self._report(state="training" if needs_training(folder) else "evaluating")
         folder.record_start(threads=self.job.threads)
-        with limited_threads(folder.started["threads"]):
+        with limited_threads(folder.started["threads"]), progress.listening(self._tell):
             entry = reopen(folder, reopen_data(folder.run.data), self.job.code_file)
             oversight = Oversight(self._should_stop, self._report, self._confirm_data)
             complete(entry, folder, oversight, threads=self.job.threads, device=self.job.device)
@@ -113,6 +114,10 @@ class _Attempt:
             for piece in folder.pieces(step):
                 if piece.failure:
                     raise RunFailure(f"a readout failed: {piece.failure}")
+
+    def _tell(self, task: str, *_: Any) -> None:
+        if task != self.status.activity:
+            self._report(state=self.status.state, activity=task)
 
     def _should_stop(self) -> bool:
         self._report()

@@ -1,4 +1,4 @@
-"""Long passes over files say how far they are, to whoever listens."""
+"""Long tasks say how far they are, to whoever listens."""
 
 import contextlib
 from collections.abc import Callable, Iterator
