@@ -3,10 +3,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint test-cluster test-install test-timm bench
+.PHONY: run test lint test-cluster test-install test-timm test-gpu bench
 
 run: .venv/.core
-	$(BIN)/compogen run quick
+	$(BIN)/compogen run demo
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
@@ -27,8 +27,12 @@ test-install: .venv/.dev
 test-timm: .venv-timm/.ready
 	.venv-timm/bin/pytest -m timm tests/score
 
+test-gpu: .venv/.dev
+	$(BIN)/python -m benchmarks.gpu
+
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks --only training --avx2
 	$(BIN)/python -m benchmarks.limits
 
 .venv/.core: pyproject.toml constraints.txt

@@ -7,8 +7,15 @@ import time
 
 from benchmarks.harness import Bench, Case, Row
 
-SUITES = ("training", "scoring", "launching")
+SUITES = ("training", "evaluation", "scoring", "launching")
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+AVX2_ALONE = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+f16c",
+}
 
 
 def usable_cores() -> int:
@@ -44,6 +51,7 @@ def main() -> None:
     parser.add_argument(
         "--cpu-time", action="store_true", help="count CPU time, for a busy machine; needs --threads 1"
     )
+    parser.add_argument("--avx2", action="store_true", help="hold every library, on both sides, to AVX2")
     options = parser.parse_args()
     if options.threads < 1:
         parser.error("--threads must be 1 or more")
@@ -52,6 +60,7 @@ def main() -> None:
 
     # The numerical libraries read these once, so they are imported only afterwards.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(options.threads)))
+    os.environ.update(AVX2_ALONE if options.avx2 else {})
     from compogen.train.machine import cpu_name
 
     suites: dict[str, dict[str, Case]] = {

@@ -28,7 +28,7 @@ from compogen.train import machine
 from compogen.train.trainer import Trainer
 
 RECIPE = Training(batch=64)
-TARGETS = {"float32": 2, "bf16": 3}
+TARGETS = {"float32": 2.5, "bf16": 3}
 AGAINST = "plain PyTorch layers, default Adam, float32"
 SIDE = 1024
 """Of the square matrices that measure the CPU's rate."""

@@ -55,6 +55,9 @@ def copy_with_weights(folder: RunFolder, destination: Path) -> None:
     copy, step = RunFolder.planned(destination, folder.run), folder.run.last_step
     shutil.copyfile(folder.weights_path(step), copy.weights_path(step))
     copy.write_samples(step, folder.read_samples(step) or {})
+    for fit in folder.run.evaluate.fits():
+        if diagnosis := folder.read_diagnosis(step, fit.name):
+            copy.write_diagnosis(step, fit.name, diagnosis)
 
 
 def main() -> None:

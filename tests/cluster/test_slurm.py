@@ -165,3 +165,11 @@ def test_a_job_that_dies_is_submitted_a_bounded_number_of_times(study):
     moved = Path(shutil.move(study, study.with_name("moved")))
     run(moved, on="slurm", environment=inside)
     assert states(moved / "out") == ["done"]
+
+
+def test_status_sees_a_job_that_was_cancelled_before_it_started(plain):
+    run(plain, "slurm.wait=false", "slurm.options={hold=true}", on="slurm")
+    assert "queued" in compogen("status", plain / "out").stdout
+    slurm("scancel", f"--user={os.getuid()}")
+    shown = compogen("status", plain / "out").stdout
+    assert ("queued" in shown, "has left Slurm's queue" in shown) == (False, True)

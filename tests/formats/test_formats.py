@@ -7,8 +7,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from compogen import score
+from compogen import CompogenWarning, score
+from compogen.data import reopen_data
+from compogen.spec.data import Data
+from compogen.store.finding import find_runs
 from compogen.store.folder import FORMAT_VERSION
+from compogen.store.results import results_table
 from tests.helpers import compogen
 
 HERE = Path(__file__).parent
@@ -24,18 +28,40 @@ def results(out):
     return pd.read_csv(out / "results.csv").sort_values(KEYS, ignore_index=True)
 
 
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+def contents(folder, pattern="*"):
+    return {path: path.read_bytes() for path in folder.rglob(pattern) if path.is_file()}
 
 
-def test_it_counts_as_done_and_reports_the_same_numbers(stored):
+def test_it_reports_the_same_numbers(stored):
     before = results(stored / "out")
     (stored / "out" / "results.csv").unlink()
-    process = compogen("run", "study.toml", "--out", "out", cwd=stored)
-    assert process.returncode == 0, process.stderr
-    assert "0 to do" in process.stderr
-    pd.testing.assert_frame_equal(results(stored / "out")[before.columns], before, check_exact=True)
-    assert (stored / "out" / "report.html").exists()
+    assert compogen("report", "out", cwd=stored).returncode == 0
+    columns = before.columns.drop("note")
+    pd.testing.assert_frame_equal(results(stored / "out")[columns], before[columns], check_exact=True)
+
+
+def test_a_score_that_a_fix_may_change_is_marked_and_made_again_with_no_training(tmp_path):
+    stored = shutil.copytree(HERE / "1", tmp_path / "stored")
+    before, weights = results(stored / "out"), contents(stored, "*.safetensors")
+    marked = results_table(find_runs([stored / "out"])).query("note.str.contains('float32 rounding')")
+    assert set(zip(marked.readout, marked.metric, strict=True)) == {("linear", "r2"), ("linear", "r2_grid")}
+    for to_do in ("3 to do", "0 to do"):
+        process = compogen("run", "study.toml", "--out", "out", cwd=stored)
+        assert (process.returncode, to_do in process.stderr) == (0, True), process.stderr
+    after = results(stored / "out")
+    assert not after.note.fillna("").str.contains("rounding").any()
+    assert contents(stored, "*.safetensors") == weights
+    kept = before.readout != "linear"
+    pd.testing.assert_series_equal(after.value[kept], before.value[kept], check_exact=True)
+
+
+def test_a_run_whose_factors_had_a_column_of_sides_still_opens(tmp_path):
+    table = tmp_path / "factors.csv"
+    pd.DataFrame({"x": range(12), "set": ["train", "test"] * 6}).to_csv(table, index=False)
+    # As version 1 gave it.
+    spec = Data(name="factors", fingerprint="662f60d1c9319760", split="random:0.5", source=str(table))
+    with pytest.warns(CompogenWarning, match="'set' is left out"):
+        assert reopen_data(spec).factor_names == ("x",)
 
 
 def test_it_resumes_with_the_losses_of_the_release_that_stored_it(stored):

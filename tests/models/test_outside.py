@@ -89,7 +89,11 @@ BREACHES = [
     ("", "return Encoded(z[:, : len(z)], self.up(z))", "width depends on the batch"),
     ("", "z = z + self.training * random.random()", "would not resume"),
     ("self.steps = 0", "self.steps += self.training; z = z + self.steps", "once saved and loaded"),
-    ("nn.init.constant_(self.up.bias, random.random())", "", "a different 'up.bias' each time"),
+    (
+        "nn.init.constant_(self.up.bias, random.SystemRandom().random())",
+        "",
+        "a different 'up.bias' each time",
+    ),
     ("nn.init.constant_(self.up.bias, torch.nan)", "", "starts with NaN in 'up.bias'"),
     ("self.down = nn.LazyLinear(width)", "", "not a finished tensor"),
     ("self.down.bfloat16()", "", "train.precision"),

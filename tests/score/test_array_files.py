@@ -143,7 +143,7 @@ BAD_FILES = {
     "short.safetensors": (cut_short("plain.safetensors"), "cut short"),
     "flipped.npz": (flip_a_byte, "damaged"),
     "boast.npy": (header_alone, "cut short"),
-    "features.json": (lambda path: path.write_text("[]"), r"ends in one of \.npy"),
+    "features.yaml": (lambda path: path.write_text("[]"), r"ends in one of \.npy"),
     "missing.npy": (lambda path: None, "there is no file"),
     **{
         f"empty{suffix}": (lambda path: path.touch(), "damaged|empty|Parquet")

@@ -26,10 +26,8 @@ def test_an_unknown_control_is_refused():
 
 
 def test_the_ceiling_is_reached_where_the_oracle_falls_short():
-    shape, x, y = np.indices((3, 16, 16)).reshape(3, -1)
-    factors = {"shape": np.array(["circle", "ellipse", "heart"])[shape], "x": x, "y": y}
-    options = {"split": "holdout:shape=ellipse,x>=8", "labels": 100, "readouts": "linear"}
-    oracle, ceiling = (compogen.score(name, factors=factors, **options) for name in ("oracle", "ceiling"))
+    options = {"split": "holdout:shape=ellipse,x>=16", "labels": 500, "readouts": "linear", "max_items": 2000}
+    oracle, ceiling = (compogen.score(name, controls="none", **options) for name in ("oracle", "ceiling"))
     assert value(oracle, "oracle", "accuracy") < 0.95
     assert value(ceiling, "ceiling", "accuracy") == 1
     assert value(ceiling, "ceiling", "r2") == pytest.approx(1)

@@ -11,7 +11,9 @@ import pytest
 import torch
 from PIL import Image
 
-from tests.score.helpers import factor_columns, features, grid, squares, value
+import compogen
+from compogen import CompogenWarning
+from tests.score.helpers import encoded, factor_columns, features, grid, squares, value
 
 GUIDES = Path(__file__).resolve().parents[2] / "docs" / "guides"
 SHORTER = ("--labels", "20", "--readouts", "linear", "--max-items", "20")
@@ -88,3 +90,41 @@ def test_score_my_messages(command, gumbel):
     np.testing.assert_array_equal(np.loadtxt("messages.csv", delimiter=",")[:, :3], attributes + 1)
     assert all(word in printed.lower() for word in ("latent_onehot", "chance", "topsim", "posdis", "bosdis"))
     assert value(names["table"], "messages", "accuracy", mode="latent_onehot", readout="linear") > 0.9
+
+
+def test_score_speech(command, from_hub):
+    """On tones of any length, whose pitch stands for the digit."""
+    pytest.importorskip("transformers")
+    from_hub("openai/whisper-tiny")
+    digit, speaker, take = np.indices((3, 4, 2)).reshape(3, -1)
+    lengths = 1500 + 200 * take + 50 * speaker
+    tones = [
+        (1 + s) * 2000 * np.sin((0.3 + 0.6 * d) * np.arange(n))
+        for d, s, n in zip(digit, speaker, lengths, strict=True)
+    ]
+    np.savez(
+        "spoken_digits.npz", samples=np.concatenate(tones), lengths=lengths, digit=digit, speaker=speaker
+    )
+    (_, _, data), (_, _, spectra), (_, _, whisper) = blocks("score-speech.md")
+    names = {}
+    exec(data, names)
+    names["question"] |= {"labels": 14, "repeats": 1}
+    with pytest.warns(CompogenWarning, match="fewer than 5 labelled items"):
+        exec(spectra, names)
+    assert value(names["table"], "log_spectra", "accuracy", factor="digit", subset="train") == 1
+    assert set(names["table"].model) == {"log_spectra", "chance"}
+    # Whisper hears 30 seconds of each, so two clips have to do.
+    exec(whisper.partition("table =")[0], names)
+    with torch.no_grad():
+        assert [rows.shape for rows in names["whisper"](names["clips"][:2])] == [(10, 384), (11, 384)]
+
+
+def test_sequences_of_any_length_are_pooled_and_sentences_come_as_a_list():
+    sentences = [" ".join(map(str, row)) for row in grid().factors.tolist()]
+    data = compogen.load_dataset(sentences, factors=factor_columns())
+
+    def words(batch):
+        assert isinstance(batch, list)
+        return [np.tile(np.array(text.split(), float), (1 + int(text[-1]), 1)) for text in batch]
+
+    np.testing.assert_array_equal(encoded(words, data, pooling="mean")["latent"], grid().factors)

@@ -122,9 +122,9 @@ def test_a_rehearsal_leaves_no_trace(tmp_path, optimiser):
 @needs_cuda
 @pytest.mark.parametrize("precision", ["float32", "bf16"])
 @pytest.mark.parametrize("optimiser", ["adam", "soap"])
-@pytest.mark.parametrize("model", [*MODELS, ANNEALED])
+@pytest.mark.parametrize("model", [*MODELS, *OTHERS])
 def test_the_graph_trains_as_the_plain_step_does(tmp_path, model, optimiser, precision):
-    if precision == "bf16" and not torch.cuda.is_bf16_supported():
+    if precision == "bf16" and not torch.cuda.is_bf16_supported(including_emulation=False):
         pytest.skip("this GPU has no bf16")
     device = torch.device("cuda", 0)
 

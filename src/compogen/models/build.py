@@ -44,10 +44,10 @@ def build_model(
     with torch.random.fork_rng(devices=[]), streams.shielded():
         kind = _model_class(run.model, code_file)
         torch.default_generator.manual_seed(run.seed)
+        streams.seed(run.seed)
         if kind is Autoencoder:
             model: Model = _build_autoencoder(run, image_shape[0], n_train, mean_pixel, code_file)
         else:
-            streams.seed(run.seed)
             facts = {"mean_pixel": mean_pixel} | ({"factors": tuple(factors)} if kind.supervised else {})
             wanted = {name: facts[name] for name in inspect.signature(kind).parameters if name in facts}
             model = construct(kind, image_shape, run.model.widths() | wanted | run.model.options, code_file)
