@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -43,7 +42,9 @@ def published(bench: Bench) -> Iterator[Row]:
     tables = []
 
     def score(**options: int) -> None:
-        tables.append(compogen.score(PUBLISHED_EL, readouts="linear", metrics="none", controls="none", **options))
+        tables.append(
+            compogen.score(PUBLISHED_EL, readouts="linear", metrics="none", controls="none", **options)
+        )
 
     score(max_items=100)
     seconds = bench.interleave({"ours": score, "plain": partial(plainly, score)}, rounds=1, warm_up=0)
@@ -64,9 +65,12 @@ def compiling(bench: Bench) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as cache:
         variables = os.environ | {"NUMBA_CACHE_DIR": cache}
         first, later = (
-            float(subprocess.check_output([sys.executable, "-c", FIRST_STEP], env=variables)) for _ in range(2)
+            float(subprocess.check_output([sys.executable, "-c", FIRST_STEP], env=variables))
+            for _ in range(2)
         )
-    yield Row("compiling for the first step of `demo`", "the longest wait allowed", 1, first - later, LONGEST_WAIT)
+    yield Row(
+        "compiling for the first step of `demo`", "the longest wait allowed", 1, first - later, LONGEST_WAIT
+    )
 
 
 CASES: dict[str, Case] = {"published": published, "encoding": encoding, "compiling": compiling}

@@ -36,12 +36,18 @@ def finished(device: torch.device, work: Work, times: int) -> Work:
 
 
 def compare(name: str, device: torch.device, repeats: int) -> Iterator[str]:
-    bench, images, data = Bench(torch.get_num_threads()), sprites().to(device), compogen.load_dataset("dsprites")
+    bench, images, data = (
+        Bench(torch.get_num_threads()),
+        sprites().to(device),
+        compogen.load_dataset("dsprites"),
+    )
     plain = table1(name).to(device)
     adam = torch.optim.Adam(plain.parameters(), lr=RECIPE.learning_rate)
 
     def pixels(count: int) -> torch.Tensor:
-        return (images[torch.randint(len(images), (count,), device=device)].flatten() / 255).view(count, 1, 64, 64)
+        return (images[torch.randint(len(images), (count,), device=device)].flatten() / 255).view(
+            count, 1, 64, 64
+        )
 
     @kernels.disabled()
     def plain_step() -> None:
@@ -59,7 +65,10 @@ def compare(name: str, device: torch.device, repeats: int) -> Iterator[str]:
         trainer = Trainer(table1(name), images, RECIPE, seed=0)
         obstacle = graph.capture(trainer)
         encode = partial(ModelRepresentation(table1(name), data, device).encode, np.arange(BATCH))
-        works = {"a training step": (trainer.step, plain_step), f"encoding {BATCH} items": (encode, plain_encoding)}
+        works = {
+            "a training step": (trainer.step, plain_step),
+            f"encoding {BATCH} items": (encode, plain_encoding),
+        }
         for what, sides in works.items():
             timed = {str(side): finished(device, work, repeats) for side, work in enumerate(sides)}
             ours, theirs = (1000 * seconds / repeats for seconds in bench.interleave(timed).values())

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from compogen import kernels
 from compogen.kernels import compiling, products
 from compogen.kernels.lstm import UnrolledLSTM
+from compogen.kernels.onednn import linear_layers_by_onednn
 from compogen.models.backbone import Decoder, Encoder
 from compogen.models.linear import TunedLinear
 from compogen.spec.training import Training
@@ -143,6 +144,41 @@ def test_messages_of_one_token():
     assert_equal_to_plain(
         model, torch.randn(3, 12), {"Speak"}, within=1e-5, pick=lambda encoded: encoded.post
     )
+
+
+@pytest.mark.usefixtures("either_product")
+@pytest.mark.parametrize("name", ["el", "el-fix"])
+@torch.no_grad()
+def test_evaluation_says_and_hears_the_same(name):
+    model = language(name, lstm=48, length=6, vocabulary=5).eval()
+    for parameter in model.parameters():
+        parameter.mul_(4)
+    pre = 3 * torch.randn(64, 12)
+    actual = model(pre)
+    with kernels.disabled():
+        expected = model(pre)
+    assert len(model.lengths(expected.latent).unique()) > (name == "el")
+    assert torch.equal(actual.latent, expected.latent)
+    assert 0 < relative_error(actual.post, expected.post) < 1e-5
+
+
+@torch.no_grad()
+def test_evaluation_encodes_the_same_in_parts():
+    encoder, images = Encoder(3, WIDTHS["conv"]).eval(), random_images(70, channels=3)
+    with machine.set_up(CPU, 1):
+        actual = encoder(images)
+    with kernels.disabled():
+        assert 0 < relative_error(actual, encoder(images)) < 1e-5
+
+
+@pytest.mark.parametrize("bias", [True, False])
+@pytest.mark.parametrize("shape", [(40,), (3, 40), (2, 5, 40)])
+@torch.no_grad()
+def test_a_pretrained_linear_layer(shape, bias):
+    layer, inputs = torch.nn.Linear(40, 24, bias=bias), torch.randn(shape)
+    with linear_layers_by_onednn():
+        actual = layer(inputs)
+    assert relative_error(actual, layer(inputs)) < 1e-5
 
 
 def test_bf16_rounds_the_lstms_products_and_leaves_the_backbone_exact(monkeypatch):

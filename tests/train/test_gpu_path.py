@@ -18,6 +18,10 @@ from tests.train.runs import ANNEALED, MODELS, SPLIT, WIDTHS, make_folder, run, 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 needs_mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs an Apple GPU")
 CPU = torch.device("cpu")
+BROADCASTING = ModelSpec(name="el", architecture=WIDTHS | {"decoder": "broadcast"}, options=ANNEALED.options)
+BASELINES = [
+    ModelSpec(name=name, architecture=WIDTHS) for name in ("qlae", "sem", "broadcast", "contrastive")
+]
 
 
 def make_trainer(tmp_path, model, device=CPU, precision="float32", **settings):
@@ -91,7 +95,7 @@ def test_the_trainer_anneals_outside_the_recorded_step(tmp_path):
     assert scales[2::3] == pytest.approx([4, 2, 1, 1])
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [*MODELS, BROADCASTING, *BASELINES])
 def test_off_the_cpu_a_loss_is_one_graph_that_needs_no_values(tmp_path, model):
     # Tensors on the meta device have shapes alone, and take the path that a GPU's take.
     built = build_model(make_folder(tmp_path, model).run, (3, 64, 64), n_train=9, mean_pixel=0.5).to("meta")
@@ -122,7 +126,7 @@ def test_a_rehearsal_leaves_no_trace(tmp_path, optimiser):
 @needs_cuda
 @pytest.mark.parametrize("precision", ["float32", "bf16"])
 @pytest.mark.parametrize("optimiser", ["adam", "soap"])
-@pytest.mark.parametrize("model", [*MODELS, *OTHERS])
+@pytest.mark.parametrize("model", [*MODELS, ANNEALED, BROADCASTING, *BASELINES])
 def test_the_graph_trains_as_the_plain_step_does(tmp_path, model, optimiser, precision):
     if precision == "bf16" and not torch.cuda.is_bf16_supported(including_emulation=False):
         pytest.skip("this GPU has no bf16")
