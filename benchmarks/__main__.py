@@ -61,7 +61,7 @@ def main() -> None:
     # The numerical libraries read these once, so they are imported only afterwards.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(options.threads)))
     os.environ.update(AVX2_ALONE if options.avx2 else {})
-    from compogen.train.machine import cpu_name
+    from compogen.threads import cpu_name
 
     suites: dict[str, dict[str, Case]] = {
         suite: importlib.import_module(f"benchmarks.{suite}").CASES for suite in SUITES

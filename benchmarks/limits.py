@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compogen.train.machine import cpu_name
+from compogen.threads import cpu_name
 
 
 class Cost(NamedTuple):

@@ -7,6 +7,7 @@ from compogen.errors import CompogenWarning, InputError
 
 if TYPE_CHECKING:
     from compogen import metrics, plots
+    from compogen.api.benchmarking import benchmark
     from compogen.api.comparing import compare
     from compogen.api.datasets import load_dataset, make_split
     from compogen.api.exporting import export
@@ -28,6 +29,7 @@ __all__ = [
     "Model",
     "Split",
     "Tokens",
+    "benchmark",
     "compare",
     "export",
     "load_dataset",
@@ -48,6 +50,7 @@ _HOMES = {
     "Model": "models",
     "Split": "split",
     "Tokens": "representation",
+    "benchmark": "api.benchmarking",
     "compare": "api.comparing",
     "export": "api.exporting",
     "load_dataset": "api.datasets",

@@ -1,11 +1,21 @@
-"""How many threads the numerical libraries use."""
+"""The CPU, and how many threads the numerical libraries use."""
 
 import contextlib
 import os
+import platform
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 _VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def cpu_name() -> str:
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()
 
 
 def threads_from_environment() -> int | None:

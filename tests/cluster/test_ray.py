@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from compogen.launch.machine import has_gpu_driver
 from tests.launch.helpers import (
     ENDLESS,
     Launch,
@@ -23,6 +24,7 @@ from tests.launch.helpers import (
     states,
     wait_for,
 )
+from tests.suites.helpers import assert_same_as_local
 
 pytestmark = pytest.mark.cluster
 ADDRESS = "127.0.0.1:6379"
@@ -103,10 +105,22 @@ def joining(cluster):
     return {"on": "ray", "prefix": cluster.prefix, "environment": VARIABLES | {"RAY_ADDRESS": ADDRESS}}
 
 
-def test_runs_share_a_gpu_survive_their_workers_death_and_give_the_local_results(
-    cluster, study, brake, expected
-):
-    with Launch(study, "ray.gpus=0.5", "train.device=auto", **joining(cluster)) as launch:
+@pytest.mark.skipif(has_gpu_driver(), reason="the GPU that this Ray claims to have must not exist")
+def test_a_run_that_was_given_a_gpu_does_not_train_on_the_cpu(cluster, plain):
+    output = run(plain, "ray.gpus=0.5", "train.device=auto", **joining(cluster), status=1)
+    assert "there is no device cuda" in output
+    assert not list((plain / "out").rglob("*.safetensors"))
+
+
+@pytest.mark.parametrize("entrant", ["mine.py:Mine", "mine.py:encoder"])
+def test_a_benchmark_gives_the_local_scores(cluster, tmp_path, entrant):
+    variables = [f"{name}={value}" for name, value in joining(cluster)["environment"].items()]
+    python = [*cluster.prefix, *variables, sys.executable, "-m", "compogen"]
+    assert_same_as_local(tmp_path, entrant, "ray", python=python)
+
+
+def test_runs_survive_their_workers_death_and_give_the_local_results(cluster, study, brake, expected):
+    with Launch(study, **joining(cluster)) as launch:
         path = launch.until_training(name="Braked-*")
         launch.until(lambda: "[2/3]" in launch.output, pause=0.2)
         reached = saved_step(path)
@@ -125,7 +139,7 @@ def test_runs_share_a_gpu_survive_their_workers_death_and_give_the_local_results
     [
         ("plain", "out", "--out must be on a file system that all nodes share"),
         ("plain", "bars.npz", "cannot open the data"),
-        ("study", "braked.py", "does not see the bottleneck file"),
+        ("study", "braked.py", "does not see the method's file"),
     ],
     ids=["folder", "data", "bottleneck"],
 )

@@ -22,6 +22,7 @@ from tests.launch.helpers import (
     states,
     wait_for,
 )
+from tests.suites.helpers import assert_same_as_local
 
 pytestmark = pytest.mark.cluster
 SCRIPT = Path(__file__).parents[2] / "scripts" / "slurm.sh"
@@ -80,6 +81,11 @@ def test_a_study_is_submitted_once_and_gives_the_local_results(study, brake, exp
     assert compogen("report", study / "out").returncode == 0
     assert products(study / "out") == expected
     assert not litter(study / "out")
+
+
+@pytest.mark.parametrize("entrant", ["mine.py:Mine", "mine.py:encoder"])
+def test_a_benchmark_gives_the_local_scores(tmp_path, entrant):
+    assert_same_as_local(tmp_path, entrant, "slurm", "--set", "slurm.memory_gb=1.5")
 
 
 def test_a_job_is_requeued_for_as_long_as_it_makes_progress(study, brake, expected):

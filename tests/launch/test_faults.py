@@ -68,7 +68,7 @@ def test_status_follows_a_run_and_a_worker_saves_and_ends_when_its_launcher_is_k
     with Launch(study, *ENDLESS) as launch:
         path = launch.until_training()
         row = next(line for line in compogen("status", launch.out).stdout.splitlines() if path.name in line)
-        _, _, _, state, step, rate, left, _, host = row.split()
+        _, _, _, state, step, rate, left, _, host, *_ = row.split()
         assert (state, host) == ("training", os.uname().nodename)
         assert step.endswith("/10000000")
         assert float(rate) > 0 and float(left.replace(",", "")) > 0

@@ -82,7 +82,7 @@ def test_a_gpu_that_is_not_there_is_refused_before_any_folder_is_made(study):
 
 def test_sbatch_is_asked_for_gpus_and_for_memory_in_one_way_only():
     options = {"mem_per_gpu": "20G", "exclusive": False}
-    parameters = executor_parameters(SlurmSettings(gpus=1, options=options), cpus=4)
+    parameters = executor_parameters(SlurmSettings(gpus=1, options=options), cpus=4, with_gpus=True)
     assert (parameters["gres"], parameters["mem"], parameters["cpus_per_task"]) == ("gpu:1", None, 4)
     assert parameters["additional_parameters"] == {"requeue": True, "mem-per-gpu": "20G"}
 

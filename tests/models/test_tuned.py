@@ -164,9 +164,11 @@ def test_evaluation_says_and_hears_the_same(name):
 
 @torch.no_grad()
 def test_evaluation_encodes_the_same_in_parts():
-    encoder, images = Encoder(3, WIDTHS["conv"]).eval(), random_images(70, channels=3)
-    with machine.set_up(CPU, 1):
-        actual = encoder(images)
+    encoder, images = (
+        Encoder(3, WIDTHS["conv"]).eval(),
+        random_images(32 * torch.get_num_threads() + 6, channels=3),
+    )
+    actual = encoder(images)
     with kernels.disabled():
         assert 0 < relative_error(actual, encoder(images)) < 1e-5
 

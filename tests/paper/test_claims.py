@@ -135,8 +135,25 @@ def test_the_table_gives_effect_interval_and_seeds(tmp_path):
     _, verdict, _, *numbers = (cell.text for cell in verdict_table(task, found).rows[6])
     assert (verdict, numbers) == (
         "supported",
-        ["+21.0", f"[{21 - half:+.1f}, {21 + half:+.1f}]", "3", "2 of 2"],
+        ["+21.0", f"[{21 - half:+.1f}, {21 + half:+.1f}]", "3", "2 supported"],
     )
+
+
+def test_a_comparison_at_the_ceiling_says_so_and_is_shown_with_fewer_labels(tmp_path):
+    def value(run, row):
+        return 0.999 if row.n_labels == 500 else 0.9 - 0.1 * (run.model.name == "el-fix-det")
+
+    runs = [
+        trained(name, seed=seed, evaluate=WHOLE) for name in ("el-fix", "el-fix-det") for seed in range(3)
+    ]
+    ((task, found),) = judge(paper_tasks(collect(store(tmp_path, runs, value, light=True)))).items()
+    rows = [[cell.text for cell in row] for row in comparison_table(task, CLAIMS[6], found[CLAIMS[6]]).rows]
+    assert [("ceiling" in row[0], "100 labels" in row[0], row[2]) for row in rows] == [
+        *[(True, False, "+0.0")] * 2,
+        *[(False, True, "+10.0")] * 2,
+    ]
+    assert found[CLAIMS[6]].tally_text == "2 contradicted"
+    assert "no room to show (claim 7)" in " ".join(verdict_table(task, found).notes)
 
 
 def test_a_verdict_that_rests_on_collapsed_runs_is_marked(tmp_path):

@@ -143,7 +143,7 @@ def test_a_run_scored_only_at_an_earlier_step_stands_apart_and_says_so(tmp_path)
     create_folder(tmp_path, trained(steps=200))
     rows, _ = printed(find_runs([tmp_path]))
     assert rows["vae β=1", "post"] == ["90.0", "90.0", "1 (seed 1)"]
-    assert rows["vae β=1 at step 100", "post"] == ["50.0", "50.0", "1"]
+    assert rows["vae β=1 at step 100", "post"] == ["50.0", "50.0", "1 (seed 0)"]
 
 
 def test_a_harder_split_also_prints_r2_on_the_grid(tmp_path):

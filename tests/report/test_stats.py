@@ -55,7 +55,11 @@ def test_rank_correlation_needs_three_settings_that_differ():
         ((-0.10, -0.11, -0.12), {"above": 0}, "contradicted"),
         ((0.02, 0.04, 0.06), {"above": 0}, "inconclusive"),  # 1.96 in place of 4.30 would support it.
         ((0.5,), {"above": 0}, "inconclusive"),
-        ((1e-16, 1e-16, 1e-16), {"above": 0}, "inconclusive"),
+        ((1e-16, 1e-16, 1e-16), {"above": 0}, "no effect"),
+        ((0.004, 0.0, -0.004), {"above": 0}, "no effect"),  # 4.30 × 0.004 / √3 is just under a point.
+        ((0.0041, 0.0, -0.0041), {"above": 0}, "inconclusive"),
+        ((0.0,), {"above": 0}, "inconclusive"),
+        ((0.001, 0.0, -0.001), {"above": 0.05}, "contradicted"),
         ((), {"above": 0}, "not run"),
         ((0.001, 0.0, -0.001), {"above": -0.03, "below": 0.03}, "supported"),
         ((0.2, 0.0, -0.2), {"above": -0.03, "below": 0.03}, "inconclusive"),  # Noise is not closeness.
@@ -74,5 +78,10 @@ def test_support_takes_every_comparison_and_contradiction_one():
     aside = Comparison("", against.effect, above=0, decisive=False)
     assert (Finding([far, near, aside]).verdict, Finding([far, near, aside]).weakest) == ("supported", near)
     assert (Finding([near, against]).verdict, Finding([near, against]).weakest) == ("contradicted", against)
+    absent = Comparison("", sample(0.0, 0.0), above=0)
+    assert (Finding([near, absent, unrun]).verdict, Finding([absent, against]).verdict) == (
+        "no effect",
+        "contradicted",
+    )
     assert Finding([near, unrun]).verdict == "inconclusive"
     assert (Finding([unrun]).verdict, Finding([unrun]).weakest) == ("not run", None)

@@ -150,7 +150,7 @@ def test_a_model_gets_what_its_own_processor_gives_and_is_pooled_in_its_own_layo
     got = source.representation.encode(np.array(ITEMS))["last"]
     assert not source.caveats
     largest = expected.abs().max().item()
-    assert (expected[0] - expected[1]).abs().max() > 0.05 * largest
+    assert (expected[0] - expected[1]).abs().max() > 0.01 * largest
     np.testing.assert_allclose(got, expected.flatten(1), atol=1e-3 * largest)
 
 

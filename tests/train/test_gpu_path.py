@@ -103,7 +103,7 @@ def test_off_the_cpu_a_loss_is_one_graph_that_needs_no_values(tmp_path, model):
     measures = torch.compile(built.loss, fullgraph=True, backend="eager")(
         torch.empty(4, 3, 64, 64, device="meta")
     )
-    measures["loss"].backward()
+    (measures["loss"] if isinstance(measures, dict) else measures).backward()
     assert all(parameter.grad is not None for parameter in built.parameters())
 
 

@@ -1,6 +1,5 @@
 """A call of `score` as a study's entries. All input is checked here, before any work."""
 
-import unicodedata
 import warnings
 
 from compogen.api.datasets import load_dataset
@@ -8,14 +7,13 @@ from compogen.api.request import DEFAULT_SPLIT, Request
 from compogen.api.runs import StoredModel, is_run_folder, open_run
 from compogen.data import FactorDataset, Split, describe_data, make_split
 from compogen.errors import CompogenWarning, InputError, option
-from compogen.methods import METHODS
 from compogen.metrics import METRICS
 from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.sources.outside import open_source
 from compogen.spec.evaluation import Evaluation
-from compogen.spec.model import UNTRAINED, ModelSpec
+from compogen.spec.model import ModelSpec
 from compogen.spec.run import Run
-from compogen.study.entries import Control, Entry, OutsideModel
+from compogen.study.entries import Control, Entry, OutsideModel, outside_model
 from compogen.study.plan import check_entries
 
 DEFAULT_DATA = "dsprites"
@@ -47,21 +45,8 @@ def _outside_model(request: Request) -> list[Entry]:
     templates = _on_named_data(request, "chance")
     data = templates[0].data
     source = open_source(request.source, data, request.source_options())
-    model = ModelSpec(
-        name=_unreserved(request.name or source.name), options=source.options, digest=source.digest
-    )
     step = None if request.step is None else int(request.step)
-    return [
-        OutsideModel(
-            each.run.replace(kind="outside", model=model, step=step, caveats=source.caveats),
-            data,
-            each.split,
-            given=source.representation,
-            step=step or 0,
-            reusable=source.reusable,
-        )
-        for each in templates
-    ]
+    return [outside_model(each, source, name=request.name, step=step) for each in templates]
 
 
 def _stored_model(request: Request) -> list[Entry]:
@@ -159,13 +144,3 @@ def _with_fewer_labels(evaluation: Evaluation, smallest: Split) -> Evaluation:
         stacklevel=2,
     )
     return evaluation.model_copy(update={"labels": labels})
-
-
-def _unreserved(name: str) -> str:
-    """A file called pixels.npy must not pass for the control of that name, nor vae.npy for the built-in model."""
-    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
-        raise InputError(
-            f"the name {name!r} is not one line of plain text: give another with {option('name')}"
-        )
-    reserved = name in (*PLAIN_CONTROLS, *METHODS) or name.endswith(UNTRAINED)
-    return f"{name} (outside)" if reserved else name

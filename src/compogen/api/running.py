@@ -44,8 +44,7 @@ def run(
         InputError: The study cannot be carried out. Nothing was trained.
         KeyboardInterrupt: It was interrupted, with the work saved.
     """
-    if on not in get_args(Engine):
-        raise InputError(f"{option('on')} cannot be {on!r}; {suggest(str(on), get_args(Engine))}")
+    check_engine(on)
     added = [add] if isinstance(add, str | Mapping) else list(add)
     loaded = load_study(study, overrides=set or (), only=as_list(only), add=added)
     folder = Path("runs", loaded.name) if out is None else Path(out).expanduser()
@@ -63,11 +62,17 @@ def run(
     return results_table(folders)
 
 
+def check_engine(on: object) -> None:
+    if on not in get_args(Engine):
+        raise InputError(f"{option('on')} cannot be {on!r}; {suggest(str(on), get_args(Engine))}")
+
+
 def carry_out(study: Study, plan: Plan, out: Path, engine: Engine) -> Launch:
     jobs = prepare_jobs(study, plan, out, engine)
-    trained = sum(entry.run.trains for entry in plan.entries)
-    controls = len(plan.entries) - trained
-    console.print(f"{study.name}: {trained} runs and {controls} controls in {out}; {len(jobs)} to do")
+    controls = sum(entry.run.kind == "control" for entry in plan.entries)
+    console.print(
+        f"{study.name}: {len(plan.entries) - controls} runs and {controls} controls in {out}; {len(jobs)} to do"
+    )
     with displaying() as display:
         return launch(study, plan, jobs, out, engine, LaunchProgress(display, len(jobs)).observer)
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from compogen import __version__
-from compogen.cli import data, report, run, score, status
+from compogen.cli import benchmark, data, report, run, score, status
 from compogen.cli.output import SPELL_OUT, print_error, print_warning
 from compogen.errors import CompogenWarning, InputError, naming_flags
 
@@ -23,7 +23,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run.run, score.score, report.report, status.status, score.export):
+for command in (
+    run.run,
+    score.score,
+    benchmark.benchmark,
+    benchmark.leaderboard,
+    report.report,
+    status.status,
+    score.export,
+):
     # Left to itself, Click cuts a summary short at the terminal's width.
     app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
 app.add_typer(data.app, name="data")

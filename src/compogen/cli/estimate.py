@@ -22,8 +22,10 @@ def print_estimate(study: Study, plan: Plan, out: Path) -> None:
     runs = [*(entry.run for entry in plan.entries), *plan.unfetched]
     capacity = local_capacity(study, runs)
     share = share_cores(runs, capacity.cores, capacity.at_once)
+    # An outside model is scored in this process, with every core.
+    threads = {"trained": share, "control": 1, "outside": capacity.cores}
     with console.status("timing a few steps of each kind of run"):
-        estimates = list(estimate_runs(plan, out, lambda run: threads_for(run, share if run.trains else 1)))
+        estimates = list(estimate_runs(plan, out, lambda run: threads_for(run, threads[run.kind])))
     keys = [key for key in varying_settings(runs) if key.startswith(("models.", "train."))]
     print_table(f"{study.name}, in {out}", HEADER, [_row(estimate, keys) for estimate in estimates])
 
@@ -37,8 +39,8 @@ def print_estimate(study: Study, plan: Plan, out: Path) -> None:
     free = shutil.disk_usage(next(path for path in (out, *out.absolute().parents) if path.exists())).free
     machine = f"{capacity.gpus} GPUs" if capacity.gpus else f"{capacity.cores} cores"
     print()
-    for kind, noun in (("trained", "runs"), ("control", "controls")):
-        print(_count([estimate for estimate in estimates if estimate.run.kind == kind], noun))
+    for noun in ("runs", "controls"):
+        print(_count([one for one in estimates if (one.run.kind == "control") == (noun == "controls")], noun))
     print(
         f"The rest needs about {duration(max(side_by_side, *seconds))} on this machine's {machine}, and "
         f"{size(disk_bytes)} of disk ({size(free)} are free). The metrics' time is not counted."

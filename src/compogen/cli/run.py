@@ -4,13 +4,16 @@ import shlex
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from compogen.api.display import displaying
 from compogen.cli.output import console, print_error
 from compogen.cli.report import print_report
+
+if TYPE_CHECKING:
+    from compogen.launch.study import Launch
 
 
 class Engine(StrEnum):
@@ -64,16 +67,7 @@ def run(
         return
 
     ended = carry_out(loaded, plan, out, on.value)
-    if ended.interrupted:
-        console.print(
-            f"Stopped, with the work so far saved. To go on, run the same command again:\n  {_command()}"
-        )
-        raise typer.Exit(130)
-    if ended.left_queued:
-        folder = shlex.quote(str(out))
-        console.print(
-            f"Follow them with `compogen status {folder}`, and gather them with `compogen report {folder}`."
-        )
+    if not has_ended(ended, out, f"gather them with `compogen report {shlex.quote(str(out))}`"):
         return
     try:
         folders = folders_of(plan, out)
@@ -81,10 +75,26 @@ def run(
         print_report(report_fresh(folders, out, of_study=True))
     finally:
         # A full disk fails the report too, and the runs' own causes must still be told.
-        for path, outcome in ended.failures.items():
-            print_error(f"{path.name} failed: {outcome.cause}")
+        print_failures(ended)
     if ended.failures:
         raise typer.Exit(1)
+
+
+def has_ended(launch: "Launch", out: Path, later: str) -> bool:
+    """Say how to go on if it has not."""
+    if launch.interrupted:
+        console.print(
+            f"Stopped, with the work so far saved. To go on, run the same command again:\n  {_command()}"
+        )
+        raise typer.Exit(130)
+    if launch.left_queued:
+        console.print(f"Follow them with `compogen status {shlex.quote(str(out))}`, and {later}.")
+    return not launch.left_queued
+
+
+def print_failures(launch: "Launch") -> None:
+    for path, outcome in launch.failures.items():
+        print_error(f"{path.name} failed: {outcome.cause}")
 
 
 def _command() -> str:

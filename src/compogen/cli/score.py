@@ -23,6 +23,21 @@ Factors = Annotated[
 Device = Annotated[str | None, _option("NAME", "Where a model runs: auto, cpu, mps, cuda or cuda:N.")]
 Step = Annotated[int | None, _option("N", "An earlier step of a run, whose weights it kept.")]
 Code = Annotated[str | None, _option("FILE", "The file of a run's method, if that is not built in.")]
+Tokens = Annotated[bool, typer.Option("--tokens", help="SOURCE gives messages of token ids.")]
+EndToken = Annotated[str, _option("ID", "The token that ends a message, or none.  [default: 0]")]
+Layers = Annotated[
+    list[str] | None, _option("NAMES", "The submodules, outputs or arrays to score, all in one pass.")
+]
+Pooling = Annotated[str | None, _option("KIND", "How a map becomes a row: flatten, mean, cls or grid:N.")]
+Layout = Annotated[
+    str | None,
+    _option(
+        "KIND",
+        "How maps or tokens lie, where that cannot be found out: NCHW, NHWC, NTC, NCT, or the patches "
+        "with any tokens around them, as in 2x8 or 1+14x14.",
+    ),
+]
+InputSize = Annotated[int | None, _option("N", "Stretch the images to this square for an encoder.")]
 Bottleneck = Annotated[str | None, _option("FILE", "Another name for --code.")]
 
 
@@ -78,25 +93,12 @@ def score(
     ] = None,
     seed: Annotated[int | None, _option("N", "Fixes the split and the labelled items.  [default: 0]")] = None,
     repeats: Annotated[int, _option("N", "Score at this many seeds, for error bars.  [default: 1]")] = 1,
-    tokens: Annotated[bool, typer.Option("--tokens", help="SOURCE gives messages of token ids.")] = False,
-    end_token: Annotated[str, _option("ID", "The token that ends a message, or none.  [default: 0]")] = "0",
-    layers: Annotated[
-        list[str] | None, _option("NAMES", "The submodules, outputs or arrays to score, all in one pass.")
-    ] = None,
-    pooling: Annotated[
-        str | None, _option("KIND", "How a map becomes a row: flatten, mean, cls or grid:N.")
-    ] = None,
-    layout: Annotated[
-        str | None,
-        _option(
-            "KIND",
-            "How maps or tokens lie, where that cannot be found out: NCHW, NHWC, NTC, NCT, or the patches "
-            "with any tokens around them, as in 2x8 or 1+14x14.",
-        ),
-    ] = None,
-    input_size: Annotated[
-        int | None, _option("N", "Stretch the images to this square for an encoder.")
-    ] = None,
+    tokens: Tokens = False,
+    end_token: EndToken = "0",
+    layers: Layers = None,
+    pooling: Pooling = None,
+    layout: Layout = None,
+    input_size: InputSize = None,
     device: Device = None,
     step: Annotated[
         int | None, _option("N", "How far your model has trained, for a curve; or an earlier step of a run.")
@@ -117,7 +119,7 @@ def score(
     A run folder brings its own data, split, seed and evaluation settings.
     """
     options = {option: value for option, value in locals().items() if option != "csv"}
-    options |= {"end_token": _token_id(end_token), "layers": ",".join(layers) if layers else None}
+    options |= {"end_token": token_id(end_token), "layers": ",".join(layers) if layers else None}
 
     from compogen.api.request import Request
     from compogen.api.scoring import score_entries, table_of
@@ -173,7 +175,7 @@ def export(
     print(*files, sep="\n")
 
 
-def _token_id(text: str) -> int | str | None:
+def token_id(text: str) -> int | str | None:
     """Text that is no number is passed on, to be refused with the other options."""
     with contextlib.suppress(ValueError):
         return int(text)

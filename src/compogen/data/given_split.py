@@ -219,8 +219,9 @@ class _SideTable:
         keys = {
             title: cells for title, cells in keys_of(self.table).items() if title not in data.factor_names
         }
-        if column := file_column(self.table):
-            keys[column] = self.table[column]
+        for column in (file_column(self.table), "item"):
+            if column in self.table and column not in data.factor_names:
+                keys[str(column)] = self.table[column]
         is_whole, in_order = len(self.table) == len(data), np.arange(len(data))
         if not is_whole and isinstance(self.table.index, pd.RangeIndex):
             keys.pop(INDEX, None)  # or else a table that is too short would pass for the first items

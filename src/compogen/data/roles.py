@@ -67,7 +67,9 @@ def resolve(plain: Mapping[str, Column], earlier: Roles, roles: Roles, owner: st
 
 def apply(plain: Mapping[str, Column], roles: Roles) -> tuple[dict[str, Column], dict[str, Column]]:
     """The factors, and the columns that are set aside, under roles that `resolve` gave."""
-    factors, aside, periods = {}, {}, dict(roles.circular or ())
+    factors: dict[str, Column] = {}
+    aside: dict[str, Column] = {}
+    periods = dict(roles.circular or ())
     for name, column in plain.items():
         factor, indices = on_circle(column, periods[name]) if name in periods else column
         if name in (roles.regressed or ()):

@@ -83,7 +83,7 @@ def prepare_jobs(study: Study, plan: Plan, out: Path, engine: Engine) -> list[Jo
             choice = for_training if entry.run.trains else for_controls
             threads = folder.started.get("threads") or threads_for(entry.run, choice)
             device = device_for(entry.run).replace("auto", automatic)
-            jobs.append(Job(folder.path, threads, device, entry.code_file))
+            jobs.append(Job(folder.path, threads, device, entry.code_file, entry.address))
     return jobs
 
 

@@ -53,7 +53,7 @@ def betavae(
     labels = np.repeat(np.arange(known.count), fitted.shape[1])
     # The score is defined by scikit-learn's defaults, whether or not they converge.
     with warnings.catch_warnings(action="ignore"):
-        classifier = LogisticRegression().fit(np.vstack(fitted), labels)
+        classifier = LogisticRegression().fit(np.concatenate(fitted), labels)
     right = [(classifier.predict(points) == factor).mean() for factor, points in enumerate(tested)]
     return _result("betavae", known, right, mean_difference=fitted.mean(axis=1).T)
 

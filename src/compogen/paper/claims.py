@@ -49,8 +49,21 @@ class Claim:
     comparisons: _Comparisons
 
     def test(self, task: PaperTask) -> Finding:
-        made = [(SCORE_LABELS[score], one) for score in task.scores for one in self.comparisons(task, score)]
-        return Finding([replace(one, text=f"{score}: {one.text}") for score, one in made], self.notes(task))
+        made = self._made(task)
+        if any(one.at_ceiling for one in made) and (fewer := task.with_fewest_labels()):
+            made += [
+                replace(again, text=f"{again.text}, with {fewer.wanted_labels:,} labels", decisive=False)
+                for one, again in zip(made, self._made(fewer), strict=True)
+                if one.at_ceiling and again.effect != one.effect
+            ]
+        return Finding(made, self.notes(task))
+
+    def _made(self, task: PaperTask) -> list[Comparison]:
+        return [
+            replace(one, text=f"{SCORE_LABELS[score]}: {one.text}")
+            for score in task.scores
+            for one in self.comparisons(task, score)
+        ]
 
 
 CLAIMS: list[Claim] = []

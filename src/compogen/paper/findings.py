@@ -6,16 +6,18 @@ from itertools import starmap
 from compogen.paper.claims import CLAIMS, Claim
 from compogen.paper.recipe import recipe_notes
 from compogen.paper.task import FAMILY_NAMES, PaperTask
-from compogen.paper.verdicts import Comparison, Finding
+from compogen.paper.verdicts import CEILING, Comparison, Finding
 from compogen.report.caveats import trouble_notes
+from compogen.report.labels import listing
 from compogen.report.sections import Details, Section
 from compogen.report.table import ABSENT, COLLAPSED, Cell, Table, by_seed, flags, interval_text, number
 
 RULE = (
     "Each claim is a set of comparisons, paired by seed. One is supported if its whole 95% t interval meets what the "
-    "claim needs, and contradicted if none of the interval does; one seed gives no verdict. A claim is supported if "
-    "all its comparisons are, and contradicted if any is. The intervals are not widened for their number. Effects "
-    "are in points, or are correlations."
+    "claim needs, and contradicted if none of the interval does. Failing both, there is no effect if the interval lies "
+    "within a point of zero (0.1, for a correlation). One seed gives no verdict. A claim is supported if all its "
+    "comparisons are, and one that is contradicted or has no effect decides it. The intervals are not "
+    "widened for their number. Effects are in points, or are correlations."
 )
 Findings = dict[Claim, Finding]
 
@@ -38,6 +40,11 @@ def claims_section(tasks: Sequence[PaperTask]) -> Section:
 
 def verdict_table(task: PaperTask, findings: Findings) -> Table:
     notes = [*recipe_notes(task.models), *trouble_notes(task.models), *task.data_notes()]
+    if at_ceiling := [str(claim.number) for claim, finding in findings.items() if finding.at_ceiling]:
+        notes.append(
+            f"Both sides of some comparisons score {100 * CEILING:g} or more, where a difference has no room "
+            f"to show (claim {listing(at_ceiling)}). The claim's own table has them with any fewer labels too."
+        )
     if not task.has_paper_split:
         notes.append(
             "The paper makes its claims for the split random:0.1. These verdicts say whether they carry over."
@@ -45,7 +52,7 @@ def verdict_table(task: PaperTask, findings: Findings) -> Table:
     return Table(
         f"claims-{task.slug}",
         f"The paper's claims ({task.title})",
-        ["claim", "verdict", "weakest comparison", "effect", "95% interval", "seeds", "supported"],
+        ["claim", "verdict", "weakest comparison", "effect", "95% interval", "seeds", "parts"],
         [_verdict_row(claim, finding) for claim, finding in findings.items()],
         notes,
         3,
@@ -59,7 +66,7 @@ def _verdict_row(claim: Claim, finding: Finding) -> list[Cell]:
         Cell(f"{claim.number}. {claim.statement}", style="narrow"),
         Cell(finding.verdict + COLLAPSED * flagged, style=finding.verdict),
     ]
-    tally = Cell(f"{finding.tally['supported']} of {finding.tally.total()}", hint=finding.tally_text)
+    tally = Cell(finding.tally_text, style="narrow")
     weakest = finding.weakest
     if weakest is None:
         return [*start, *[Cell(ABSENT, style="absent")] * 5]
@@ -97,7 +104,9 @@ def _comparison_row(comparison: Comparison) -> list[Cell]:
     seeds = [_signed(comparison, value) for value in comparison.effect.values.values()]
     return [
         Cell(
-            comparison.text + ("" if comparison.decisive else " (an aside, which decides nothing)"),
+            comparison.text
+            + ", both at the ceiling" * comparison.at_ceiling
+            + ("" if comparison.decisive else " (an aside, which decides nothing)"),
             style="narrow",
         ),
         Cell(comparison.requirement),

@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -85,6 +85,8 @@ class PaperTask(Task):
 
     smaller: "PaperTask | None" = None
     """The same data with a smaller train share, for Figure 6."""
+    wanted_labels: int | None = None
+    """In place of the headline's label count."""
     _sweeps: dict[str, list[Arm]] = field(default_factory=dict)
 
     @cached_property
@@ -150,14 +152,22 @@ class PaperTask(Task):
         return _random_share(self) == (PAPER_SHARE, "")
 
     def n_labels(self, readout: str = "linear") -> int:
-        return self.labels.get(readout, PAPER_LABELS)
+        return self.wanted_labels or self.labels.get(readout, PAPER_LABELS)
+
+    def with_fewest_labels(self) -> "PaperTask | None":
+        fewest = min(self.label_counts("linear"), default=self.n_labels())
+        return replace(self, wanted_labels=fewest) if fewest < self.n_labels() else None
 
     @property
     def shared_labels(self) -> int:
         """The label count at which the two readouts are compared with each other."""
         both = set(self.label_counts("linear")) & set(self.label_counts("gbt"))
         fallback = next(iter(self.labels.values()), PAPER_LABELS)
-        return min(sorted(both), key=lambda count: abs(count - PAPER_LABELS), default=fallback)
+        return min(
+            sorted(both),
+            key=lambda count: abs(count - (self.wanted_labels or PAPER_LABELS)),
+            default=fallback,
+        )
 
     def score(
         self,

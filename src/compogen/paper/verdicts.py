@@ -4,12 +4,15 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from compogen.report.stats import Sample
 
-Verdict = Literal["supported", "contradicted", "inconclusive", "not run"]
-VERDICTS: tuple[Verdict, ...] = ("supported", "contradicted", "inconclusive", "not run")
+Verdict = Literal["supported", "contradicted", "no effect", "inconclusive", "not run"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+NEGLIGIBLE = {"points": 0.01, "correlation": 0.1}
+"""An effect is absent if its whole interval lies within this of zero."""
+CEILING = 0.98
 _ROUNDING = 1e-9
 """Equal scores may differ in their last bits, and seeds that agree give an interval of no width."""
 
@@ -18,8 +21,8 @@ _ROUNDING = 1e-9
 class Comparison:
     """The claim holds if the effect lies strictly between `above` and `below`.
 
-    It is supported if the whole 95% interval does, and contradicted if the whole interval lies outside. So
-    "no difference" needs a bound, and a wide interval supports nothing.
+    It is supported if the whole 95% interval does, and contradicted if the whole interval lies outside. Failing
+    both, a narrow interval around zero shows that there is no effect, and a wide one shows nothing.
     """
 
     text: str
@@ -42,12 +45,16 @@ class Comparison:
             return "supported"
         if high < self.above - _ROUNDING or low > self.below + _ROUNDING:
             return "contradicted"
-        return "inconclusive"
+        return "no effect" if max(-low, high) < NEGLIGIBLE[self.unit] else "inconclusive"
 
     @property
     def margin(self) -> float:
         """How far inside what the claim needs the mean effect lies. Negative where it lies outside."""
         return min(self.effect.mean - self.above, self.below - self.effect.mean)
+
+    @property
+    def at_ceiling(self) -> bool:
+        return self.unit == "points" and (self.effect.lowest_side or 0) >= CEILING
 
     @property
     def scale(self) -> int:
@@ -79,10 +86,10 @@ class Finding:
 
     @property
     def verdict(self) -> Verdict:
-        """One contradicted comparison contradicts the claim. Support takes all of them."""
+        """One contradicted comparison or absent effect decides the claim. Support takes all of them."""
         verdicts = set(self.tally)
-        if "contradicted" in verdicts:
-            return "contradicted"
+        if deciding := [verdict for verdict in VERDICTS[1:3] if verdict in verdicts]:
+            return deciding[0]
         if len(verdicts) > 1:
             return "inconclusive"
         return verdicts.pop() if verdicts else "not run"
@@ -90,11 +97,15 @@ class Finding:
     @property
     def weakest(self) -> Comparison | None:
         """The comparison that does the claim least good: by its verdict, and then by its mean effect."""
-        order = ("contradicted", "inconclusive", "supported")
+        order = ("contradicted", "no effect", "inconclusive", "supported")
         measured = [
             comparison for comparison in self.comparisons if comparison.decisive and comparison.effect.n
         ]
         return min(measured, key=lambda one: (order.index(one.verdict), one.margin), default=None)
+
+    @property
+    def at_ceiling(self) -> bool:
+        return any(comparison.at_ceiling for comparison in self.comparisons)
 
     @property
     def tally_text(self) -> str:

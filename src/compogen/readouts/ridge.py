@@ -30,8 +30,8 @@ def fit_ridge(axes: PrincipalAxes, targets: list[np.ndarray]) -> list[OnAxes]:
     held_out_errors = errors_by_deletion if interpolates and well_conditioned else errors_by_refitting
 
     scores = np.zeros((len(targets), len(ALPHAS)))
-    for fold, errors in held_out_errors(axes, targets):
-        scores += [_r2(target[fold], own) for target, own in zip(targets, errors, strict=True)]
+    for fold, by_target in held_out_errors(axes, targets):
+        scores += [_r2(target[fold], own) for target, own in zip(targets, by_target, strict=True)]
 
     log_unit = 2 * np.log10(axes.lengths[0])
     on_grid = 10 ** np.clip(np.log10(ALPHAS[1:]) - log_unit, -100, 100)

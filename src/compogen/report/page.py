@@ -51,16 +51,20 @@ class _Exporter:
         return Drawn(data_uri(files["svg"], "image/svg+xml"), width, height, links)
 
 
-def publish(contents: Contents, destination: Destination, *, figure_files: bool) -> Path:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("compogen.report"),
+def environment(*more_templates: jinja2.BaseLoader) -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader("compogen.report"), *more_templates]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    exporter = _Exporter(figure_files)
-    environment.globals["export"] = exporter
-    environment.filters["kind"] = lambda block: type(block).__name__
-    page = environment.get_template("report.html").render(contents=contents)
+    templates.filters["kind"] = lambda block: type(block).__name__
+    return templates
+
+
+def publish(contents: Contents, destination: Destination, *, figure_files: bool) -> Path:
+    exporter, templates = _Exporter(figure_files), environment()
+    templates.globals["export"] = exporter
+    page = templates.get_template("report.html").render(contents=contents)
     return destination.write(page, exporter.files)

@@ -29,6 +29,8 @@ class Sample:
     """The caveats on any of the numbers."""
     sampled: int | None = None
     """The size of the sample of items behind each number, if it is not all of them."""
+    lowest_side: float | None = field(default=None, compare=False)
+    """Of a difference or an average: the lowest mean that went into it."""
 
     @property
     def n(self) -> int:
@@ -82,8 +84,10 @@ def _combine(samples: Sequence[Sample], weights: Sequence[float]) -> Sample:
         if all(seed in sample.values for sample in samples)
     }
     collapsed = frozenset().union(*(sample.collapsed for sample in samples))
+    sides = [one.mean if one.lowest_side is None else one.lowest_side for one in samples]
+    lowest = min(sides) if values else None
     return Sample(
-        values, shared.difference(values), collapsed & shared, notes_of(samples), samples[0].sampled
+        values, shared.difference(values), collapsed & shared, notes_of(samples), samples[0].sampled, lowest
     )
 
 

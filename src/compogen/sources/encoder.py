@@ -325,6 +325,7 @@ def encoder_source(function: Callable, data: FactorDataset, options: SourceOptio
         {key: value for key, value in shaping.items() if value is not None},
         reusable=False,
         caveats=caveats,
+        weights=weights,
     )
 
 
@@ -334,7 +335,11 @@ def _encoder_of(function: Callable, data: FactorDataset, options: SourceOptions,
         from compogen.sources.borrow import as_input, placed
 
         function, model, device = placed(function, options.device)
-        read = functools.partial(data.images, size=options.input_size)
+
+        def read(items: np.ndarray) -> np.ndarray:
+            images = data.images(items, size=options.input_size)
+            return images.repeat(3, axis=3) if options.grey_as_colour else images
+
         return OutsideEncoder(
             name, lambda images: function(as_input(images, model, device)), read, model, device
         )

@@ -159,7 +159,7 @@ def _map_layout(
     shape: Shape, image: tuple[int, int] | None, changes: np.ndarray | None, layer: str
 ) -> Layout:
     grids = {Layout(channels_first=True): shape[1:], Layout(channels_first=False): shape[:2]}
-    fitting = [layout for layout, grid in grids.items() if _fits(*grid, image or (1, 1))]
+    fitting = [layout for layout, (rows, columns) in grids.items() if _fits(rows, columns, image or (1, 1))]
     if len(fitting) == 1 and grids[fitting[0]] == (1, 1):
         return fitting[0]
     if shown := _shown_by(changes, list(grids)):

@@ -26,6 +26,8 @@ class Source:
     """Whether an equal digest promises equal features. It cannot where a user's code computes them."""
     caveats: tuple[str, ...] = ()
     """Sentences that belong with every number that comes from it."""
+    weights: str | None = None
+    """The digest of a user's module's weights. Unlike `digest`, it is the same on every machine."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class SourceOptions:
     layout: str | None = None
     input_size: int | None = None
     device: str | None = None
+    grey_as_colour: bool = False
+    """Whether an encoder gets a grey image three times over. Only a benchmark asks for it."""
 
     def refuse(self, *keywords: str, source: str) -> None:
         """Stop at an option that would be ignored, since whoever gave it believes that it took effect."""

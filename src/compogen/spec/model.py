@@ -72,8 +72,6 @@ class ModelSpec(Frozen):
     digest: str | None = None
     """The digest of an outside method's file, or of an outside source."""
     own_networks: bool = False
-    """Whether it is a Model from a user's file."""
-    own_networks: bool = False
     """Whether an outside method is a whole Model, and so has no `architecture`."""
     supervised: bool = False
     """Whether training reads the train items' factors."""
@@ -105,9 +103,7 @@ class ModelSpec(Frozen):
     @property
     def has_network(self) -> bool:
         """Whether compogen builds its weights, as it does not for a plain control or an outside source."""
-        return (
-            self.architecture is not None or self.method is not None or self.own_networks or self.own_networks
-        )
+        return self.architecture is not None or self.method is not None or self.own_networks
 
     def options_in_effect(self) -> dict[str, Any]:
         if self.method is None or self.name == self.family:

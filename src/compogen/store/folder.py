@@ -30,6 +30,7 @@ from compogen.store.ownership import Ownership
 from compogen.store.pieces import Collapse, Piece
 from compogen.store.revisions import judged
 from compogen.store.tensors import DamagedFile, Tensors, read_tensors, write_tensors
+from compogen.threads import cpu_name
 
 FORMAT_VERSION = 2
 OUTDATED = "outdated.json"
@@ -299,6 +300,14 @@ class RunFolder:
             return Diagnosis.model_validate(self.read_json(self.piece_file(step, f"{fit}-diagnosis")))
         except ValidationError:
             return None
+
+    def write_scoring_cost(self, step: int, core_seconds: float) -> None:
+        cost = {"core_seconds": round(core_seconds, 2), "cpu": cpu_name()}
+        self.write_json(self.piece_file(step, "cost"), cost, durable=False)
+
+    def scoring_cost(self, step: int) -> dict[str, Any]:
+        """The processor's time, and its name, when this step was last scored. Empty where that is not known."""
+        return self.read_json(self.piece_file(step, "cost")) or {}
 
     def pieces(self, step: int) -> list[Piece]:
         """The finished pieces that the run's spec names. Others stay on disk until they are asked for again."""

@@ -1,7 +1,9 @@
 """A run's training log, in JSON Lines."""
 
 import json
+import statistics
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +36,16 @@ class Log:
 
     def last_step(self) -> int:
         return max((row["step"] for row in self.rows()), default=0)
+
+    def core_seconds(self) -> float:
+        """The steps times the median step's time on its threads, so that a busy spell of the machine does not count."""
+        rows = [row for row in self.rows() if "seconds" in row]
+        each = [
+            (row["seconds"] - before["seconds"]) / (row["step"] - before["step"]) * row.get("threads", 1)
+            for before, row in pairwise([{"step": 0, "seconds": 0}, *rows])
+            if row["step"]
+        ]
+        return statistics.median(each) * rows[-1]["step"] if each else 0.0
 
     def append(self, row: dict[str, Any]) -> None:
         with self.path.open("ab") as file:

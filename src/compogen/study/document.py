@@ -41,15 +41,22 @@ def read_document(study: StudySource, overrides: Overrides = (), add: Additions 
     recipes = document.pop("recipes", {})
     if add and isinstance(models := document.setdefault("models", []), list):
         models += map(_added_entry, [add] if isinstance(add, str) else add)
-    if isinstance(overrides, Mapping):
-        changes = [_from_python({key: value}) for key, value in overrides.items()]
-    else:
-        changes = [_parse_override(override) for override in overrides]
     _fill_in_recipes(document, recipes)
-    for change in changes:
+    for change in _changes(overrides):
         document = _apply(document, change)
         _fill_in_recipes(document, recipes)
     return document
+
+
+def overridden_keys(overrides: Overrides) -> set[str]:
+    """Those at the top of a study."""
+    return {key for change in _changes(overrides) for key in change}
+
+
+def _changes(overrides: Overrides) -> list[Document]:
+    if isinstance(overrides, Mapping):
+        return [_from_python({key: value}) for key, value in overrides.items()]
+    return [_parse_override(override) for override in overrides]
 
 
 def merge(base: Document, over: Document) -> Document:
@@ -93,7 +100,7 @@ def _with_parents(document: Document, folder: Path, children: tuple[Path, ...]) 
     recipes = document.get("recipes", {})
     if not isinstance(recipes, dict) or not all(isinstance(recipe, dict) for recipe in recipes.values()):
         raise InputError("each recipe needs a table of its own, headed [recipes.NAME]")
-    _anchor_paths(document, folder)
+    anchor_paths(document, folder)
     parent = document.pop("extends", None)
     if parent is None:
         return document
@@ -173,7 +180,7 @@ def _with_recipe(entry: Any, recipes: Document, followed: tuple[str, ...]) -> An
     return merge(merge(shared, _with_recipe(recipes[name], recipes, (*followed, mark))), own)
 
 
-def _anchor_paths(document: Document, folder: Path) -> None:
+def anchor_paths(document: Document, folder: Path) -> None:
     """Point paths at the files that lie beside the study file, so that it runs from any folder."""
 
     def anchored(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """What a study is made of. A trained run, a control and an outside model differ in how they get a Representation."""
 
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -7,10 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from compogen.data import FactorDataset, Split
-from compogen.errors import InputError
+from compogen.errors import InputError, option
 from compogen.evaluate import Predictions
+from compogen.methods import METHODS
 from compogen.representation import Representation
 from compogen.sources.controls import PLAIN_CONTROLS, control
+from compogen.sources.portable import SourceAddress
+from compogen.sources.source import Source
+from compogen.spec.model import UNTRAINED, ModelSpec
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 from compogen.study.controls import controls_for
@@ -37,6 +42,8 @@ class Entry(ABC):
     split: Split
     code_file: Path | None = None
     """The file of a method from outside compogen."""
+    address: SourceAddress | None = None
+    """Where a worker finds an outside model."""
 
     @abstractmethod
     def representation(self, folder: RunFolder, step: int, device: str | None) -> Representation: ...
@@ -148,8 +155,47 @@ def entry_for(run: Run, data: FactorDataset, split: Split, code_file: Path | Non
     return (TrainedRun if run.trains else Control)(run, data, split, code_file)
 
 
-def reopen(folder: RunFolder, data: FactorDataset, code_file: Path | None = None) -> Entry:
+def outside_model(
+    template: Entry,
+    source: Source,
+    *,
+    name: str | None = None,
+    step: int | None = None,
+    address: SourceAddress | None = None,
+) -> OutsideModel:
+    """The source, on the template's data and split, and with its evaluation."""
+    model = ModelSpec(name=_unreserved(name or source.name), options=source.options, digest=source.digest)
+    return OutsideModel(
+        template.run.replace(kind="outside", model=model, step=step, caveats=source.caveats),
+        template.data,
+        template.split,
+        address=address,
+        given=source.representation,
+        step=step or 0,
+        reusable=source.reusable,
+    )
+
+
+def _unreserved(name: str) -> str:
+    """A file called pixels.npy must not pass for the control of that name, nor vae.npy for the built-in model."""
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
+        raise InputError(
+            f"the name {name!r} is not one line of plain text: give another with {option('name')}"
+        )
+    reserved = name in (*PLAIN_CONTROLS, *METHODS) or name.endswith(UNTRAINED)
+    return f"{name} (outside)" if reserved else name
+
+
+def reopen(
+    folder: RunFolder,
+    data: FactorDataset,
+    code_file: Path | None = None,
+    address: SourceAddress | None = None,
+    device: str | None = None,
+) -> Entry:
     split = folder.read_split()
     if split is None:
         raise InputError(f"{folder.path / 'split.npz'} is missing or damaged: run its study again")
+    if address is not None:
+        return OutsideModel(folder.run, data, split, given=address.open(data, device).representation)
     return entry_for(folder.run, data, split, code_file)

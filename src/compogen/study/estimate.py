@@ -1,5 +1,6 @@
 """What the rest of a study will cost on this machine, from a short timing of each kind of run."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ import numpy as np
 
 from compogen import readouts
 from compogen.data import FactorDataset, load_dataset, outline
+from compogen.evaluate.subsets import scored_items
+from compogen.representation import Representation
 from compogen.sources.controls import control
 from compogen.spec.fields import canonical_json
 from compogen.spec.run import Run
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
 _LOG_BYTES_PER_STEP = 4
 _RESULT_BYTES = 300_000
 """A run's split, its pieces of evaluation and its samples."""
+_TRIAL_ITEMS = 16
 _TRIAL_SHAPE = (300, 512)
 """Labels and features at which a readout is timed. Its cost is then scaled by both."""
 
@@ -50,14 +54,19 @@ def estimate_runs(plan: Plan, out: Path, threads_for: Callable[[Run], int]) -> I
         if folder and is_finished(folder):
             yield Estimate(run, "done", threads)
             continue
-        sides = (entry.split.train, entry.split.validation, entry.split.test)
-        scored = sum(min(len(side), run.evaluate.max_items or len(side)) for side in sides)
+        scored = max(run.evaluate.labels) + sum(map(len, scored_items(run, entry.split).values()))
+        if not run.model.has_network:
+            timer.time_features(
+                run, entry.representation(RunFolder.planned(None, run), 0, None), entry.split.train
+            )
         cost = timer.cost(run, entry.data, entry.split.train, entry.code_file, threads, scored, folder)
         yield Estimate(run, "started" if folder and saved_step(folder) else "to do", threads, *cost)
     for run in plan.unfetched:
         published, threads = outline(run.data.name), threads_for(run)
         stand_in = load_dataset("colour-sprites" if published.image_shape[-1] == 3 else "dsprites")
         scored = min(published.n_items, 2 * (run.evaluate.max_items or published.n_items))
+        if not run.model.has_network:
+            timer.time_features(run, control(run.model.name, stand_in), np.arange(len(stand_in)))
         cost = timer.cost(run, stand_in, np.arange(len(stand_in)), None, threads, scored, None)
         yield Estimate(run, "needs data", threads, *cost)
 
@@ -68,6 +77,14 @@ class _Timer:
     def __init__(self) -> None:
         self._networks: dict[str, StepCost] = {}
         self._readouts: dict[tuple[str, str], tuple[float, float]] = {}
+        self._features: dict[tuple[str, str], tuple[int, float]] = {}
+
+    def time_features(self, run: Run, representation: Representation, items: np.ndarray) -> None:
+        """Note the width, and the seconds for one item, of what has no network of ours."""
+        if (key := (run.model.name, run.data.fingerprint)) not in self._features:
+            start, some = time.perf_counter(), items[:_TRIAL_ITEMS]
+            width = sum(mode.shape[1] for mode in representation.encode(some).values())
+            self._features[key] = width, (time.perf_counter() - start) / len(some)
 
     def cost(
         self,
@@ -81,7 +98,11 @@ class _Timer:
     ) -> tuple[float, int]:
         """The seconds and the bytes that the run still needs."""
         evaluations = sum(not folder or bool(folder.missing_pieces(step)) for step in run.evaluated_steps)
-        seconds = evaluations * self._readout_seconds(run, data, threads, n_scored)
+        unknown = 2 * run.model.architecture.features if run.model.architecture else _TRIAL_SHAPE[1]
+        width, encoding = self._features.get((run.model.name, run.data.fingerprint), (unknown, 0.0))
+        seconds = evaluations * (
+            self._readout_seconds(run, data, threads, n_scored, width) + n_scored * encoding
+        )
         disk_bytes = evaluations * _RESULT_BYTES
         if not run.model.has_network or (run.model.digest and code_file is None):
             return seconds, disk_bytes
@@ -112,8 +133,9 @@ class _Timer:
             self._networks |= dict.fromkeys(keys, timed)
         return self._networks[wanted]
 
-    def _readout_seconds(self, run: Run, data: FactorDataset, threads: int, n_scored: int) -> float:
-        width = _feature_width(run, data) / _TRIAL_SHAPE[1]
+    def _readout_seconds(
+        self, run: Run, data: FactorDataset, threads: int, n_scored: int, width: int
+    ) -> float:
         seconds = 0.0
         for fit in run.evaluate.fits():
             key = (fit.readout, data.fingerprint)
@@ -121,16 +143,8 @@ class _Timer:
                 with limited_threads(threads):
                     self._readouts[key] = _time_readout(fit.readout, data)
             fitting, predicting = self._readouts[key]
-            seconds += fitting * width * fit.n_labels / _TRIAL_SHAPE[0] + predicting * n_scored
+            seconds += fitting * width * fit.n_labels / math.prod(_TRIAL_SHAPE) + predicting * n_scored
         return seconds
-
-
-def _feature_width(run: Run, data: FactorDataset) -> int:
-    if run.model.architecture is not None:
-        return 2 * run.model.architecture.features
-    if run.model.has_network:
-        return _TRIAL_SHAPE[1]
-    return control(run.model.name, data).features(np.array([0])).shape[1]
 
 
 def _time_readout(readout: str, data: FactorDataset) -> tuple[float, float]:

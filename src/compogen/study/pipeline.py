@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import time
 from pathlib import Path
 
 import pandas as pd
@@ -27,6 +28,7 @@ def complete(
         if is_scored(folder, step) and oversight.predictions is None:
             continue
         oversight.report(state="evaluating", step=entry.run.last_step, rate=None, seconds_left=None)
+        began = time.process_time()
         representation = entry.representation(folder, step, device)
         if not is_inspected(folder, step):
             _inspect(entry, representation, folder, step, oversight)
@@ -41,6 +43,7 @@ def complete(
             before_saving=oversight.before_saving,
             predictions=oversight.predictions,
         )
+        folder.write_scoring_cost(step, time.process_time() - began)
 
 
 class LocalWork:

@@ -99,7 +99,7 @@ def _explain(schema: type[BaseModel], details: ErrorDetails, prefix: str) -> str
         case "extra_forbidden":
             return f"unknown key {key}; {_nearest_key(schema, parts, prefix)}"
         case "missing" if isinstance(details["loc"][-1], str):
-            return f"the study needs the key {key}"
+            return f"the key {key} is missing"
         case "tuple_type" if key == "models":
             return "each model needs an entry of its own, headed [[models]] with double brackets"
         case "literal_error" if isinstance(details["input"], str):

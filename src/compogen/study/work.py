@@ -15,6 +15,7 @@ from typing import Any, Literal
 from compogen import progress
 from compogen.data import reopen_data
 from compogen.errors import CompogenWarning, InputError, RunFailure, Stopped
+from compogen.sources.portable import SourceAddress
 from compogen.store.folder import RunFolder
 from compogen.store.ownership import LostOwnership, Ownership
 from compogen.store.state import ERROR_LOG, Status, log_error, saved_step, write_status
@@ -35,6 +36,7 @@ class Job:
     device: str = "auto"
     """The run's `train.device`, until the launcher narrows it down."""
     code_file: Path | None = None
+    address: SourceAddress | None = None
 
     @property
     def gpu(self) -> str | None:
@@ -107,7 +109,8 @@ class _Attempt:
         self._report(state="training" if needs_training(folder) else "evaluating")
         folder.record_start(threads=self.job.threads)
         with limited_threads(folder.started["threads"]), progress.listening(self._tell):
-            entry = reopen(folder, reopen_data(folder.run.data), self.job.code_file)
+            data = reopen_data(folder.run.data)
+            entry = reopen(folder, data, self.job.code_file, self.job.address, self.job.device)
             oversight = Oversight(self._should_stop, self._report, self._confirm_data)
             complete(entry, folder, oversight, threads=self.job.threads, device=self.job.device)
         for step in folder.run.evaluated_steps:

@@ -15,6 +15,7 @@ from compogen.errors import CompogenWarning, Stopped
 from compogen.models.devices import choose_device, device_name
 from compogen.store.folder import RunFolder
 from compogen.store.tensors import Tensors
+from compogen.threads import cpu_name
 from compogen.train import graph, machine, resume
 from compogen.train.journal import Journal, diverged, has_row
 from compogen.train.timing import choose_precision
@@ -63,7 +64,7 @@ def train(
             trainer, run.train
         )
         folder.record_device(device_name(where))
-        folder.record_start(threads=threads, precision=precision, device=where.type, cpu=machine.cpu_name())
+        folder.record_start(threads=threads, precision=precision, device=where.type, cpu=cpu_name())
         if checkpoint is not None:
             trainer.restore(steps_done, checkpoint.arrays)
         if where.type == "cuda" and (reason := graph.capture(trainer)):

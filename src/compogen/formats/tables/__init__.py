@@ -69,6 +69,7 @@ def iter_numbers(path: Path, *, ragged: bool = False, n_rows: int | None = None)
     With `ragged`, short rows end in NaN, and blocks may differ in width. `n_rows` is how many rows the caller
     expects, which settles whether a first row of 0, 1, 2, ... is pandas' header; it is not enforced.
     """
+    blocks: Iterator[pd.DataFrame]
     if is_typed(path):
         blocks = (_titled(block, block.columns == "") for block in typed_blocks(path, whole=False))
         delimiter = None

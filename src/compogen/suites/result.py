@@ -1,0 +1,92 @@
+"""`result.json`: one model's scores on one suite."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from compogen.errors import InputError
+from compogen.formats.atomic import write_json
+from compogen.formats.text import read_text
+from compogen.spec.fields import Count, Frozen, Number, Seed
+from compogen.study.schema import validate
+from compogen.suites.main_score import mean_of
+from compogen.suites.suite import Name
+
+RESULT = "result.json"
+FORMAT = 1
+DIGITS = 5
+LARGEST_FILE = 2**22
+
+Track = Literal["trained", "supervised", "frozen", "control"]
+Share = Annotated[Number, Field(ge=0, le=1)]
+
+
+class SeedResult(Frozen):
+    seed: Seed
+    score: Share
+    mode: str
+    factors: Annotated[dict[str, Share], Field(min_length=1)]
+    run: str
+    core_seconds: Annotated[Number, Field(ge=0)]
+    """Of training and scoring."""
+
+    @model_validator(mode="after")
+    def _adds_up(self) -> Self:
+        if abs(self.score - mean_of(self.factors)) > 2 * 10**-DIGITS:
+            raise ValueError(f"the score of seed {self.seed} is not the mean of its factors'")
+        return self
+
+
+class TaskResult(Frozen):
+    version: Count
+    digest: str
+    seeds: tuple[SeedResult, ...]
+    """Those that have a score. The caveats say what became of any other."""
+    caveats: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _each_seed_once(self) -> Self:
+        if len({one.seed for one in self.seeds}) < len(self.seeds):
+            raise ValueError("a seed is listed twice")
+        return self
+
+
+class Result(Frozen):
+    format: Literal[1] = 1
+    suite: Name
+    model: Name
+    track: Track
+    about: str = ""
+    command: str
+    """How to repeat it."""
+    settings: dict[str, str | int | float | bool | None]
+    versions: dict[str, str]
+    machines: tuple[str, ...]
+    tasks: dict[str, TaskResult]
+
+
+def write_result(result: Result, path: Path) -> None:
+    write_json(path, result.model_dump(mode="json"), indent=1)
+
+
+def read_result(path: Path) -> Result:
+    if not path.is_file():
+        raise InputError(f"there is no file {path}; `compogen benchmark` writes one")
+    if path.stat().st_size > LARGEST_FILE:
+        raise InputError(f"{path} is not a benchmark's result: it is over {LARGEST_FILE // 2**20} MB")
+    try:
+        content = json.loads(read_text(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged, or is not a benchmark's result: {error}") from error
+    if not isinstance(content, dict) or "suite" not in content:
+        raise InputError(f"{path} is not a benchmark's result: it names no suite")
+    if isinstance(stated := content.get("format"), int) and stated > FORMAT:
+        raise InputError(
+            f"{path} has format version {stated}, and this release reads up to {FORMAT}: upgrade compogen"
+        )
+    try:
+        return validate(Result, content)
+    except InputError as error:
+        raise InputError(f"{path} is damaged: {error}") from error

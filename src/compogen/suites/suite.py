@@ -1,0 +1,111 @@
+"""A suite: named, versioned tasks, read from a file."""
+
+import os
+import tomllib
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from compogen.data import canonical_split
+from compogen.errors import InputError, option, suggest
+from compogen.evaluate import check_names
+from compogen.formats.text import read_text
+from compogen.spec.evaluation import Evaluation, Subset
+from compogen.spec.fields import Count, Frozen, Integer, digest_of
+from compogen.study.document import anchor_paths
+from compogen.study.schema import DataChoice, Seeds, validate
+
+BUILT_IN = Path(__file__).parent / "builtin"
+DEFAULT_SUITE = "compogen-1"
+MEAN = "mean"
+"""What stands for the overall score among the tasks."""
+
+Name = Annotated[str, Field(min_length=1, max_length=100)]
+
+
+class Task(Frozen):
+    name: Name
+    version: Count = 1
+    question: str = ""
+    data: DataChoice
+    fingerprint: str | None = None
+    """Without it the task is refused, with the value to put here."""
+    seeds: Seeds = (0, 1, 2)
+    readout: str = "probe"
+    labels: Annotated[Integer, Field(ge=10, le=20_000)] = 500
+    test_items: Annotated[Integer, Field(ge=2)] = 500
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that decides a score, so that a task which was changed without a new version is still noticed."""
+        spec, content = canonical_split(self.data.split)
+        question = [self.fingerprint, content or spec, self.data.roles.identity()]
+        return digest_of([*question, self.seeds, self.readout, self.labels, self.test_items])
+
+    def evaluation(self, *, chooses_mode: bool) -> Evaluation:
+        """An entry with several modes is scored on train items too, where one of them is chosen."""
+        subsets: tuple[Subset, ...] = ("train", "test") if chooses_mode else ("test",)
+        return Evaluation(
+            labels=(self.labels,),
+            readouts=(self.readout,),
+            subsets=subsets,
+            metrics=(),
+            max_items=self.test_items,
+        )
+
+
+class Suite(Frozen):
+    name: Name
+    tasks: Annotated[tuple[Task, ...], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _tasks_go_together(self) -> Self:
+        names = [MEAN]
+        for task in self.tasks:
+            if task.name in names or "," in task.name:
+                raise ValueError(
+                    f"each task needs a name of its own, with no comma and not {MEAN!r}: {task.name!r}"
+                )
+            if task.seeds != self.seeds or len(set(task.seeds)) < len(task.seeds):
+                raise ValueError(
+                    f"all tasks need the same distinct seeds, and {task.name!r} has {list(task.seeds)}"
+                )
+            check_names(task.evaluation(chooses_mode=False), lambda _: "readout")
+            names.append(task.name)
+        return self
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return self.tasks[0].seeds
+
+    def chosen(self, names: list[str]) -> list[Task]:
+        """These tasks, or all if none is named."""
+        known = [task.name for task in self.tasks]
+        for name in names:
+            if name not in known:
+                raise InputError(
+                    f"{option('tasks')}: {self.name} has no task {name!r}; {suggest(name, known)}"
+                )
+        return [task for task in self.tasks if task.name in names or not names]
+
+
+def load_suite(suite: str | os.PathLike[str]) -> Suite:
+    built_in = {path.stem: path for path in BUILT_IN.glob("*.toml")}
+    path = built_in.get(os.fspath(suite)) or Path(suite).expanduser()
+    if not path.is_file():
+        raise InputError(
+            f"{os.fspath(suite)!r} is no suite's name or file; {suggest(os.fspath(suite), built_in)}"
+        )
+    try:
+        document = {"name": path.stem} | tomllib.loads(read_text(path))
+        anchor_paths({"models": document.get("tasks")}, path.parent)
+        loaded = validate(Suite, document)
+    except (tomllib.TOMLDecodeError, InputError) as error:
+        raise InputError(f"the suite {path}: {str(error).removeprefix(': ')}") from error
+    if built_in.get(loaded.name, path) != path and loaded != load_suite(loaded.name):
+        raise InputError(
+            f"the suite {path} is called {loaded.name}, but differs from it: give it a name of its own"
+        )
+    return loaded
