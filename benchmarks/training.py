@@ -77,12 +77,16 @@ def multiply_rates(bench: Bench) -> dict[str, float]:
     means = {
         "torch": partial(torch.mm, first, second, out=out),
         "compogen": partial(multiply, first, second, out),
-        "bf16": partial(torch.mm, first.bfloat16(), second.bfloat16()),
     }
+    # Emulated bf16 is hundreds of times as slow, so a few rows are tried first.
+    rows, weights = first[:16].bfloat16(), second.bfloat16()
+    trial = bench.interleave({"bf16": partial(torch.mm, rows, weights), "float32": means["torch"]})
+    if trial["bf16"] < trial["float32"]:
+        means["bf16"] = partial(torch.mm, first.bfloat16(), weights)
     # The rate is what the CPU can do, so the best time counts, among enough that the threads have settled.
-    timings = [bench.interleave(means, rounds=1, warm_up=0) for _ in range(100)]
+    timings = [bench.interleave(means, rounds=1, warm_up=0) for _ in range(30)]
     rates = {name: 2 * SIDE**3 / min(timing[name] for timing in timings) for name in means}
-    return {"float32": max(rates["torch"], rates["compogen"]), "bf16": rates["bf16"]}
+    return {"float32": max(rates["torch"], rates["compogen"]), "bf16": rates.get("bf16", 0)}
 
 
 def compare(name: str, label: str, bench: Bench) -> Iterator[Row]:

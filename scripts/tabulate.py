@@ -1,4 +1,4 @@
-"""Rewrite the tables in README.md and docs/results.md, and docs/results.png, from results/.
+"""Rewrite the tables and pictures of the README and the docs, from the published results.
 
 From the repository's root: .venv/bin/python -m scripts.tabulate
 """
@@ -12,6 +12,7 @@ from compogen.report.export import untitled_markdown
 from compogen.report.runs import collect
 from compogen.report.table import Table
 from compogen.store.finding import find_runs
+from scripts import baseline_tables
 from scripts.publish import PUBLISHED
 from scripts.result_tables import (
     claims,
@@ -26,7 +27,10 @@ from scripts.result_tables import (
 )
 
 ROOT = Path(__file__).parents[1]
-PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
+PAGES = (
+    ROOT / "README.md",
+    *(ROOT / "docs" / f"{name}.md" for name in ("results", "baselines", "benchmark")),
+)
 BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -55,13 +59,16 @@ def _text(table: Table | None) -> str:
 
 def main() -> None:
     found = published_tasks()
-    made = tables(found)
+    made = tables(found) | baseline_tables.tables()
     for page in PAGES:
         page.write_text(filled(page.read_text(encoding="utf-8"), made), encoding="utf-8")
-    for chart in map(figure, found):
-        if chart.marks():
-            _, files = render(chart, ["png"])
-            (ROOT / "docs" / "results.png").write_bytes(files["png"])
+    charts = {
+        "results": next(chart for chart in map(figure, found) if chart.marks()),
+        "demo": baseline_tables.demo_figure(),
+    }
+    for name, chart in charts.items():
+        _, files = render(chart, ["png"])
+        (ROOT / "docs" / f"{name}.png").write_bytes(files["png"])
 
 
 if __name__ == "__main__":

@@ -159,3 +159,11 @@ def test_a_table_over_the_limit_is_refused_unread(tmp_path):
         file.truncate(MAX_BYTES + 1)
     with pytest.raises(InputError, match="over 256 MiB"):
         load_dataset(tmp_path / "table.csv")
+
+
+def test_numbers_in_quotes_in_json_lines_are_numbers_and_codes_stay_text(tmp_path):
+    rows = [{"x": str(x / 2), "code": f"0{x % 3}"} for x in range(12)]
+    pd.DataFrame(rows).to_json(tmp_path / "factors.jsonl", orient="records", lines=True)
+    data = load_dataset(tmp_path / "factors.jsonl")
+    assert [factor.categorical for factor in data.factor_info] == [False, True]
+    assert data.targets(np.arange(12))[:, 0].tolist() == [x / 2 for x in range(12)]

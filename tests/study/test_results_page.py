@@ -6,6 +6,7 @@ import pytest
 
 from compogen.store.finding import find_runs
 from compogen.store.state import run_status
+from scripts import baseline_tables
 from scripts.publish import PUBLISHED, planned_runs
 from scripts.result_tables import figure, seen_and_unseen
 from scripts.tabulate import BLOCK, PAGES, filled, published_tasks, tables
@@ -47,7 +48,7 @@ def test_each_table_shows_its_own_arm(made_up):
     assert [row[0][0] for row in texts(made["claims"]) if row[1] == "not run"] == ["3", "5", "6"]
     assert [len(figure(task).marks()) for task in made_up] == [12, 0]
     named = {block[2] for page in PAGES for block in BLOCK.finditer(page.read_text(encoding="utf-8"))}
-    assert named == made.keys()
+    assert named >= made.keys()
 
 
 def test_train_and_test_scores_keep_their_own_columns(tmp_path):
@@ -68,7 +69,7 @@ def test_train_and_test_scores_keep_their_own_columns(tmp_path):
 
 
 def test_the_pages_are_up_to_date():
-    made = tables(published_tasks())
+    made = tables(published_tasks()) | baseline_tables.tables()
     for page in PAGES:
         text = page.read_text(encoding="utf-8")
         assert filled(text, made) == text, "run python -m scripts.tabulate"
@@ -81,7 +82,21 @@ def test_every_published_run_is_a_finished_run_of_the_study():
     assert {run_status(folder).state for folder in published} == {"done"}
 
 
-def test_the_search_scores_no_test_item_and_uses_no_published_seed():
-    trials = planned_runs(str(PUBLISHED.parent / "search" / "search.toml"))
+@pytest.mark.parametrize("study", ["baselines", "demo"])
+def test_the_published_baselines_have_the_recipes_of_their_study(study):
+    def recipe(run):
+        return run.model, run.train.recipe()
+
+    recipes = [recipe(run) for run in planned_runs(study)]
+    assert [
+        one.run.id
+        for one in find_runs([PUBLISHED.parent / study])
+        if one.run.trains and recipe(one.run) not in recipes
+    ] == []
+
+
+@pytest.mark.parametrize("search", ["search.toml", "baselines.toml"])
+def test_the_search_scores_no_test_item_and_uses_no_published_seed(search):
+    trials = planned_runs(str(PUBLISHED.parent / "search" / search))
     assert {run.evaluate.subsets for run in trials} == {("validation",)}
     assert not {run.seed for run in trials} & {run.seed for run in planned_runs("cpu")}

@@ -30,6 +30,8 @@ def cost_plot(entries: Sequence[Standing]) -> bytes | None:
     with own_style():
         figure = Figure(figsize=INCHES, layout="constrained")
         axes = figure.add_subplot(xscale="log", xlabel="core-minutes for the suite", ylabel="mean score")
+        all_costs = [cost for cost, _ in points.values()]
+        axes.set(xlim=(min(all_costs) / 3, max(all_costs) * 4), ylim=(-0.04, 1.06))
         for index, track in enumerate(TRACKS):
             look = Style(GREY, "D") if track == "control" else style(index)
             if members := [one for one in points if one.result.track == track]:
@@ -38,8 +40,6 @@ def cost_plot(entries: Sequence[Standing]) -> bytes | None:
                 axes.errorbar(
                     costs, scores, spread, fmt=look.marker, color=look.colour, ms=5, lw=0.9, label=track
                 )
-        all_costs = [cost for cost, _ in points.values()]
-        axes.set(xlim=(min(all_costs) / 3, max(all_costs) * 4), ylim=(-0.04, 1.06))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.tick_params(which="minor", labelbottom=False)
         axes.grid()

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from compogen.formats.text import open_text, read_text
 MAX_CELLS = 50_000_000
 BLOCK_CELLS = 2**21
 BLOCK_CHARACTERS = 2**23
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
 def is_parquet(path: Path) -> bool:
@@ -58,7 +60,16 @@ def _json_blocks(path: Path, whole: bool) -> Iterator[pd.DataFrame]:
         for rows in itertools.chain([first], blocks):
             block = pd.json_normalize([row if isinstance(row, dict) else {"0": row} for row in rows.values()])
             titles = block.columns if titles is None else titles.union(block.columns, sort=False)
-            yield block.reindex(columns=titles).set_axis(list(rows))
+            block = block.reindex(columns=titles).set_axis(list(rows))
+            yield (
+                pd.DataFrame({title: _unquoted(cells) for title, cells in block.items()}) if whole else block
+            )
+
+
+def _unquoted(column: pd.Series) -> pd.Series:
+    """Many programs put quotes around numbers. One with a leading zero is a name, and stays text."""
+    is_number = column.map(lambda cell: isinstance(cell, str) and _NUMBER.fullmatch(cell) is not None)
+    return pd.to_numeric(column) if is_number.all() else column
 
 
 def _json_rows(path: Path, whole: bool) -> Iterator[dict[int, Any]]:
