@@ -54,9 +54,8 @@ class Diagnosed(NamedTuple):
 
     def sample(self, score: str, values: dict[int, float]) -> Sample:
         """These values, with the caveats of the score that they are parts of."""
-        whole = self.arm.sample(
-            Key(score, self.mode, self.first.readout, self.first.n_labels, self.first.subset)
-        )
+        arm = replace(self.arm, trials=[trial for trial in self.arm.trials if trial.run.seed in values])
+        whole = arm.sample(Key(score, self.mode, self.first.readout, self.first.n_labels, self.first.subset))
         return replace(whole, values=values, undefined=frozenset())
 
 
