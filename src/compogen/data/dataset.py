@@ -64,6 +64,11 @@ class FactorDataset:
         return tuple(factor.name for factor in self.factor_info)
 
     @property
+    def overridden(self) -> tuple[str, ...]:
+        """The factors that are classified only because the user said so."""
+        return tuple(factor.name for factor in self.factor_info if factor.overridden)
+
+    @property
     def sizes(self) -> tuple[int, ...]:
         """How many values each factor has."""
         return tuple(factor.size for factor in self.factor_info)

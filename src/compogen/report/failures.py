@@ -185,7 +185,8 @@ def _chart(
     task: Task, one: Diagnosed, name: str, title: str, caption: str, panels: list[Panel], width: int
 ) -> Chart:
     rows = [panels[start : start + width] for start in range(0, len(panels), width)]
-    notes = footnotes((one.arm.label, note) for note in notes_of(one.sample(score, {}) for score in SCORES))
+    shown = (one.sample(score, {min(one.by_seed): 0}) for score in SCORES)
+    notes = footnotes((one.arm.label, note) for note in notes_of(shown))
     chart = task_chart(task, [one.arm], name, f"{title}, {one.name}", f"{caption} {one.basis}", rows, *notes)
     return replace(chart, footer=" ".join([*notes, f"{one.name}; {task.title}"]))
 
