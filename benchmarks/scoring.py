@@ -27,6 +27,7 @@ from compogen import metrics, readouts
 from compogen.data import dataset_from_arrays
 from compogen.evaluate.features import FeatureStream
 from compogen.evaluate.readouts import ReadoutScorer
+from compogen.evaluate.scores import ScoredFactors
 from compogen.representation import Representation
 from compogen.spec.evaluation import Fit
 
@@ -195,7 +196,7 @@ class Recycled(Representation):
         return {mode: features[self._rows[items]] for mode, features in self._modes.items()}
 
 
-def evaluation(bench: Bench) -> Iterator[Row]:
+def whole_run(bench: Bench) -> Iterator[Row]:
     rows = np.concatenate([np.arange(1000), np.resize(np.arange(inputs.N_ITEMS)[HELD_OUT], N_TEST_ITEMS)])
     labelled, test = np.split(np.arange(len(rows)), [1000])
     truth, names = inputs.factors()[rows], inputs.dsprites().factor_names
@@ -205,12 +206,14 @@ def evaluation(bench: Bench) -> Iterator[Row]:
 
     def tuned() -> dict[Any, float]:
         stream = FeatureStream(source, "features", any_item=0)
-        scorer = ReadoutScorer(fits, stream, data, labelled, score_labelled=False, announce=lambda _: None)
+        scorer = ReadoutScorer(fits, ScoredFactors(data))
+        list(scorer.fit(stream, labelled, announce=lambda _: None))
         for items, modes in stream.chunks(test):
-            scorer.add("test", items, modes)
+            for chunk in scorer.predict("test", items, modes):
+                scorer.count(chunk)
         return {
             (row.mode, Fit(row.readout, row.n_labels), names.index(row.factor)): row.value
-            for piece in scorer.pieces().values()
+            for piece in scorer.pieces(labelled, {"test": test}).values()
             for row in piece.rows
             if row.metric in ("accuracy", "r2") and row.factor != "mean"
         }
@@ -251,5 +254,5 @@ CASES: dict[str, Case] = {
     "trees": trees,
     "dci": dci,
     "topsim": topsim,
-    "evaluation": evaluation,
+    "whole-run": whole_run,
 }

@@ -1,7 +1,6 @@
 """The tables and the figure of docs/results.md, from the published runs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from itertools import product
 
@@ -105,7 +104,9 @@ def claims(task: PaperTask) -> Table | None:
     """None while a headline model is missing, since a shorter arm would be judged in its place."""
     if not all(arm for _, _, arm in _leads(task)):
         return None
-    return replace(verdict_table(task, judge([task])[task]), notes=[], caveats=[])
+    table = verdict_table(task, judge([task])[task])
+    # The page explains the marks once, at its top.
+    return _table(table.header, [[cell.text for cell in row] for row in table.rows], table.text_columns)
 
 
 def shorter(task: PaperTask) -> Table:
