@@ -45,6 +45,11 @@ def test_a_job_wider_than_the_machine_runs_alone():
     assert fill(Capacity(2), [job(threads=8), job()]) == [job(threads=8)]
 
 
+def test_runs_share_a_core_only_when_asked():
+    capacities = Capacity(2), Capacity(2, runs_per_core=2), Capacity(2, workers=3, runs_per_core=2)
+    assert [len(fill(capacity, [job()] * 5)) for capacity in capacities] == [2, 4, 3]
+
+
 def test_runs_are_spread_evenly_over_the_gpus():
     placed = fill(Capacity(16, TWO_GPUS, runs_per_gpu=2), [job()] * 6)
     assert [one.device for one in placed] == [*TWO_GPUS, *TWO_GPUS]

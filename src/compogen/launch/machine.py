@@ -21,6 +21,7 @@ class Capacity:
     """The GPUs that runs are spread over, by torch's names."""
     runs_per_gpu: int = 1
     workers: int | None = None
+    runs_per_core: int = 1
 
     @property
     def gpus(self) -> int:
@@ -40,7 +41,7 @@ class Capacity:
             load = Counter(other.device for other in running)
             device = min(suitable, key=load.__getitem__)
             return replace(job, device=device) if load[device] < self.runs_per_gpu else None
-        fits = sum(other.threads for other in running) + job.threads <= self.cores
+        fits = sum(other.threads for other in running) + job.threads <= self.cores * self.runs_per_core
         return job if fits or not running else None
 
 

@@ -54,7 +54,9 @@ def local_capacity(study: Study, runs: Sequence[Run]) -> Capacity:
     if not wishes & {"auto", "cuda"}:
         devices = [device for device in devices if device in wishes]
     settings = study.launching.local
-    return Capacity(count_cores(), tuple(devices), settings.runs_per_gpu, settings.workers)
+    return Capacity(
+        count_cores(), tuple(devices), settings.runs_per_gpu, settings.workers, settings.runs_per_core
+    )
 
 
 def prepare_jobs(study: Study, plan: Plan, out: Path, engine: Engine) -> list[Job]:

@@ -39,6 +39,7 @@ class Sections(Frozen):
 class LocalSettings(Frozen):
     workers: Count | None = None
     runs_per_gpu: Count = 1
+    runs_per_core: Count = 1
 
 
 class SlurmSettings(Frozen):
