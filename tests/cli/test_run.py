@@ -74,7 +74,7 @@ def test_a_new_label_count_does_not_retrain(copy):
     more = ("--set", "evaluate.labels=[30, 50, 100]", "--set", "controls=[]")
     assert compogen("run", "smoke", "--out", copy, "--only", "vae", *more).returncode == 0
     changed = {path.name for path, written in files_of(copy).items() if before.get(path) != written}
-    assert changed == {"run.json", "state.json", "linear-30.json"}
+    assert changed == {"run.json", "state.json", "linear-30.json", "cost.json"}
 
 
 def test_a_dry_run_counts_what_is_done_and_writes_nothing(copy):

@@ -128,7 +128,7 @@ def test_a_bad_setting_gets_one_line_that_names_it(file, override, message):
         ("[train\n", "is not valid TOML"),
         ('extends = "mine.toml"', "extends itself"),
         ('extends = "qiuck"', "did you mean 'quick'"),
-        ("seeds = [0]", "needs the key models"),
+        ("seeds = [0]", "the key models is missing"),
         ("[[models]]\nbeta = 1", "needs a name"),
         ('[[models]]\nname = "el"\nbeta = 1', "unknown key models.beta"),
         ('[models]\nname = "el"', r"\[\[models\]\]"),
