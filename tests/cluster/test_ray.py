@@ -137,7 +137,7 @@ def test_runs_survive_their_workers_death_and_give_the_local_results(cluster, st
 @pytest.mark.parametrize(
     ("fixture", "unseen", "complaint"),
     [
-        ("plain", "out", "--out must be on a file system that all nodes share"),
+        ("plain", "out", "out, which must be on a file system that all nodes share"),
         ("plain", "bars.npz", "cannot open the data"),
         ("study", "braked.py", "does not see the method's file"),
     ],
