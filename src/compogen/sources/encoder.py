@@ -27,7 +27,7 @@ from compogen.spec.fields import digest_of
 if TYPE_CHECKING:
     import torch
 
-_BATCH_PIXELS = 2**20
+BATCH_PIXELS = 2**20
 _MAX_BATCH = 256
 _BATCH_OF_OTHER_ITEMS = 16
 _TRIAL_ITEMS = 7
@@ -51,6 +51,7 @@ class OutsideEncoder:
     device: "torch.device | None" = None
     layout_of: Callable[[Shape], Layout | None] = lambda shape: None
     """What is known beforehand about an array that the function returns."""
+    batch_pixels: int = BATCH_PIXELS
 
 
 class EncoderRepresentation(Representation):
@@ -68,7 +69,7 @@ class EncoderRepresentation(Representation):
         self._item_bytes = getattr(item, "nbytes", None) or sys.getsizeof(item)
         self._batch = _BATCH_OF_OTHER_ITEMS
         if self._image:
-            self._batch = int(np.clip(_BATCH_PIXELS // np.prod(self._image), 2, _MAX_BATCH))
+            self._batch = int(np.clip(encoder.batch_pixels // np.prod(self._image), 2, _MAX_BATCH))
         self._submodules = (
             dict(encoder.model.named_modules(remove_duplicate=False)) if encoder.model is not None else {}
         )

@@ -20,7 +20,7 @@ from compogen.errors import InputError, describe_error, import_extra
 from compogen.kernels.onednn import linear_layers_by_onednn
 from compogen.models.devices import choose_device
 from compogen.sources.borrow import weights_digest
-from compogen.sources.encoder import EncoderRepresentation, OutsideEncoder
+from compogen.sources.encoder import BATCH_PIXELS, EncoderRepresentation, OutsideEncoder
 from compogen.sources.layout import MAX_EXTRA_TOKENS, Layout, Shape
 from compogen.sources.preprocessing import OwnProcessor, Preprocessing
 from compogen.sources.seeding import seeded
@@ -68,6 +68,8 @@ def hub_source(hub: str, name: str, data: FactorDataset, options: SourceOptions)
         loaded.model.to(device),
         device,
         loaded.layout_of,
+        # Larger maps would be fresh pages at every layer, and faulting them in slows a ResNet.
+        BATCH_PIXELS // 4 if device.type == "cpu" else BATCH_PIXELS,
     )
     representation = EncoderRepresentation(encoder, len(data), options)
 
