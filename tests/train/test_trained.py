@@ -1,4 +1,4 @@
-"""A run's weights as a Representation, and the inspection of what they vae."""
+"""A run's weights as a Representation, and the inspection of what they learned."""
 
 import shutil
 
@@ -132,6 +132,20 @@ def test_a_model_that_learned_is_not_flagged_and_has_samples():
     assert np.array_equal(samples["factors"], squares().factors[samples["items"]])
     np.testing.assert_allclose(samples["reconstructions"], 25.5 + 0.8 * samples["images"], atol=0.51)
     assert not {"messages", "traversals"} & samples.keys()
+
+
+class Memoriser(Copier):
+    """Rebuilds the train images, and draws nothing for any other."""
+
+    def reconstruct(self, images):
+        seen = (images[:, None] == pixels(SPLIT.train)).flatten(2).all(2).any(1)
+        return super().reconstruct(images * seen[:, None, None, None])
+
+
+def test_a_model_that_fails_on_unseen_items_alone_has_not_collapsed():
+    rows, _ = inspect(ModelRepresentation(Memoriser((1, 64, 64)), squares(), torch.device("cpu")))
+    assert rows["reconstruction"].value > rows["reconstruction_mean_image"].value
+    assert (rows["collapsed"].value, rows["collapsed"].subset) == (0, "test")
 
 
 def test_a_traversal_moves_one_code_between_its_percentiles(vae):

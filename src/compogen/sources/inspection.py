@@ -53,8 +53,14 @@ def inspect_model(
     subset: str = "test",
 ) -> tuple[Piece, dict[str, np.ndarray]]:
     """Rows and samples from a seeded sample of the split's `train`, `validation` or `test` items."""
-    pool = getattr(split, subset)
-    items = pool[shuffle(len(pool), seed, _SAMPLE)[:SCORED_ITEMS]]
+
+    def sample(pool: np.ndarray) -> np.ndarray:
+        return pool[shuffle(len(pool), seed, _SAMPLE)[:SCORED_ITEMS]]
+
+    def fault(losses: Losses | None, latent: Tensor) -> str:
+        return collapse_reason(latent.numpy(force=True), "latent" in representation.tokens, losses)
+
+    items = sample(getattr(split, subset))
     losses, latent = _measure(representation, items, split.train)
 
     def row(metric: str, value: float, note: str = "") -> Row:
@@ -68,7 +74,10 @@ def inspect_model(
         else []
     )
     if representation.trained:
-        reason = collapse_reason(latent.numpy(force=True), "latent" in representation.tokens, losses)
+        reason = fault(losses, latent)
+        # To fail on unseen items alone is to generalise badly, which is for the scores to show.
+        if reason and not fault(*_measure(representation, sample(split.train), split.train)):
+            reason = ""
         rows.append(row("collapsed", float(bool(reason)), reason))
     return Piece(rows), _samples(representation, items[:SHOWN_ITEMS], latent)
 
