@@ -3,6 +3,8 @@
 import importlib
 import json
 import shlex
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -149,6 +151,13 @@ def test_an_encoder_in_a_file_keeps_its_scores_until_it_changes(suite, tmp_path)
     compogen.benchmark("mine.py:encoder", suite=suite, out="out", tasks="far")
     assert set(scores_in(tmp_path / "out")) == {("far", 0), ("far", 1)}
     assert scores_in(tmp_path / "out")["far", 0] != scores["far", 0]
+
+
+def test_a_frozen_model_shows_how_much_of_the_suite_is_done(suite, monkeypatch, capsys):
+    monkeypatch.setattr("compogen.api.display.time", SimpleNamespace(monotonic=count(step=60).__next__))
+    compogen.benchmark("mine.py:encoder", suite=suite, out="out")
+    counts = [line for line in capsys.readouterr().err.splitlines() if line.endswith(" done")]
+    assert list(dict.fromkeys(counts)) == [f"{done} of 8 done" for done in range(8)]
 
 
 def test_features_in_a_file_score_as_their_encoder_does(suite, tmp_path):

@@ -111,8 +111,9 @@ class Benchmark:
         if isinstance(first := plan.entries[0], OutsideModel):
             if engine == "local":
                 work = LocalWork(self.out)
-                with displaying():
-                    for entry in plan.entries:
+                with displaying() as display:
+                    for done, entry in enumerate(plan.entries):
+                        display.overall = (f"{done} of {len(plan.entries)} done", done / len(plan.entries))
                         work.complete(entry)
                 return Launch({})
             if first.address is None:

@@ -30,6 +30,8 @@ def in_notebook() -> bool:
 
 class Display:
     def __init__(self, live: Live | None, silent_seconds: float) -> None:
+        self.overall: Bar | None = None
+        """The whole job's progress, which stands above that of its parts."""
         self._live = live
         self._cell: Any = None
         self._in_notebook = in_notebook()
@@ -38,6 +40,7 @@ class Display:
         )
 
     def show(self, *bars: Bar) -> None:
+        bars = (self.overall, *bars) if self.overall else bars
         if self._live:
             self._live.update(Text(_drawn(bars), no_wrap=True, overflow="ellipsis"))
         elif time.monotonic() >= self._due:
