@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from compogen.api.display import displaying, displaying_in_notebook
+from compogen.api.display import count_bar, displaying, displaying_in_notebook
 from compogen.api.reporting import report_fresh
 from compogen.api.request import Names, PathLike, Request, as_list
 from compogen.api.running import carry_out, check_engine, folders_of
@@ -113,7 +113,7 @@ class Benchmark:
                 work = LocalWork(self.out)
                 with displaying() as display:
                     for done, entry in enumerate(plan.entries):
-                        display.overall = (f"{done} of {len(plan.entries)} done", done / len(plan.entries))
+                        display.overall = count_bar(done, len(plan.entries))
                         work.complete(entry)
                 return Launch({})
             if first.address is None:

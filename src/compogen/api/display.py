@@ -23,6 +23,10 @@ Bar = tuple[str, float | None]
 """What is being done, and the share of it that is done where that is known."""
 
 
+def count_bar(done: int, total: int) -> Bar:
+    return f"{done} of {total} done", done / total
+
+
 def in_notebook() -> bool:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return hasattr(shell, "kernel")

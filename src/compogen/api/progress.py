@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from compogen.api.display import Bar, Display, console, duration
+from compogen.api.display import Display, console, count_bar, duration
 from compogen.errors import CompogenWarning
 from compogen.launch.schedule import Observer
 from compogen.store.folder import RunFolder
@@ -31,7 +31,7 @@ class LaunchProgress:
         if time.monotonic() < self._next_look:
             return
         self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
-        bars: list[Bar] = [(f"{self._n_finished} of {self._n_jobs} done", self._n_finished / self._n_jobs)]
+        bars = [count_bar(self._n_finished, self._n_jobs)]
         for path in filter(has_heartbeat, running):
             if len(bars) <= _MOST_BARS and (status := run_status(self._folder(path))).active:
                 self._pass_on(status.warnings)
