@@ -1,4 +1,4 @@
-"""The tables of docs/baselines.md, the README's picture, and the top of the leaderboard, from the published runs."""
+"""The tables of docs/baselines.md, the README's picture, and the leaderboard, from the published runs."""
 
 import statistics
 from collections.abc import Sequence
@@ -90,8 +90,7 @@ def search(task: Task) -> Table:
     return _table(["method", "trials"], [[name, "; ".join(cells)] for name, cells in trials.items()], 2)
 
 
-def leaderboard() -> Table:
-    """The best of each track."""
+def leaderboard(rows_per_track: int | None = None) -> Table:
     suite = load_suite(DEFAULT_SUITE)
     entries = standings(suite, [])
     tables = track_tables(suite, entries)
@@ -103,7 +102,7 @@ def leaderboard() -> Table:
             *(Cell(cell.text.split()[0]) for cell in row[3:-1]),
         ]
         for table in tables
-        for row in table.rows[:5]
+        for row in table.rows[:rows_per_track]
     ]
     return Table(
         None,
@@ -125,6 +124,7 @@ def tables() -> dict[str, Table]:
         "demo": demo(_tasks(RESULTS / "demo")[0]),
         "search": search(_tasks(RESULTS / "search" / "baselines.tar.xz")[0]),
         "leaderboard": leaderboard(),
+        "leaders": leaderboard(rows_per_track=5),
     }
 
 
