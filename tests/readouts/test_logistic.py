@@ -7,6 +7,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from compogen.readouts import Target, fit
 from compogen.readouts.folds import stratified_folds
 from compogen.readouts.linear import linear_scores
+from compogen.readouts.softmax import SoftmaxRegression
 from tests.readouts.helpers import classes, features, predictions
 
 
@@ -83,3 +84,23 @@ def test_a_model_that_has_nearly_collapsed_still_gets_scikit_learns_fit(seed):
     ]
     ours = softmax(linear_scores([fitted.model], rows)[0], axis=1)
     assert min(np.abs(ours - each).max() for each in theirs) < 1e-4
+
+
+@pytest.mark.filterwarnings("ignore:.*line search", "ignore:.*Line Search")
+@pytest.mark.parametrize("n_classes", [3, 4])
+def test_barely_separable_classes_reach_scikit_learns_optimum(n_classes):
+    """Few items hold all the curvature, so exact steps take over. The second subset lacks the last class."""
+    random = np.random.default_rng(0)
+    x = np.linalg.qr(random.normal(size=(150, 70)) ** 3)[0] * np.logspace(0, -2, 70)
+    y = random.integers(n_classes, size=150)
+    design = np.column_stack([x, np.full(150, 150**-0.5)])
+    subsets = np.stack([y >= 0, y < n_classes - 1])
+    model = SoftmaxRegression(design, y, subsets)
+    for c in np.logspace(0, 9, 10):
+        assert model.solve(c, model.weights, final=True)
+    assert model._exact
+    for subset, logits in zip(subsets, model.logits(model.weights), strict=True):
+        binary = y[subset].max() == 1
+        theirs = LogisticRegression(C=2e9 if binary else 1e9, solver="newton-cholesky", tol=1e-14)
+        expected = theirs.fit(x[subset], y[subset]).predict_proba(x)
+        np.testing.assert_allclose(softmax(logits.T, axis=1)[:, : expected.shape[1]], expected, atol=1e-3)

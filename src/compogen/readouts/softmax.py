@@ -8,8 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from compogen.readouts.hessian import cost_of_step, exact_step
+
 _NEWTON_STEPS = 50
 _CONJUGATE_STEPS = 250
+_LEAST_PATIENCE = 30
 _HALVINGS = 30
 _FORCING = 0.2
 """A Newton system counts as solved once its residual has shrunk to this share."""
@@ -20,8 +23,9 @@ Preconditioner = Callable[[np.ndarray], np.ndarray]
 class SoftmaxRegression:
     """Minimises `‖weights‖² / 2 + C × cross-entropy` on each subset.
 
-    The design's last column is constant, and its weight is not penalised. The solver is fast where the
-    columns are orthogonal, since it is preconditioned by the Hessian's diagonal.
+    The design's last column is constant, and its weight is not penalised. Conjugate gradients are fast where
+    the columns are orthogonal, since they are preconditioned by the Hessian's diagonal. But where the classes
+    are barely separable, a few items hold all the curvature: once they cost more than exact steps, those follow.
     """
 
     def __init__(self, design: np.ndarray, labels: np.ndarray, subsets: np.ndarray) -> None:
@@ -40,6 +44,7 @@ class SoftmaxRegression:
         log_counts = np.log(np.maximum(counts, 1))
         self.weights = np.zeros((*counts.shape, design.shape[1]))
         self.weights[..., -1] = (log_counts - log_counts.mean(axis=1, keepdims=True)) / design[0, -1]
+        self._exact = False
 
     def logits(self, weights: np.ndarray) -> np.ndarray:
         return _product(weights, self._design.T) + self._exclusion
@@ -61,6 +66,7 @@ class SoftmaxRegression:
         for _ in range(_NEWTON_STEPS):
             step, taken = self._newton_step(weights, probabilities, emphasis, objective, steps_left)
             steps_left -= taken
+            self._exact |= taken >= self._patience()
             change = _product(step, self._design.T)
             size = np.ones_like(objective)
             for _ in range(_HALVINGS):
@@ -81,6 +87,15 @@ class SoftmaxRegression:
     def _allowance(self, final: bool) -> int:
         """The most steps of conjugate gradients in one solve."""
         return _NEWTON_STEPS * _CONJUGATE_STEPS
+
+    def _patience(self) -> float:
+        """The steps of conjugate gradients that cost as much as an exact step.
+
+        Its products run about three times as fast, but it has one for each pair of classes.
+        """
+        n_classes, (n_items, n_columns) = self._present.shape[1], self._design.shape
+        ratio = cost_of_step(n_classes, n_columns, n_items) / (2 * n_classes * n_columns * n_items)
+        return max(_LEAST_PATIENCE, ratio / 3, n_classes**2 / 4)
 
     def _is_settled(self, change: np.ndarray, gain: np.ndarray, final: bool) -> bool:
         """From the last step's change in the logits, and the share of the objective that it removed."""
@@ -107,11 +122,14 @@ class SoftmaxRegression:
         objective: np.ndarray,
         most: int,
     ) -> tuple[np.ndarray, int]:
-        """Solve `Hessian @ step = -gradient` roughly, by conjugate gradients, and count their steps."""
+        """Solve `Hessian @ step = -gradient`, if only roughly, and count the steps of conjugate gradients."""
         errors = self._without_true_class(probabilities)
         errors[:, self._labels, self._items] = -errors.sum(axis=1)
         gradient = weights * self._penalised + _product(emphasis * errors, self._design)
         self._remove_common_shift(gradient)
+        if self._exact:
+            subsets = zip(gradient, probabilities, emphasis[:, 0], strict=True)
+            return np.stack([exact_step(self._design, *subset) for subset in subsets]), 1
 
         # Over the objective, every term fits the range of the working type, whatever C is.
         penalty, weighted = self._penalised / objective, emphasis / objective * probabilities
