@@ -17,7 +17,7 @@ from benchmarks.training import table1
 from compogen import kernels
 from compogen.sources.trained import ModelRepresentation
 
-PUBLISHED_EL = Path(__file__).parents[1] / "results" / "cpu" / "runs" / "el-4fa979cb20c5"
+PUBLISHED_EL = Path(__file__).parents[1] / "results" / "claims" / "runs" / "el-40ba57a786a5"
 AGAINST = "plain PyTorch layers"
 LONGEST_WAIT = 10.0
 FIRST_STEP = """

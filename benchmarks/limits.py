@@ -126,8 +126,18 @@ def mpi3d_size(scratch: Path) -> Iterator[Line]:
     yield Line(work, cost.gigabytes, 4, " GB", f"{cost.seconds:.0f} s")
 
 
+def small_encoder(scratch: Path) -> Iterator[Line]:
+    """Random features, about half as many as the labels, barely separate the classes: the probe's slowest case."""
+    (scratch / "mine.py").write_text(
+        "import torch\nfrom torch.nn import Conv2d, ReLU, Sequential\ntorch.manual_seed(0)\n"
+        "encoder = Sequential(Conv2d(3, 8, 4, 4), ReLU(), Conv2d(8, 16, 4, 4), ReLU())\n"
+    )
+    cost = cost_of("benchmark", f"{scratch / 'mine.py'}:encoder", "--out", scratch / "out")
+    yield Line("`compogen benchmark` of two untrained convolutions, 256 features", cost.seconds, 180, " s")
+
+
 CASES: dict[str, Callable[[Path], Iterator[Line]]] = {
-    case.__name__: case for case in (start_up, more_items, more_runs, mpi3d_size)
+    case.__name__: case for case in (start_up, more_items, more_runs, mpi3d_size, small_encoder)
 }
 
 

@@ -14,6 +14,7 @@ from compogen.suites.standings import standings
 from compogen.suites.suite import DEFAULT_SUITE, MEAN, load_suite
 from compogen.suites.tables import track_tables
 from scripts.publish import RESULTS
+from scripts.result_tables import plain_table
 
 MODES = ("pre", "latent", "post")
 RANDOM = "random:0.1"
@@ -21,10 +22,6 @@ RANDOM = "random:0.1"
 
 def _tasks(path: Path) -> list[Task]:
     return collect(find_runs([path]))
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> Table:
-    return Table(None, "", list(header), [list(map(Cell, row)) for row in rows], [], text_columns)
 
 
 def _pair(task: Task, arm: Arm, mode: str, readout: str = "probe", n_labels: int = 500) -> str:
@@ -46,7 +43,7 @@ def baselines(task: Task) -> Table:
         [arm.label, *(_pair(task, arm, mode) for mode in MODES), str(len(arm.trials)), _minutes(arm)]
         for arm in task.arms
     ]
-    return _table(["model", *MODES, "seeds", "core-minutes"], rows)
+    return plain_table(["model", *MODES, "seeds", "core-minutes"], rows)
 
 
 def framed(tasks: Sequence[Task]) -> Table:
@@ -54,7 +51,7 @@ def framed(tasks: Sequence[Task]) -> Table:
     rows = [
         [task.split, *(_pair(task, _named(task, name), mode) for name, mode in columns)] for task in tasks
     ]
-    return _table(["split", "post", "post, untrained", "pre, untrained"], rows)
+    return plain_table(["split", "post", "post, untrained", "pre, untrained"], rows)
 
 
 def el_seeds(task: Task) -> Table:
@@ -65,7 +62,7 @@ def el_seeds(task: Task) -> Table:
         [name, *(number(100 * values[seed]) for seed in seeds)]
         for name, values in zip(("accuracy", "R²"), scores, strict=True)
     ]
-    return _table(["seed", *map(str, seeds)], [*rows, ["last loss", *map(number, seeds.values())]])
+    return plain_table(["seed", *map(str, seeds)], [*rows, ["last loss", *map(number, seeds.values())]])
 
 
 def demo(task: Task) -> Table:
@@ -75,7 +72,7 @@ def demo(task: Task) -> Table:
         scores = [arm.sample(Key(score, "post", "probe", 500, "test")).values for score in SCORES]
         cells = [" / ".join(number(100 * values[seed]) for values in scores) for seed in seeds]
         rows.append([arm.label, *cells, _pair(task, arm, "post", n_labels=100), _minutes(arm)])
-    return _table(
+    return plain_table(
         ["model", *(f"seed {seed}" for seed in seeds), "100 labels, all seeds", "core-minutes"], rows
     )
 
@@ -87,7 +84,7 @@ def search(task: Task) -> Table:
         name, _, setting = arm.label.partition(" ")
         best = max(task.standing(arm, mode) for mode in arm.modes)
         trials.setdefault(name, []).append(f"{setting}: {number(100 * best)}")
-    return _table(["method", "trials"], [[name, "; ".join(cells)] for name, cells in trials.items()], 2)
+    return plain_table(["method", "trials"], [[name, "; ".join(cells)] for name, cells in trials.items()], 2)
 
 
 def leaderboard(rows_per_track: int | None = None) -> Table:

@@ -1,6 +1,6 @@
 """Publish a built-in study's finished runs in results/: its table, the headline runs, and an archive of the rest.
 
-From the repository's root: .venv/bin/python -m scripts.publish cpu runs/cpu
+From the repository's root: .venv/bin/python -m scripts.publish claims runs/claims
 """
 
 import argparse
@@ -21,7 +21,7 @@ from compogen.study.missing import is_finished
 from compogen.study.plan import plan_study
 
 RESULTS = Path(__file__).parents[1] / "results"
-PUBLISHED = RESULTS / "cpu"
+PUBLISHED = RESULTS / "claims"
 
 
 def planned_runs(study: str, *only: str) -> list[Run]:

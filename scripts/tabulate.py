@@ -4,6 +4,7 @@ From the repository's root: .venv/bin/python -m scripts.tabulate
 """
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from compogen.paper.task import PaperTask, paper_tasks
@@ -12,19 +13,10 @@ from compogen.report.export import untitled_markdown
 from compogen.report.runs import collect
 from compogen.report.table import Table
 from compogen.store.finding import find_runs
+from compogen.store.folder import RunFolder
 from scripts import baseline_tables
 from scripts.publish import PUBLISHED
-from scripts.result_tables import (
-    claims,
-    controls,
-    figure,
-    headline,
-    labels,
-    seen_and_unseen,
-    shorter,
-    splits,
-    table_4,
-)
+from scripts.result_tables import claims, controls, figures, headline, items, labels, table_4
 
 ROOT = Path(__file__).parents[1]
 PAGES = (
@@ -34,18 +26,15 @@ PAGES = (
 BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def published_tasks(folder: Path = PUBLISHED) -> list[PaperTask]:
-    return paper_tasks(collect(find_runs([folder])))
+def main_task(folders: Sequence[RunFolder]) -> PaperTask:
+    found = paper_tasks(collect(folders))
+    return next(task for task in found if task.has_paper_split and task.dataset == "dsprites")
 
 
-def tables(found: list[PaperTask]) -> dict[str, Table | None]:
-    made: dict[str, Table | None] = {make.__name__: make(found) for make in (seen_and_unseen, splits)}
-    for task in found:
-        if task.has_paper_split and task.models:
-            made |= {
-                make.__name__: make(task) for make in (headline, controls, table_4, labels, claims, shorter)
-            }
-    return made
+def tables(folders: Sequence[RunFolder]) -> dict[str, Table | None]:
+    task = main_task(folders)
+    made = {make.__name__: make(task) for make in (claims, headline, controls, labels, table_4)}
+    return made | {"items": items(folders)}
 
 
 def filled(page: str, made: dict[str, Table | None]) -> str:
@@ -58,14 +47,11 @@ def _text(table: Table | None) -> str:
 
 
 def main() -> None:
-    found = published_tasks()
-    made = tables(found) | baseline_tables.tables()
+    published = find_runs([PUBLISHED])
+    made = tables(published) | baseline_tables.tables()
     for page in PAGES:
         page.write_text(filled(page.read_text(encoding="utf-8"), made), encoding="utf-8")
-    charts = {
-        "results": next(chart for chart in map(figure, found) if chart.marks()),
-        "demo": baseline_tables.demo_figure(),
-    }
+    charts = figures(main_task(published)) | {"demo": baseline_tables.demo_figure()}
     for name, chart in charts.items():
         _, files = render(chart, ["png"])
         (ROOT / "docs" / f"{name}.png").write_bytes(files["png"])

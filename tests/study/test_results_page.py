@@ -1,6 +1,6 @@
 """The pages say what the published runs say, and each table is of the arm that it claims to be of."""
 
-from collections import Counter
+import re
 
 import pytest
 
@@ -8,76 +8,66 @@ from compogen.store.finding import find_runs
 from compogen.store.state import run_status
 from scripts import baseline_tables
 from scripts.publish import PUBLISHED, planned_runs
-from scripts.result_tables import figure, seen_and_unseen
-from scripts.tabulate import BLOCK, PAGES, filled, published_tasks, tables
+from scripts.result_tables import ITEMS, figures
+from scripts.tabulate import BLOCK, PAGES, ROOT, filled, main_task, tables
 from tests.report.helpers import store
-
-LEVELS = {"headline": 0.9, "splits": 0.6, "greedy": 0.4, "beta": 0.2}
 
 
 def texts(table):
     return [[cell.text for cell in row] for row in table.rows]
 
 
-@pytest.fixture(scope="module")
-def made_up(tmp_path_factory):
-    """The whole study. A score is its item's level, 5 points more for EL, and a point more with each seed."""
-    levels = {run.id: level for item, level in LEVELS.items() for run in planned_runs("cpu", item)}
+def made_up(out, *items):
+    """Two seeds of these items. The headline scores 90, the rest 40; EL has 5 more, and seed 1 has 2 more."""
+    headline = {run.id for run in planned_runs("claims", "headline")}
 
     def value(run, row):
-        return levels[run.id] + 0.05 * (run.model.name == "el") + 0.01 * run.seed
+        return (0.9 if run.id in headline else 0.4) + 0.05 * (run.model.name == "el") + 0.02 * run.seed
 
-    out = tmp_path_factory.mktemp("cpu")
-    store(out, planned_runs("cpu"), value)
-    return published_tasks(out)
+    runs = [run for run in planned_runs("claims", *items) if run.trains and run.seed < 2]
+    store(out, runs, value, light=True)
+    return tables(find_runs([out]))
 
 
-def test_each_table_shows_its_own_arm(made_up):
-    made = tables(made_up)
-    assert texts(made["headline"])[2] == ["EL", *["96.0 ± 1.0 / 96.0 ± 1.0"] * 3, "99.94 / 97.85", "3"]
-    assert {tuple(row[2:]) for row in texts(made["splits"])} == {(*["+5.0", "[+5.0, +5.0]"] * 2, "3")}
-    assert {row[4] for row in texts(made["seen_and_unseen"])} == {
-        "66.0 ± 1.0 / 66.0 ± 1.0",
-        "61.0 ± 1.0 / 61.0 ± 1.0",
-    }
-    assert Counter(row[0] for row in texts(made["splits"])) == {
-        "random:0.1": 4,
-        "composition:0.5,train=0.1": 4,
-    }
-    assert Counter(row[0] for row in texts(made["shorter"])) == {"splits": 3, "greedy": 2, "beta": 6}
-    assert [row[0][0] for row in texts(made["claims"]) if row[1] == "not run"] == ["3", "5", "6"]
-    assert [len(figure(task).marks()) for task in made_up] == [12, 0]
+@pytest.fixture(scope="module")
+def published():
+    return find_runs([PUBLISHED])
+
+
+def test_each_table_shows_its_own_arm(tmp_path):
+    made = made_up(tmp_path, "headline", "share")
+    assert texts(made["headline"])[2] == ["EL", *["96.0 ± 1.4 / 96.0 ± 1.4"] * 3, "99.94 / 97.85", "2"]
+    assert [row[0][0] for row in texts(made["claims"]) if row[1] == "not run"] == ["2", "3", "6", "7"]
+    counts = {row[0]: row[3] for row in texts(made["items"])}
+    assert [counts[item] for item in ("headline", "share", "beta")] == ["6 of 15", "12 of 30", "4 of 50"]
     named = {block[2] for page in PAGES for block in BLOCK.finditer(page.read_text(encoding="utf-8"))}
     assert named >= made.keys()
 
 
-def test_train_and_test_scores_keep_their_own_columns(tmp_path):
-    def value(run, row):
-        by_metric = {"accuracy": 0.03, "r2": 0.02, "r2_grid": 0.01}.get(row.metric, 0)
-        return {"train": 0.8, "test": 0.4}.get(row.subset, 0) + 0.1 * (row.mode == "post") + by_metric
-
-    runs = [run for run in planned_runs("cpu", "splits", "el") if run.kind == "trained" and run.seed == 0]
-    store(tmp_path, runs, value)
-    assert texts(seen_and_unseen(published_tasks(tmp_path))) == [
-        [split, "EL", *scores, "1"]
-        for split in ("random:0.1", "composition:0.5,train=0.1")
-        for scores in (
-            ["pre", "83.0 / 82.0", "43.0 / 42.0", "41.0"],
-            ["post", "93.0 / 92.0", "53.0 / 52.0", "51.0"],
-        )
-    ]
+def test_a_shorter_arm_never_stands_in_for_the_headline(tmp_path):
+    made = made_up(tmp_path, "share")
+    assert made["claims"] is None
+    assert {row[3] for row in texts(made["headline"])} == {"not run"}
 
 
-def test_the_pages_are_up_to_date():
-    made = tables(published_tasks()) | baseline_tables.tables()
+def test_the_items_are_the_whole_study():
+    assert planned_runs("claims", *ITEMS) == planned_runs("claims")
+
+
+def test_the_pages_are_up_to_date(published):
+    made = tables(published) | baseline_tables.tables()
     for page in PAGES:
         text = page.read_text(encoding="utf-8")
         assert filled(text, made) == text, "run python -m scripts.tabulate"
 
 
-def test_every_published_run_is_a_finished_run_of_the_study():
-    planned = {run.id: run for run in planned_runs("cpu")}
-    published = find_runs([PUBLISHED])
+def test_the_page_shows_every_figure_that_the_runs_allow(published):
+    shown = re.findall(r"\((figure\d)\.png\)", (ROOT / "docs/results.md").read_text(encoding="utf-8"))
+    assert sorted(shown) == list(figures(main_task(published)))
+
+
+def test_every_published_run_is_a_finished_run_of_the_study(published):
+    planned = {run.id: run for run in planned_runs("claims")}
     assert [folder.run.id for folder in published if folder.run != planned.get(folder.run.id)] == []
     assert {run_status(folder).state for folder in published} == {"done"}
 
@@ -99,4 +89,4 @@ def test_the_published_baselines_have_the_recipes_of_their_study(study):
 def test_the_search_scores_no_test_item_and_uses_no_published_seed(search):
     trials = planned_runs(str(PUBLISHED.parent / "search" / search))
     assert {run.evaluate.subsets for run in trials} == {("validation",)}
-    assert not {run.seed for run in trials} & {run.seed for run in planned_runs("cpu")}
+    assert not {run.seed for run in trials} & {run.seed for run in planned_runs("claims")}
