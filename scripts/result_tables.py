@@ -7,7 +7,7 @@ from itertools import product
 from compogen.paper.figures import FIGURES, figure
 from compogen.paper.findings import judge, verdict_table
 from compogen.paper.tables import SUBSET_NAMES, TABLE_4
-from compogen.paper.task import HEADLINE_MODELS, PAPER_MODES, PAPER_READOUTS, PaperTask, name_of
+from compogen.paper.task import FAMILY_NAMES, HEADLINE_MODELS, PAPER_MODES, PAPER_READOUTS, PaperTask, name_of
 from compogen.report.chart import Chart
 from compogen.report.labels import READOUT_LABELS, listing
 from compogen.report.runs import SCORES, Arm
@@ -37,14 +37,16 @@ def _spread(sample: Sample) -> str:
     return spread_cell(sample).text if sample.evaluated else NOT_RUN
 
 
-def _pair(task: PaperTask, arm: Arm | None, mode: str, readout: str = "linear", **where: str | int) -> str:
+def score_pair(
+    task: PaperTask, arm: Arm | None, mode: str, readout: str = "linear", **where: str | int
+) -> str:
     """Accuracy / R²."""
     if arm is None:
         return NOT_RUN
     return " / ".join(_spread(task.score(arm, score, mode, readout, **where)) for score in SCORES)
 
 
-def _printed(family: str, mode: str, subset: str = "test", readout: str = "linear") -> str:
+def printed_pair(family: str, mode: str, subset: str = "test", readout: str = "linear") -> str:
     return " / ".join(TABLE_4.get((family, mode, subset, readout), [ABSENT]))
 
 
@@ -68,7 +70,12 @@ def _headline_ids() -> set[str]:
 
 def headline(task: PaperTask) -> Table:
     rows = [
-        [name, *(_pair(task, arm, mode) for mode in PAPER_MODES), _printed(family, "post"), _seeds(arm)]
+        [
+            name,
+            *(score_pair(task, arm, mode) for mode in PAPER_MODES),
+            printed_pair(family, "post"),
+            _seeds(arm),
+        ]
         for family, name, arm in _leads(task)
     ]
     return plain_table(["model", *PAPER_MODES, "the paper's post", "seeds"], rows, 1)
@@ -76,7 +83,7 @@ def headline(task: PaperTask) -> Table:
 
 def controls(task: PaperTask) -> Table:
     rows = [
-        [arm.label, mode, _pair(task, arm, mode), _pair(task, arm, mode, "gbt"), _seeds(arm)]
+        [arm.label, mode, score_pair(task, arm, mode), score_pair(task, arm, mode, "gbt"), _seeds(arm)]
         for arm in task.arms
         if arm.is_control and arm.run.id in _headline_ids() and not arm.label.startswith("tcvae")
         for mode in arm.modes
@@ -89,8 +96,8 @@ def table_4(task: PaperTask) -> Table:
     rows = []
     for (family, name, arm), mode, readout in product(_leads(task), PAPER_MODES, PAPER_READOUTS):
         if family != "tcvae":
-            ours = [_pair(task, arm, mode, readout, subset=subset) for subset in SUBSET_NAMES]
-            printed = [_printed(family, mode, subset, readout) for subset in SUBSET_NAMES]
+            ours = [score_pair(task, arm, mode, readout, subset=subset) for subset in SUBSET_NAMES]
+            printed = [printed_pair(family, mode, subset, readout) for subset in SUBSET_NAMES]
             cells = [cell for pair in zip(ours, printed, strict=True) for cell in pair]
             rows.append([name, mode, READOUT_LABELS[readout], *cells])
     columns = [title for name in SUBSET_NAMES.values() for title in (name, "paper")]
@@ -99,7 +106,7 @@ def table_4(task: PaperTask) -> Table:
 
 def labels(task: PaperTask) -> Table:
     rows = [
-        [name, mode, *(_pair(task, arm, mode, n_labels=count) for count in LABEL_COUNTS)]
+        [name, mode, *(score_pair(task, arm, mode, n_labels=count) for count in LABEL_COUNTS)]
         for (_, name, arm), mode in product(_leads(task), ("pre", "post"))
     ]
     return plain_table(["model", "mode", *(f"{count:,} labels" for count in LABEL_COUNTS)], rows, 2)
@@ -112,6 +119,22 @@ def claims(task: PaperTask) -> Table | None:
     table = verdict_table(task, judge([task])[task])
     # The page explains the marks itself.
     return plain_table(table.header, [[cell.text for cell in row] for row in table.rows], table.text_columns)
+
+
+def colour(task: PaperTask) -> Table:
+    """The models, and then the controls that show how much they learned."""
+    arms = [(name_of(arm, family), arm) for family in FAMILY_NAMES for arm in task.family(family)]
+    arms += [(arm.label, arm) for arm in task.arms if arm.label in ("vae-untrained", "el-untrained")]
+    rows = [
+        [
+            name,
+            *(score_pair(task, arm, mode) for mode in PAPER_MODES),
+            score_pair(task, arm, "post", n_labels=LABEL_COUNTS[0]),
+            _seeds(arm),
+        ]
+        for name, arm in arms
+    ]
+    return plain_table(["model", *PAPER_MODES, f"post, {LABEL_COUNTS[0]} labels", "seeds"], rows)
 
 
 def items(folders: Sequence[RunFolder]) -> Table:

@@ -8,15 +8,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from compogen.paper.task import PaperTask, paper_tasks
+from compogen.report.chart import Chart
 from compogen.report.draw import render
 from compogen.report.export import untitled_markdown
 from compogen.report.runs import collect
 from compogen.report.table import Table
 from compogen.store.finding import find_runs
 from compogen.store.folder import RunFolder
+from compogen.study.folders import existing_folders
 from scripts import baseline_tables
 from scripts.publish import PUBLISHED
-from scripts.result_tables import claims, controls, figures, headline, items, labels, table_4
+from scripts.recipe_curves import RECIPE, curves, end_points
+from scripts.result_tables import claims, colour, controls, figures, headline, items, labels, table_4
 
 ROOT = Path(__file__).parents[1]
 PAGES = (
@@ -26,15 +29,24 @@ PAGES = (
 BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def main_task(folders: Sequence[RunFolder]) -> PaperTask:
-    found = paper_tasks(collect(folders))
-    return next(task for task in found if task.has_paper_split and task.dataset == "dsprites")
+def tasks_by_data(folders: Sequence[RunFolder]) -> dict[str, PaperTask]:
+    return {task.dataset: task for task in paper_tasks(collect(folders)) if task.has_paper_split}
 
 
-def tables(folders: Sequence[RunFolder]) -> dict[str, Table | None]:
-    task = main_task(folders)
-    made = {make.__name__: make(task) for make in (claims, headline, controls, labels, table_4)}
-    return made | {"items": items(folders)}
+def exhibits(
+    folders: Sequence[RunFolder], recipe: Sequence[RunFolder]
+) -> tuple[dict[str, Table | None], dict[str, Chart]]:
+    """The tables and the figures that these runs of `claims`, and of the paper's own recipe, allow."""
+    tasks = tasks_by_data(folders)
+    main = tasks["dsprites"]
+    tables = {make.__name__: make(main) for make in (claims, headline, controls, labels, table_4)}
+    tables["items"] = items(folders)
+    charts = figures(main)
+    if stand_in := tasks.get("colour-sprites"):
+        tables["colour"] = colour(stand_in)
+    if unchanged := tasks_by_data(recipe).get("dsprites"):
+        tables["recipe"], charts["recipe"] = end_points(unchanged), curves(unchanged)
+    return tables, charts
 
 
 def filled(page: str, made: dict[str, Table | None]) -> str:
@@ -47,12 +59,11 @@ def _text(table: Table | None) -> str:
 
 
 def main() -> None:
-    published = find_runs([PUBLISHED])
-    made = tables(published) | baseline_tables.tables()
+    tables, charts = exhibits(find_runs([PUBLISHED]), list(existing_folders(RECIPE).values()))
+    made = tables | baseline_tables.tables()
     for page in PAGES:
         page.write_text(filled(page.read_text(encoding="utf-8"), made), encoding="utf-8")
-    charts = figures(main_task(published)) | {"demo": baseline_tables.demo_figure()}
-    for name, chart in charts.items():
+    for name, chart in (charts | {"demo": baseline_tables.demo_figure()}).items():
         _, files = render(chart, ["png"])
         (ROOT / "docs" / f"{name}.png").write_bytes(files["png"])
 

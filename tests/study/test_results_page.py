@@ -4,12 +4,16 @@ import re
 
 import pytest
 
+from compogen.paper.recipe import departures
+from compogen.report.runs import collect
 from compogen.store.finding import find_runs
 from compogen.store.state import run_status
+from compogen.study.folders import existing_folders
 from scripts import baseline_tables
 from scripts.publish import PUBLISHED, planned_runs
-from scripts.result_tables import ITEMS, figures
-from scripts.tabulate import BLOCK, PAGES, ROOT, filled, main_task, tables
+from scripts.recipe_curves import RECIPE
+from scripts.result_tables import ITEMS
+from scripts.tabulate import BLOCK, PAGES, ROOT, exhibits, filled
 from tests.report.helpers import store
 
 
@@ -26,12 +30,17 @@ def made_up(out, *items):
 
     runs = [run for run in planned_runs("claims", *items) if run.trains and run.seed < 2]
     store(out, runs, value, light=True)
-    return tables(find_runs([out]))
+    return exhibits(find_runs([out]), [])[0]
 
 
 @pytest.fixture(scope="module")
 def published():
     return find_runs([PUBLISHED])
+
+
+@pytest.fixture(scope="module")
+def published_exhibits(published):
+    return exhibits(published, list(existing_folders(RECIPE).values()))
 
 
 def test_each_table_shows_its_own_arm(tmp_path):
@@ -40,8 +49,30 @@ def test_each_table_shows_its_own_arm(tmp_path):
     assert [row[0][0] for row in texts(made["claims"]) if row[1] == "not run"] == ["2", "3", "6", "7"]
     counts = {row[0]: row[3] for row in texts(made["items"])}
     assert [counts[item] for item in ("headline", "share", "beta")] == ["6 of 15", "12 of 30", "4 of 50"]
-    named = {block[2] for page in PAGES for block in BLOCK.finditer(page.read_text(encoding="utf-8"))}
-    assert named >= made.keys()
+
+
+def test_the_colour_runs_have_a_table_of_their_own(tmp_path):
+    made = made_up(tmp_path, "headline", "colour")
+    vae, el = "41.0 ± 1.4 / 41.0 ± 1.4", "46.0 ± 1.4 / 46.0 ± 1.4"
+    posts = [(row[0], row[3]) for row in texts(made["colour"])]
+    assert posts == [("0-VAE", vae), ("0-TCVAE", vae), ("EL", el), ("EL-fix", vae), ("EL-fix-det", vae)]
+    assert texts(made["headline"])[0][3] == "91.0 ± 1.4 / 91.0 ± 1.4"
+
+
+def test_the_papers_recipe_is_only_cut_short_and_stands_beside_the_papers_end(tmp_path, published):
+    recipe = store(tmp_path, planned_runs(str(RECIPE / "recipe.toml")), lambda run, row: 0.5)
+    assert departures(collect(recipe)[0].arms) == "steps 32,000 and 16,000"
+    tables, charts = exhibits(published, recipe)
+    assert [(row[0], row[1], row[4]) for row in texts(tables["recipe"])] == [
+        ("0-VAE", "32,000", "50.0 / 50.0"),
+        ("the paper's 0-VAE", "500,000", "97.88 / 73.98"),
+        ("EL", "16,000", "50.0 / 50.0"),
+        ("the paper's EL", "500,000", "99.94 / 97.85"),
+    ]
+    r2_of_el = {
+        mark.label: [one.mean for one in mark.samples()] for mark in charts["recipe"].panels[1][1].marks
+    }
+    assert (r2_of_el["post"], r2_of_el["the paper's post"]) == ([0.5] * 7, [pytest.approx(0.9785)])
 
 
 def test_a_shorter_arm_never_stands_in_for_the_headline(tmp_path):
@@ -54,16 +85,18 @@ def test_the_items_are_the_whole_study():
     assert planned_runs("claims", *ITEMS) == planned_runs("claims")
 
 
-def test_the_pages_are_up_to_date(published):
-    made = tables(published) | baseline_tables.tables()
+def test_the_pages_are_up_to_date(published_exhibits):
+    made = published_exhibits[0] | baseline_tables.tables()
     for page in PAGES:
         text = page.read_text(encoding="utf-8")
         assert filled(text, made) == text, "run python -m scripts.tabulate"
 
 
-def test_the_page_shows_every_figure_that_the_runs_allow(published):
-    shown = re.findall(r"\((figure\d)\.png\)", (ROOT / "docs/results.md").read_text(encoding="utf-8"))
-    assert sorted(shown) == list(figures(main_task(published)))
+def test_the_page_shows_every_table_and_figure_that_the_runs_allow(published_exhibits):
+    tables, charts = published_exhibits
+    page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+    assert {block[2] for block in BLOCK.finditer(page)} == tables.keys()
+    assert sorted(re.findall(r"\((\w+)\.png\)", page)) == list(charts)
 
 
 def test_every_published_run_is_a_finished_run_of_the_study(published):
