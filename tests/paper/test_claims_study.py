@@ -41,3 +41,13 @@ def test_both_sides_of_a_comparison_take_the_same_steps(tasks):
     shares = tasks["dsprites"].at_both_shares
     assert shares.keys() == set(HEADLINE_MODELS)
     assert len({arm.run.last_step for pair in shares.values() for arm in pair}) == 1
+
+
+def test_a_caveat_names_the_one_model_of_many_that_was_trained_otherwise(tasks):
+    task = tasks["dsprites"]
+    sweeps = [*task.sweep("vae"), *task.sweep("tcvae")]
+    assert not any("alike" in note for note in task.notes(sweeps))
+    longer = task.headline("el")
+    assert task.notes([*sweeps, longer])[-1].endswith(
+        f"and 7 more: 8,000 steps of soap; {longer.label}: 24,000 steps of soap)."
+    )

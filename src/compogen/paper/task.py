@@ -71,6 +71,20 @@ def _differing_settings(one: Arm, other: Arm) -> int:
     return sum(other.settings.get(key) != value for key, value in one.settings.items())
 
 
+def _unlike_training(arms: Iterable[Arm]) -> list[str]:
+    """A caveat that names every way in which these arms were trained, if there are several."""
+    alike: dict[str, list[Arm]] = defaultdict(list)
+    for arm in arms:
+        if not arm.is_control:
+            alike[canonical_json(arm.run.train.recipe())].append(arm)
+    ways = [
+        f"{listing((arm.label for arm in group), most=3)}: "
+        f"{group[0].run.last_step:,} steps of {group[0].run.train.optimiser}"
+        for group in alike.values()
+    ]
+    return [f"The models were not trained alike ({'; '.join(ways)})."] if len(ways) > 1 else []
+
+
 def _random_share(task: Task) -> tuple[float, str] | None:
     """A random split's train share, and the rest of its spec."""
     match = re.fullmatch(r"random:([0-9.e-]+)(,.*)?", task.split)
@@ -195,12 +209,7 @@ class PaperTask(Task):
             notes.append(f"The paper uses {PAPER_LABELS} labels; the nearest here is {listing(others)}.")
         if stand_ins and (substitutes := list(filter(None, map(stand_in, used)))):
             notes.append(f"In place of the paper's models: {listing(substitutes)}.")
-        if len({canonical_json(arm.run.train.recipe()) for arm in used if not arm.is_control}) > 1:
-            recipes = [
-                f"{arm.label}: {arm.run.last_step:,} steps of {arm.run.train.optimiser}" for arm in used
-            ]
-            notes.append(f"The models were not trained alike ({'; '.join(recipes[:6])}).")
-        return notes
+        return notes + _unlike_training(used)
 
     def sweep_notes(self, families: Collection[str], labels: Iterable[int] = ()) -> list[str]:
         """A sweep passes over the settings that have no scores, and must say so."""
