@@ -5,6 +5,7 @@ import pytest
 from compogen.paper.figures import FIGURES, figure
 from compogen.paper.findings import judge
 from compogen.paper.task import HEADLINE_MODELS, paper_tasks
+from compogen.report import draw
 from compogen.report.runs import collect
 from compogen.store.finding import find_runs
 from scripts.publish import planned_runs
@@ -51,3 +52,9 @@ def test_a_caveat_names_the_one_model_of_many_that_was_trained_otherwise(tasks):
     assert task.notes([*sweeps, longer])[-1].endswith(
         f"and 7 more: 8,000 steps of soap; {longer.label}: 24,000 steps of soap)."
     )
+
+
+def test_a_panel_without_results_shows_no_made_up_scale(tasks):
+    *_, at_500_labels, at_1000_labels = draw.build(figure(7, tasks["dsprites"])).axes
+    assert len(at_500_labels.get_xticks()) > 1
+    assert len(at_1000_labels.get_xticks()) == 0

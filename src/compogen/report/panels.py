@@ -86,7 +86,10 @@ def _side_by_side(series: Sequence[Series], panel: Panel) -> list[list[float]]:
 def _set_positions(axes: Axes, chart: Chart, panel: Panel, *, named: bool) -> None:
     axis = axes.yaxis if chart.sideways else axes.xaxis
     if not panel.ticks:
-        _number_ticks(axis, 4, integer=chart.values == "free")
+        if any(panel.marks):
+            _number_ticks(axis, 4, integer=chart.values == "free")
+        else:
+            axis.set_ticks([])
         return
     axis.set_ticks(list(panel.ticks), [shortened(label) if named else "" for label in panel.ticks.values()])
     positions = [
