@@ -61,18 +61,18 @@ def test_the_colour_runs_have_a_table_of_their_own(tmp_path):
 
 def test_the_papers_recipe_is_only_cut_short_and_stands_beside_the_papers_end(tmp_path, published):
     recipe = store(tmp_path, planned_runs(str(RECIPE / "recipe.toml")), lambda run, row: 0.5)
-    assert departures(collect(recipe)[0].arms) == "steps 32,000"
+    assert departures(collect(recipe)[0].arms) == "steps 32,000 and 38,000"
     tables, charts = exhibits(published, recipe)
     assert [(row[0], row[1], row[4]) for row in texts(tables["recipe"])] == [
         ("0-VAE", "32,000", "50.0 / 50.0"),
         ("the paper's 0-VAE", "500,000", "97.88 / 73.98"),
-        ("EL", "32,000", "50.0 / 50.0"),
+        ("EL", "38,000", "50.0 / 50.0"),
         ("the paper's EL", "500,000", "99.94 / 97.85"),
     ]
     r2_of_el = {
         mark.label: [one.mean for one in mark.samples()] for mark in charts["recipe"].panels[1][1].marks
     }
-    assert (r2_of_el["post"], r2_of_el["the paper's post"]) == ([0.5] * 7, [pytest.approx(0.9785)])
+    assert (r2_of_el["post"], r2_of_el["the paper's post"]) == ([0.5] * 8, [pytest.approx(0.9785)])
 
 
 def test_a_shorter_arm_never_stands_in_for_the_headline(tmp_path):
