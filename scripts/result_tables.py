@@ -25,6 +25,7 @@ ITEMS = {
     "greedy": "EL-fix and EL-fix-det",
     "colour": "the headline's and greedy's, on colour-sprites",
 }
+UNTRAINED_SHOWN = ("vae-untrained", "el-untrained")
 LABEL_COUNTS = (100, 500, 1000)
 NOT_RUN = "not run"
 
@@ -124,7 +125,7 @@ def claims(task: PaperTask) -> Table | None:
 def colour(task: PaperTask) -> Table:
     """The models, and then the controls that show how much they learned."""
     arms = [(name_of(arm, family), arm) for family in FAMILY_NAMES for arm in task.family(family)]
-    arms += [(arm.label, arm) for arm in task.arms if arm.label in ("vae-untrained", "el-untrained")]
+    arms += [(arm.label, arm) for arm in task.arms if arm.run.model.name in UNTRAINED_SHOWN]
     rows = [
         [
             name,
