@@ -28,7 +28,7 @@ from compogen.data import dataset_from_arrays
 from compogen.evaluate.features import FeatureStream
 from compogen.evaluate.readouts import ReadoutScorer
 from compogen.evaluate.scores import ScoredFactors
-from compogen.representation import Representation
+from compogen.representation import Modes, Representation, Vectors
 from compogen.spec.evaluation import Fit
 
 SHAPE, SCALE, ORDERED = 0, 1, (1, 2, 3, 4)
@@ -192,8 +192,8 @@ class Recycled(Representation):
         self._rows = rows
         self._modes = {"pre": inputs.sparse(), "latent": inputs.codes(), "post": inputs.dense()}
 
-    def encode(self, items: np.ndarray) -> dict[str, np.ndarray]:
-        return {mode: features[self._rows[items]] for mode, features in self._modes.items()}
+    def encode(self, items: np.ndarray) -> Modes:
+        return {mode: Vectors(features[self._rows[items]]) for mode, features in self._modes.items()}
 
 
 def whole_run(bench: Bench) -> Iterator[Row]:
@@ -213,7 +213,7 @@ def whole_run(bench: Bench) -> Iterator[Row]:
                 scorer.count(chunk)
         return {
             (row.mode, Fit(row.readout, row.n_labels), names.index(row.factor)): row.value
-            for piece in scorer.pieces(labelled, {"test": test}).values()
+            for piece in scorer.score_files(labelled, {"test": test}).values()
             for row in piece.rows
             if row.metric in ("accuracy", "r2") and row.factor != "mean"
         }
@@ -226,10 +226,10 @@ def whole_run(bench: Bench) -> Iterator[Row]:
 
         def fit(key: Any) -> tuple[Any, Any]:
             mode, (kind, n_labels), factor = key
-            return key, their_model(kind, known[mode][:n_labels], factor)
+            return key, their_model(kind, known[mode].values[:n_labels], factor)
 
-        def predict(modes: dict[str, np.ndarray], key: Any) -> None:
-            predicted[key].append(models[key].predict(modes[key[0]]))
+        def predict(modes: Modes, key: Any) -> None:
+            predicted[key].append(models[key].predict(modes[key[0]].values))
 
         with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(bench.threads) as pool:
             models = dict(map(fit, [key for key in keys if key[1].readout == "linear"]))

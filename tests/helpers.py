@@ -30,3 +30,7 @@ def create_folder(out, run):
     folder = RunFolder.planned(out, run)
     folder.store_spec()
     return folder
+
+
+def arrays_of(representation, items):
+    return {mode: output.values for mode, output in representation.encode(items).items()}

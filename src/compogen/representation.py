@@ -1,9 +1,10 @@
-"""The one shape that every model, file and control takes before it is scored."""
+"""What every model, file and control becomes before it is scored: items in, typed outputs out."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
-from types import MappingProxyType
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -19,16 +20,80 @@ class Tokens:
     end: int | None = 0
 
 
-class Representation(ABC):
-    """Item indices in, named arrays ("modes") out."""
+@dataclass(frozen=True, eq=False)
+class Output:
+    """What a representation gives for a batch of items. Each array in it has one entry per item."""
 
-    tokens: Mapping[str, Tokens] = MappingProxyType({})
-    """The modes that hold messages. All others hold numbers."""
+    values: np.ndarray
+    axes: ClassVar[tuple[str, ...]]
+    """The names of the axes of `values`."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        return replace(self, **{name: getattr(self, name)[rows] for name in self._array_fields()})
+
+    @property
+    def width(self) -> int:
+        """How many numbers it holds for one item."""
+        return math.prod(self.values.shape[1:])
+
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        """The items of this batch, and then those of the others."""
+        arrays = {name: [getattr(part, name) for part in (self, *others)] for name in self._array_fields()}
+        return replace(self, **{name: np.concatenate(parts) for name, parts in arrays.items()})
+
+    def _array_fields(self) -> list[str]:
+        return [field.name for field in fields(self) if isinstance(getattr(self, field.name), np.ndarray)]
+
+
+class Vectors(Output):
+    """One vector of features for each item."""
+
+    axes = ("item", "feature")
+
+
+@dataclass(frozen=True, eq=False)
+class Messages(Output):
+    """One message of token ids for each item, padded with its end token."""
+
+    tokens: Tokens
+    axes = ("item", "position")
+
+
+@dataclass(frozen=True, eq=False)
+class Slots(Output):
+    """A set of vectors for each item, whose order means nothing."""
+
+    masks: np.ndarray | None = None
+    """Items × slots × height × width: how much of each pixel a slot accounts for."""
+    axes = ("item", "slot", "feature")
+
+
+Modes = dict[str, Output]
+"""A representation's outputs by name, such as `pre`, `latent` and `post`."""
+
+
+class Representation(ABC):
+    """Turns items into named outputs, which are called its modes."""
+
     measured: tuple[str, ...] | None = None
     """The modes that the metrics measure. A study asks the same metrics of all its models and controls, so
     one that does not suit these modes is passed over. A user's own arrays have None: each of them is
     measured, and the user is told of a metric that does not suit."""
 
     @abstractmethod
-    def encode(self, items: np.ndarray) -> dict[str, np.ndarray]:
-        """Return, for each mode, a two-dimensional array with one row per item, in the items' order."""
+    def encode(self, items: np.ndarray) -> Modes:
+        """Return each mode's output for these item indices, in their order."""
+
+
+def concatenate(batches: Sequence[Modes]) -> Modes:
+    """Join batches of items into one.
+
+    >>> batch = {"latent": Messages(np.array([[3, 0]]), Tokens(4))}
+    >>> concatenate([batch, batch])["latent"][1:]
+    Messages(values=array([[3, 0]]), tokens=Tokens(vocabulary=4, end=0))
+    """
+    first, *rest = batches
+    return {mode: output.followed_by([batch[mode] for batch in rest]) for mode, output in first.items()}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from compogen.caveats import Caveat
 from compogen.errors import InputError
 
 
@@ -25,6 +26,7 @@ class Split:
     test: np.ndarray
     seed: int | None = None
     """The seed that it was drawn with."""
+    caveats: tuple[Caveat, ...] = ()
 
     def labelled(self, n: int) -> np.ndarray:
         """The first `n` train items, so that each labelled set holds the smaller ones."""

@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from compogen.data import load_dataset, stored_images
+from compogen.data import load_dataset
 from compogen.data.catalogue import PUBLISHED
+from compogen.data.readers import stored_images
 from tests.data.server import serving
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from compogen import CompogenWarning, InputError, formats, progress
 from compogen.data import dataset_from_arrays, load_dataset, make_split, outline
-from compogen.data.array_file import find_factors
+from compogen.data.readers.array_file import find_factors
 from tests.data.helpers import everything, noise, toy_table, write_made_up_mpi3d
 
 FACTORS = np.indices((4, 6)).reshape(2, -1).T

@@ -3,12 +3,12 @@
 import numpy as np
 
 from compogen.data import Factor, FactorDataset, make_split
-from compogen.evaluate import evaluate
-from compogen.representation import Representation
+from compogen.representation import Messages, Representation, Vectors
 from compogen.spec.data import Data
 from compogen.spec.model import ModelSpec
 from compogen.spec.run import Run
 from compogen.store.results import results_table
+from compogen.tasks import evaluate
 from tests.helpers import create_folder
 
 
@@ -29,7 +29,10 @@ class Arrays(Representation):
 
     def encode(self, items):
         self.batches.append(items)
-        return {mode: array[items] for mode, array in self.modes.items()}
+        return {
+            mode: Messages(array[items], self.tokens[mode]) if mode in self.tokens else Vectors(array[items])
+            for mode, array in self.modes.items()
+        }
 
 
 def noisy_features(data=GRID, width=12, noise=0.5):

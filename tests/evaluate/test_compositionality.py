@@ -38,7 +38,7 @@ def test_each_metric_gets_its_items_codes_and_factors_in_step(tmp_path, subset):
 def test_both_subsets_give_as_many_items_as_the_smaller_has(tmp_path):
     table, split = evaluated(tmp_path, Arrays(latent=noisy_features()), readouts=[], metrics=["mig"])
     assert set(table.n_items) == {len(split.train)}
-    (piece,) = find_runs([tmp_path])[0].pieces(0)
+    (piece,) = find_runs([tmp_path])[0].score_files(0)
     assert {np.shape(matrix.values) for matrix in piece.matrices} == {(12, 3)}
 
 

@@ -11,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder
 from compogen.data import Factor
 from compogen.errors import InputError
 from compogen.evaluate import features as streaming
-from compogen.representation import Representation, Tokens
+from compogen.representation import Representation, Tokens, Vectors
 from compogen.sources.controls import control
 from compogen.store.finding import find_runs
 from tests.evaluate.helpers import GRID, SHAPE, Arrays, evaluated, grid, noisy_features, row_of
@@ -131,7 +131,7 @@ def test_a_mean_is_undefined_if_a_member_is(tmp_path):
 def test_a_factor_with_one_value_is_reported_and_left_out_of_the_means(tmp_path):
     data = grid(Factor.ordered("depth", 1), Factor.ordered("x", 30), Factor.ordered("y", 30))
     table, _ = evaluated(tmp_path, Arrays(latent=data.factors.astype(float)), data)
-    assert find_runs([tmp_path])[0].caveats()[0].startswith("depth takes one value")
+    assert find_runs([tmp_path])[0].caveats()[0].text.startswith("depth takes one value")
     assert row_of(table, subset="test", factor="depth").status == "undefined"
     assert row_of(table, subset="test", factor="mean", metric="r2").value == pytest.approx(1)
 
@@ -179,7 +179,7 @@ def test_only_what_is_missing_is_computed(tmp_path):
 def test_memory_does_not_grow_with_the_items(tmp_path, monkeypatch):
     class Wide(Representation):
         def encode(self, items):
-            return {"latent": np.sin(items[:, None] * np.arange(1, 513, dtype=np.float32))}
+            return {"latent": Vectors(np.sin(items[:, None] * np.arange(1, 513, dtype=np.float32)))}
 
     monkeypatch.setattr(streaming, "_CHUNK_VALUES", 2**18)
     data = grid(Factor.ordered("x", 200), Factor.ordered("y", 200))

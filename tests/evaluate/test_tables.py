@@ -5,11 +5,11 @@ import pytest
 
 from compogen.data import Factor
 from compogen.errors import InputError
-from compogen.evaluate import check_names
 from compogen.metrics import METRICS
 from compogen.readouts import READOUTS, SCORE_LABELS
 from compogen.representation import Tokens
 from compogen.spec.evaluation import Evaluation
+from compogen.tasks import check_names
 from tests.evaluate.helpers import GRID, SHAPE, Arrays, evaluated, grid, noisy_features, row_of
 
 SMALL = grid(SHAPE, Factor.ordered("x", 4), Factor.ordered("y", 5), Factor.ordered("z", 6))

@@ -15,7 +15,7 @@ from compogen.spec.run import Run
 from compogen.spec.training import Training
 from compogen.split import Split
 from compogen.store.finding import find_runs
-from compogen.store.pieces import Matrix, Piece, Row
+from compogen.store.scores import Matrix, ScoreFile, ScoreRow
 from compogen.store.state import Status, write_status
 from tests.helpers import create_folder
 
@@ -110,16 +110,18 @@ def _store(out, run, value, factors, collapsed, light):
     for step in run.evaluated_steps:
         for fit in run.evaluate.fits():
             subsets = [subset for subset in run.evaluate.subsets if subset != "validation"]
-            templates = [Row(mode, *fit, subset, "mean", "", None) for mode in modes for subset in subsets]
+            templates = [
+                ScoreRow(mode, *fit, subset, "mean", "", None) for mode in modes for subset in subsets
+            ]
             rows = [row for template in templates for row in _scores(run, template, value, factors, light)]
-            folder.write_piece(step, fit.name, Piece(rows))
+            folder.write_scores(step, fit.name, ScoreFile(rows))
         for metric in run.evaluate.metrics:
             applies = speaks == (metric == "topsim")
-            folder.write_piece(
-                step, metric, _metric(run, metric, value, factors, light) if applies else Piece()
+            folder.write_scores(
+                step, metric, _metric(run, metric, value, factors, light) if applies else ScoreFile()
             )
         if run.model.architecture:
-            folder.write_piece(step, INSPECTION, _inspection(collapsed))
+            folder.write_scores(step, INSPECTION, _inspection(collapsed))
             if not light:
                 folder.write_samples(step, _samples(speaks, len(factors)))
     if run.kind == "trained" and not light:
@@ -146,15 +148,17 @@ def _scores(run, template, value, factors, light):
 def _valued(run, row, value):
     number = value(run, row)
     return (
-        row._replace(value=number) if number is not None else row._replace(status="undefined", note="made so")
+        row._replace(value=number)
+        if number is not None
+        else row._replace(status="undefined", reason="made so")
     )
 
 
 def _metric(run, metric, value, factors, light):
-    piece = Piece()
+    piece = ScoreFile()
     for subset in ("train", "test"):
         piece.rows.append(
-            _valued(run, Row("latent", None, None, subset, "mean", metric, None, n_items=1000), value)
+            _valued(run, ScoreRow("latent", None, None, subset, "mean", metric, None, n_items=1000), value)
         )
         if metric != "topsim" and not light:
             values = [[abs(noise(run.id, metric, code, name)) ** 4 for name in factors] for code in range(10)]
@@ -164,9 +168,11 @@ def _metric(run, metric, value, factors, light):
 
 def _inspection(collapsed):
     numbers = {"reconstruction": 500.0 if collapsed else 50.0, "reconstruction_mean_image": 500.0}
-    rows = [Row(None, None, None, "test", None, metric, number) for metric, number in numbers.items()]
+    rows = [ScoreRow(None, None, None, "test", None, metric, number) for metric, number in numbers.items()]
     note = "its codes are constant" if collapsed else ""
-    return Piece([*rows, Row(None, None, None, "test", None, "collapsed", float(collapsed), note=note)])
+    return ScoreFile(
+        [*rows, ScoreRow(None, None, None, "test", None, "collapsed", float(collapsed), reason=note)]
+    )
 
 
 @cache

@@ -12,7 +12,7 @@ from compogen.report.matrices import MOST_CODES, heatmaps
 from compogen.report.runs import collect
 from compogen.report.split_map import split_map, split_notes
 from compogen.spec.evaluation import Evaluation
-from compogen.store.pieces import Matrix, Piece
+from compogen.store.scores import Matrix, ScoreFile
 from tests.report.helpers import outside, store
 
 ORANGE, WHITE = (230, 159, 0), (255, 255, 255)
@@ -64,7 +64,7 @@ def test_a_wide_matrix_keeps_its_strongest_codes_under_their_own_numbers(tmp_pat
         Matrix("mig", "latent", subset, "mutual_information", ["x", "y"], values)
         for subset in ("train", "test")
     ]
-    folder.write_piece(0, "mig", Piece([], matrices))
+    folder.write_scores(0, "mig", ScoreFile([], matrices))
     found = heatmaps(collect([folder])[0].arms[0])
     (heatmap,) = found.maps
     assert (found.title, heatmap.title) == ("a, seed 0, test items", "MIG: mutual information, nats")

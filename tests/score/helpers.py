@@ -5,8 +5,9 @@ from functools import cache
 import numpy as np
 
 from compogen.data import dataset_from_arrays
+from compogen.encoder_options import EncoderOptions
 from compogen.sources.outside import open_source
-from compogen.sources.source import SourceOptions
+from tests.helpers import arrays_of
 
 N_ITEMS = 128
 QUICK = {"split": "random:0.5", "labels": 40, "readouts": "linear"}
@@ -41,11 +42,11 @@ def features(width=6, seed=0):
 
 
 def opened(source, data=None, **options):
-    return open_source(source, data or grid(), SourceOptions(**options))
+    return open_source(source, data or grid(), EncoderOptions(**options))
 
 
 def encoded(source, data=None, items=range(N_ITEMS), **options):
-    return opened(source, data, **options).representation.encode(np.array(items))
+    return arrays_of(opened(source, data, **options).representation, np.array(items))
 
 
 def rows(table, **wanted):

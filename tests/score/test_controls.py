@@ -4,6 +4,7 @@ import pytest
 import compogen
 from compogen import InputError
 from compogen.sources.controls import PLAIN_CONTROLS, control
+from tests.helpers import arrays_of
 from tests.score.helpers import N_ITEMS, grid, squares, value
 
 
@@ -15,9 +16,9 @@ def test_every_control_gives_an_item_one_finite_row_whatever_it_is_asked_with(na
         with pytest.raises(InputError, match="needs images"):
             control(name, grid())
     representation = control(name, squares() if declared.needs_images else grid())
-    every = representation.encode(np.arange(N_ITEMS))["latent"]
+    every = arrays_of(representation, np.arange(N_ITEMS))["latent"]
     assert (every.ndim, len(every), np.isfinite(every).all()) == (2, N_ITEMS, True)
-    np.testing.assert_array_equal(representation.encode(np.array([70, 3]))["latent"], every[[70, 3]])
+    np.testing.assert_array_equal(arrays_of(representation, np.array([70, 3]))["latent"], every[[70, 3]])
 
 
 def test_an_unknown_control_is_refused():

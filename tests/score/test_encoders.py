@@ -14,6 +14,7 @@ from torch import distributions, nn
 import compogen
 from compogen import InputError
 from compogen.sources import cache
+from tests.helpers import arrays_of
 from tests.score.helpers import N_ITEMS, QUICK, encoded, grid, numbers, opened, squares
 
 
@@ -100,7 +101,7 @@ def test_several_layers_come_from_one_pass_and_escape_later_changes_in_place():
     model, passes = network().eval(), []
     source = opened(model, squares(), layers=("1", "4", "latent"))
     model.register_forward_hook(lambda *_: passes.append(1))
-    modes = source.representation.encode(np.arange(N_ITEMS))
+    modes = arrays_of(source.representation, np.arange(N_ITEMS))
     assert len(passes) == 1
     assert modes["1"].min() < 0
     for layer, depth in {"1": 2, "4": 5, "latent": 6}.items():
@@ -134,9 +135,9 @@ def test_several_layers_come_from_one_pass_and_escape_later_changes_in_place():
 )
 def test_whatever_has_a_row_for_each_image_is_a_mode_and_the_rest_is_named(pack, modes, unscored):
     source = opened(lambda images: pack(images.amax(dim=2).round()), squares())
-    assert re.findall(r"'(\w+)' \(", "".join(source.caveats)) == unscored
+    assert re.findall(r"'(\w+)' \(", "".join(map(str, source.caveats))) == unscored
     for items in (np.array([70]), np.arange(1, 8), np.arange(N_ITEMS)):
-        got = source.representation.encode(items)
+        got = arrays_of(source.representation, items)
         assert list(got) == modes
         np.testing.assert_array_equal(got[modes[0]], pixels()[items].amax(dim=2).round().flatten(1))
 
@@ -161,10 +162,10 @@ def test_a_sequence_first_layer_is_scored_also_in_a_batch_as_long_as_the_sequenc
     torch.manual_seed(0)
     model = SequenceFirst().requires_grad_(False)
     source = opened(model, squares(), layers=("attention",), pooling="mean")
-    (caveat,) = source.caveats
+    ((_, caveat),) = source.caveats
     assert "'attention' are not scored: 'output1'" in caveat
     for items in (np.arange(43, 43 + n_tokens), np.arange(N_ITEMS)):
-        got = source.representation.encode(items)["attention"]
+        got = arrays_of(source.representation, items)["attention"]
         np.testing.assert_allclose(got, model(pixels()[items]), atol=1e-5)
 
 
@@ -179,7 +180,7 @@ def test_a_model_that_samples_is_flagged_and_repeatable():
     def noisy(images):
         return images.flatten(1) + torch.randn(len(images), 144)
 
-    (caveat,) = opened(noisy, squares()).caveats
+    ((_, caveat),) = opened(noisy, squares()).caveats
     assert "return the means" in caveat
     first, second = (encoded(noisy, squares())["latent"] for _ in range(2))
     np.testing.assert_array_equal(first, second)
@@ -247,7 +248,7 @@ def test_cached_features_are_the_encoders_own_however_much_is_kept(room, monkeyp
     cached = opened(nn.Flatten(), squares()).representation
     for seed in range(6):
         items = np.random.default_rng(seed).choice(N_ITEMS, 40)
-        np.testing.assert_array_equal(cached.encode(items)["latent"], pixels()[items].flatten(1))
+        np.testing.assert_array_equal(arrays_of(cached, items)["latent"], pixels()[items].flatten(1))
     assert sum(4 * len(rows) * rows.width for rows in cached._kept.values()) <= room
 
 

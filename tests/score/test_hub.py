@@ -10,6 +10,7 @@ from PIL import Image
 
 import compogen
 from compogen import InputError
+from tests.helpers import arrays_of
 from tests.score.helpers import encoded, opened, rows, squares
 
 ITEMS = [0, 63, 127]
@@ -147,7 +148,7 @@ def test_a_model_gets_what_its_own_processor_gives_and_is_pooled_in_its_own_layo
     )
 
     source = opened(f"hf:{tmp_path}", squares(3), pooling="grid:2")
-    got = source.representation.encode(np.array(ITEMS))["last"]
+    got = arrays_of(source.representation, np.array(ITEMS))["last"]
     assert not source.caveats
     largest = expected.abs().max().item()
     assert (expected[0] - expected[1]).abs().max() > 0.01 * largest
@@ -172,7 +173,7 @@ def test_a_processor_that_needs_torchvision_gives_way_to_its_settings_and_says_s
     reference = saved(model)
     stated = PROCESSOR | {"image_processor_type": "DINOv3ViTImageProcessorFast"}
     (tmp_path / "preprocessor_config.json").write_text(json.dumps(stated))
-    assert "needs torchvision" in opened(reference, squares(3)).caveats[0]
+    assert "needs torchvision" in opened(reference, squares(3)).caveats[0].text
     got = encoded(reference, squares(3), ITEMS)["latent"]
     np.testing.assert_allclose(got, model(prepared()).pooler_output, atol=1e-5)
 

@@ -5,6 +5,7 @@ import torch
 
 import compogen
 from compogen import CompogenWarning, InputError, Tokens, metrics
+from tests.helpers import arrays_of
 from tests.score.helpers import N_ITEMS, QUICK, encoded, grid, numbers, opened, rows, squares, value
 
 RAGGED = [[1 + x, 9 + y, 17][: 2 + tone] for tone, x, y in grid().factors.tolist()]
@@ -19,7 +20,7 @@ def test_ragged_and_padded_messages_are_the_same(tmp_path):
     forms = [RAGGED, pd.Series(RAGGED), [torch.tensor(row) for row in RAGGED], torch.tensor(PADDED)]
     for form in [*forms, *tmp_path.iterdir()]:
         np.testing.assert_array_equal(encoded(form, tokens=True)["latent"], PADDED)
-        assert opened(form, tokens=True).representation.tokens == {"latent": Tokens(18, 0)}
+        assert opened(form, tokens=True).representation.encode(np.arange(1))["latent"].tokens == Tokens(18, 0)
 
 
 def test_the_end_token_may_be_first_last_or_absent():
@@ -38,8 +39,8 @@ def test_tokens_after_the_end_are_cut_with_a_warning_unless_there_is_no_end():
 @pytest.mark.parametrize(("short", "end_token"), [([0], None), ([0, -1], -1)])
 def test_padding_never_passes_for_an_ordinary_token_zero(short, end_token):
     source = opened([short, [0, 4]] * (N_ITEMS // 2), tokens=True, end_token=end_token).representation
-    assert source.encode(np.arange(2))["latent"].tolist() == [[0, 5], [0, 4]]
-    assert source.tokens["latent"] == Tokens(6, 5)
+    assert arrays_of(source, np.arange(2))["latent"].tolist() == [[0, 5], [0, 4]]
+    assert source.encode(np.arange(1))["latent"].tokens == Tokens(6, 5)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from compogen import InputError
 from compogen.data import dataset_from_arrays
 from compogen.sources.layout import Layout
 from compogen.sources.pooling import Pooling
+from tests.helpers import arrays_of
 from tests.score.helpers import encoded, opened
 
 ITEMS = range(12)
@@ -59,7 +60,7 @@ def test_tokens_are_pooled_in_their_true_layout(image, grid, before, after, orde
     network, data = embedding(*grid, channels=9), noise(*image)
     source = opened(lambda x: tokens(network(x), before, after).permute(order), data, pooling="grid:2")
     assert not source.caveats
-    got = source.representation.encode(np.array(ITEMS))["latent"]
+    got = arrays_of(source.representation, np.array(ITEMS))["latent"]
     np.testing.assert_allclose(got, pooled(network, data, 2), atol=1e-6)
 
 
@@ -123,13 +124,13 @@ def test_a_layout_in_doubt_is_refused_until_it_is_stated(image, shape, layout, a
         opened(network, data, pooling="grid:2")
     source = opened(network, data, pooling="grid:2", layout=layout)
     assert (source.options["layout"], source.caveats) == (layout, ())
-    got = source.representation.encode(np.array(ITEMS))["latent"]
+    got = arrays_of(source.representation, np.array(ITEMS))["latent"]
     np.testing.assert_allclose(got, pooled(lambda x: as_map(network(x)), data, 2), atol=1e-6)
 
 
 def test_tokens_that_only_their_count_speaks_for_get_a_caveat():
     network, data = scrambled((16, 16), 17, 6), noise(16, 16)
-    (caveat,) = opened(network, data, pooling="grid:2").caveats
+    ((_, caveat),) = opened(network, data, pooling="grid:2").caveats
     assert "1+4x4" in caveat
     expected = pooled(lambda x: network(x)[:, 1:].mT.unflatten(2, (4, 4)), data, 2)
     np.testing.assert_allclose(encoded(network, data, ITEMS, pooling="grid:2")["latent"], expected, atol=1e-6)

@@ -79,7 +79,7 @@ def test_an_index_in_order_beside_a_shuffled_one_can_be_read_in_two_ways():
     data = load_dataset(FACTORS.iloc[ORDER])
     with pytest.raises(InputError, match="two ways: give it the factors' index"):
         opened(saved(pd.DataFrame(X), "a.csv"), data)
-    (caveat,) = opened(pd.DataFrame(X[ORDER]), data).caveats
+    ((_, caveat),) = opened(pd.DataFrame(X[ORDER]), data).caveats
     assert "matched by position" in caveat
 
 

@@ -8,12 +8,12 @@ from compogen.errors import CompogenWarning, InputError
 from compogen.formats.atomic import atomic_writer, fenced
 from compogen.split import Split
 from compogen.store.finding import find_runs
-from compogen.store.pieces import Matrix, Piece, Row
+from compogen.store.scores import Matrix, ScoreFile, ScoreRow
 from compogen.store.tensors import DamagedFile, Tensors, read_tensors, write_tensors
 from tests.helpers import a_run, create_folder
 
-PIECE = Piece(
-    [Row("post", "linear", 100, "test", "x", "r2", 0.1 + 0.2, n_items=7)],
+PIECE = ScoreFile(
+    [ScoreRow("post", "linear", 100, "test", "x", "r2", 0.1 + 0.2, n_items=7)],
     [Matrix("mig", "latent", "test", "information", ["x", "y"], [[0.5, None]])],
 )
 
@@ -97,20 +97,20 @@ def test_a_damaged_split_counts_as_missing(folder, damage):
 
 
 def test_a_piece_comes_back_to_the_last_digit_and_a_cut_one_is_missing(folder):
-    folder.write_piece(30, "linear-100", PIECE)
-    assert folder.read_piece(30, "linear-100") == PIECE
-    assert "linear-100" not in folder.missing_pieces(30)
+    folder.write_scores(30, "linear-100", PIECE)
+    assert folder.read_scores(30, "linear-100") == PIECE
+    assert "linear-100" not in folder.missing_scores(30)
     (file,) = folder.path.rglob("linear-100.json")
     file.write_text(file.read_text()[:-9])
-    assert "linear-100" in folder.missing_pieces(30)
+    assert "linear-100" in folder.missing_scores(30)
 
 
 def test_scores_on_another_sample_are_never_taken_for_these(folder):
-    folder.write_piece(30, "linear-100", PIECE)
+    folder.write_scores(30, "linear-100", PIECE)
     sampled = create_folder(folder.path.parents[1], a_run(train={"steps": 30}, evaluate={"max_items": 50}))
     assert sampled.path == folder.path
-    assert sampled.pieces(30) == []
-    assert create_folder(folder.path.parents[1], folder.run).pieces(30) == [PIECE]
+    assert sampled.score_files(30) == []
+    assert create_folder(folder.path.parents[1], folder.run).score_files(30) == [PIECE]
 
 
 def test_what_a_run_recorded_at_its_start_stays(folder):

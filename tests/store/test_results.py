@@ -2,8 +2,8 @@ import csv
 import io
 
 from compogen.formats.csv import csv_text
-from compogen.store.pieces import Piece, Row
 from compogen.store.results import results_table
+from compogen.store.scores import ScoreFile, ScoreRow
 from compogen.store.state import Status, write_status
 from tests.helpers import a_run, create_folder
 
@@ -12,8 +12,8 @@ DOCUMENTED = "run model dataset split seed step mode readout n_labels subset fac
 
 def scored(out, run, factor="x", value=0.5):
     folder = create_folder(out, run)
-    row = Row("post", "linear", 100, "test", factor, "r2", value, n_items=9)
-    folder.write_piece(run.last_step, "linear-100", Piece([row]))
+    row = ScoreRow("post", "linear", 100, "test", factor, "r2", value, n_items=9)
+    folder.write_scores(run.last_step, "linear-100", ScoreFile([row]))
     return folder
 
 
@@ -60,8 +60,8 @@ def test_a_failed_run_has_a_row(tmp_path):
 
 def test_every_row_of_a_collapsed_run_says_so_and_keeps_its_score(tmp_path):
     folder = scored(tmp_path, a_run())
-    flag = Row(None, None, None, "test", None, "collapsed", 1.0, note="one message")
-    folder.write_piece(folder.run.last_step, "reconstruction", Piece([flag]))
+    flag = ScoreRow(None, None, None, "test", None, "collapsed", 1.0, reason="one message")
+    folder.write_scores(folder.run.last_step, "reconstruction", ScoreFile([flag]))
     (row,) = (row for row in as_csv([folder]) if row["metric"] == "r2")
     assert (row["value"], row["status"], row["note"]) == ("0.5", "ok", "collapsed: one message")
 

@@ -13,9 +13,9 @@ from sklearn.metrics import accuracy_score, mean_squared_error
 import compogen
 from compogen import InputError
 from compogen.data import describe_split
+from compogen.encoder_options import EncoderOptions
 from compogen.sources.portable import open_portable
-from compogen.sources.source import SourceOptions
-from compogen.store.pieces import Row
+from compogen.store.scores import ScoreRow
 from compogen.suites.main_score import NoScore, main_score
 from compogen.suites.suite import load_suite
 from tests.helpers import compogen as command
@@ -90,7 +90,9 @@ def test_chance_scores_0_and_the_ceiling_1(suite, control, score):
 
 def rows(mode, train, test, **more):
     sides = {"train": train, "test": test}
-    return [Row(mode, "probe", 9, subset, "x", "r2_grid", value, **more) for subset, value in sides.items()]
+    return [
+        ScoreRow(mode, "probe", 9, subset, "x", "r2_grid", value, **more) for subset, value in sides.items()
+    ]
 
 
 def test_a_mode_is_chosen_without_test_items_and_no_score_explodes():
@@ -100,7 +102,7 @@ def test_a_mode_is_chosen_without_test_items_and_no_score_explodes():
     # Test items near the mean are easy to guess.
     assert main_score(rows("a", 0.9, 0.95), rows("latent", 0.0, 0.9), {}).factors == {"x": pytest.approx(0.5)}
     with pytest.raises(NoScore, match="it broke"):
-        main_score(rows("a", 0.9, None, status="failed", note="it broke"), chance, {})
+        main_score(rows("a", 0.9, None, status="failed", reason="it broke"), chance, {})
 
 
 def test_a_method_is_trained_on_each_task_and_the_command_resumes(suite, tmp_path):
@@ -144,7 +146,7 @@ def test_an_encoder_in_a_file_keeps_its_scores_until_it_changes(suite, tmp_path)
     assert stored() == before
 
     data, file = compogen.load_dataset("bars.npz"), tmp_path / "mine.py"
-    _, address = open_portable("mine.py:encoder", data, SourceOptions())
+    _, address = open_portable("mine.py:encoder", data, EncoderOptions())
     file.write_text(file.read_text().replace("Conv2d(3, 2, 16, stride=16)", "Conv2d(3, 1, 32, stride=32)"))
     with pytest.raises(InputError, match="has changed since"):
         address.open(data, "cpu")

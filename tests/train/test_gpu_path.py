@@ -13,6 +13,7 @@ from compogen.sources.trained import load_model
 from compogen.spec.model import ModelSpec
 from compogen.train import graph, machine
 from compogen.train.trainer import Trainer
+from tests.helpers import arrays_of
 from tests.train.runs import ANNEALED, MODELS, SPLIT, WIDTHS, make_folder, run, squares
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -175,6 +176,6 @@ def test_a_run_moves_between_a_gpu_and_the_cpu(tmp_path, gpu, optimiser):
     run(folder, device="cpu", stop_after=12)
     assert run(folder, device=gpu).log.rows()[-1]["step"] == 50
     on_gpu, on_cpu = (
-        load_model(folder, squares(), 50, device=name).encode(SPLIT.test) for name in (gpu, "cpu")
+        arrays_of(load_model(folder, squares(), 50, device=name), SPLIT.test) for name in (gpu, "cpu")
     )
     np.testing.assert_allclose(on_gpu["pre"], on_cpu["pre"], atol=0.01)

@@ -15,7 +15,7 @@ from compogen.sources.inspection import Losses, collapse_reason, inspect_model
 from compogen.sources.trained import ModelRepresentation, load_model
 from compogen.spec.model import ModelSpec
 from compogen.store.folder import RunFolder
-from tests.helpers import FSQ
+from tests.helpers import FSQ, arrays_of
 from tests.train.runs import SPLIT, WIDTHS, flip_a_byte, make_folder, run, squares
 
 
@@ -40,7 +40,7 @@ def test_the_modes_are_those_of_the_stored_weights(vae, tmp_path):
     for name in ("run.json", "split.npz", vae.weights_path(15).name):
         shutil.copy(vae.path / name, tmp_path)
     items = np.array([30, 2, 2, 17])
-    modes = load_model(RunFolder(tmp_path), squares(), 15).encode(items)
+    modes = arrays_of(load_model(RunFolder(tmp_path), squares(), 15), items)
 
     plain = build_model(vae.run, (1, 64, 64), n_train=1, mean_pixel=0.5).eval()
     plain.load_state_dict({name: torch.tensor(array) for name, array in vae.read_weights(15).arrays.items()})
@@ -57,8 +57,8 @@ def test_the_modes_are_those_of_the_stored_weights(vae, tmp_path):
 def test_an_items_code_does_not_depend_on_the_items_beside_it(vae):
     representation = load_model(vae, squares(), 15, device="cpu")
     items = np.arange(150) % 36
-    for mode, codes in representation.encode(items).items():
-        assert np.array_equal(representation.encode(items[140:141])[mode], codes[140:141])
+    for mode, codes in arrays_of(representation, items).items():
+        assert np.array_equal(arrays_of(representation, items[140:141])[mode], codes[140:141])
         assert np.array_equal(codes[:36], codes[108:144])
 
 
@@ -69,8 +69,8 @@ def test_an_untrained_control_has_the_weights_that_training_starts_from(tmp_path
     representation = load_model(control, squares(), 0, device="cpu")
     for name, tensor in representation.model.state_dict().items():
         np.testing.assert_allclose(tensor, trained.read_weights(1).arrays[name], atol=1e-29, rtol=0)
-    assert representation.tokens == {"latent": Tokens(5, end=0)}
-    assert representation.encode(SPLIT.test)["latent"].dtype == np.int64
+    assert representation.model.tokens == {"latent": Tokens(5, end=0)}
+    assert arrays_of(representation, SPLIT.test)["latent"].dtype == np.int64
     assert "collapsed" not in inspect(representation)[0]  # it has had nothing to collapse from
 
 
@@ -92,7 +92,7 @@ def test_an_outside_bottleneck_needs_its_very_file(tmp_path):
     file, name, digest = describe(f"{FSQ}:FSQ")
     folder = make_folder(tmp_path, ModelSpec(name=name, architecture=WIDTHS, digest=digest), steps=1)
     run(folder, code_file=file)
-    assert load_model(folder, squares(), 1, code_file=file).tokens == {"latent": Tokens(9, end=None)}
+    assert load_model(folder, squares(), 1, code_file=file).model.tokens == {"latent": Tokens(9, end=None)}
     with pytest.raises(InputError, match="name its file"):
         load_model(folder, squares(), 1)
     (tmp_path / "fsq.py").write_text(file.read_text() + "# edited\n")
@@ -125,7 +125,7 @@ def test_a_model_that_learned_is_not_flagged_and_has_samples():
     rows, samples = inspect(
         ModelRepresentation(Copier((1, 64, 64)), squares(), torch.device("cpu")), subset="train"
     )
-    assert (rows["collapsed"].value, rows["collapsed"].note) == (0, "")
+    assert (rows["collapsed"].value, rows["collapsed"].reason) == (0, "")
     assert rows["reconstruction"].value == pytest.approx(-4096 * np.log(0.9))
     assert set(samples["items"]) <= set(SPLIT.train)
     assert np.array_equal(samples["images"], squares().images(samples["items"]))
@@ -152,8 +152,8 @@ def test_a_traversal_moves_one_code_between_its_percentiles(vae):
     representation = load_model(vae, squares(), 15, device="cpu")
     _, samples = inspect(representation)
     assert (samples["traversals"].shape, samples["traversals"].dtype) == ((3, 9, 64, 64, 1), np.uint8)
-    moved = representation.encode(samples["items"][:1])["latent"]
-    moved[0, 1] = np.percentile(representation.encode(SPLIT.test)["latent"][:, 1], 99)
+    moved = arrays_of(representation, samples["items"][:1])["latent"]
+    moved[0, 1] = np.percentile(arrays_of(representation, SPLIT.test)["latent"][:, 1], 99)
     expected = representation.model.from_latent(torch.tensor(moved)).detach()
     np.testing.assert_allclose(samples["traversals"][1, -1, ..., 0], 255 * expected[0, 0], atol=0.51)
 
@@ -168,7 +168,7 @@ def test_a_model_whose_encoder_is_dead_is_flagged(tmp_path, model, reason, end_t
         representation.model.encoder.layers[-1].bias.fill_(-100)
     rows, samples = inspect(representation)
     assert rows["collapsed"].value == 1
-    assert reason in rows["collapsed"].note
+    assert reason in rows["collapsed"].reason
     assert samples.get("end_token") == end_token
 
 

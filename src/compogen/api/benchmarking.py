@@ -17,9 +17,9 @@ from compogen.api.reporting import report_fresh
 from compogen.api.request import Names, PathLike, Request, as_list
 from compogen.api.running import carry_out, check_engine, folders_of
 from compogen.api.runs import is_run_folder
+from compogen.encoder_options import EncoderOptions
 from compogen.errors import CompogenWarning, InputError, option
 from compogen.launch.study import Engine, Launch
-from compogen.sources.source import SourceOptions
 from compogen.study.document import Overrides
 from compogen.study.entries import OutsideModel
 from compogen.study.grid import Study
@@ -206,7 +206,7 @@ def _earlier_tasks(out: Path, suite: Suite, name: str) -> list[str]:
 
 def _command(request: Request, suite: PathLike, overrides: Overrides) -> str:
     """What repeats it, on every task."""
-    unsaid = asdict(SourceOptions())
+    unsaid = asdict(EncoderOptions())
     given = {key: value for key, value in asdict(request.source_options()).items() if value != unsaid[key]}
     named = {"name": request.name, "code": request.code, "suite": None if suite == DEFAULT_SUITE else suite}
     given |= {key: os.fspath(value) for key, value in named.items() if value}

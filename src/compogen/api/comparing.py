@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from compogen.api.results import Results, folders_of
+from compogen.caveats import read_note, write_note
 from compogen.errors import InputError, suggest
 from compogen.report.stats import Sample
-from compogen.store.pieces import joined
 from compogen.store.results import COLUMNS, results_table
 
 _WHICH = ["dataset", "split", "readout", "n_labels", "subset", "factor", "metric"]
@@ -75,7 +75,7 @@ def _numbers(scores: pd.DataFrame, name: str, terms: Sequence[str]) -> pd.DataFr
 
 
 def _summary(pairs: pd.DataFrame) -> tuple[object, ...]:
-    note = joined(pd.concat([pairs.note, pairs.note_other]).dropna())
+    note = write_note(remark for note in (*pairs.note, *pairs.note_other) for remark in read_note(note))
     pairs = pairs.dropna(subset=["value", "value_other"])
     sample = Sample(dict(enumerate(pairs.value - pairs.value_other)))
     low, high = sample.interval() or (math.nan, math.nan)

@@ -11,8 +11,8 @@ import numpy as np
 import compogen.data
 from compogen.api.request import DEFAULT_SPLIT, check_seed
 from compogen.data import FactorDataset, Split, dataset_from_arrays
-from compogen.data.array_file import factor_table
 from compogen.data.items import Items
+from compogen.data.readers.array_file import factor_table
 from compogen.errors import InputError
 from compogen.sources.rows import is_tensor, to_numpy
 from compogen.spec.data import Roles

@@ -17,6 +17,7 @@ from compogen.evaluate.features import FeatureStream
 from compogen.evaluate.subsets import sample
 from compogen.formats.atomic import atomic_writer
 from compogen.formats.csv import write_csv
+from compogen.representation import Messages
 from compogen.sources.source import DEFAULT_MODE, choose_modes
 from compogen.study.folders import make_folder
 
@@ -69,7 +70,7 @@ def export(
     arrays = {mode: folder / f"{mode}.npy" for mode in modes}
     _write_arrays(stream, items, arrays)
     tables = {"factors.csv": _factor_table(opened.entry.data, items), "split.csv": split}
-    if DEFAULT_MODE in arrays and DEFAULT_MODE in stream.tokens:
+    if DEFAULT_MODE in arrays and isinstance(stream.first[DEFAULT_MODE], Messages):
         tables["messages.csv"] = pd.DataFrame(np.load(arrays[DEFAULT_MODE])).add_prefix("t")
     for name, table in tables.items():
         write_csv(table, folder / name)
@@ -113,7 +114,7 @@ def _write_arrays(stream: FeatureStream, items: np.ndarray, paths: Mapping[str, 
         files = {mode: stack.enter_context(atomic_writer(path)) for mode, path in paths.items()}
         for _, modes in stream.chunks(items):
             for mode, file in files.items():
-                rows = np.ascontiguousarray(modes[mode])
+                rows = np.ascontiguousarray(modes[mode].values)
                 if not file.tell():
                     header = np.lib.format.header_data_from_array_1_0(rows)
                     np.lib.format.write_array_header_1_0(

@@ -47,9 +47,9 @@ def warn_of_caveats(folders: Sequence[RunFolder]) -> None:
     concerned: dict[str, list[str]] = defaultdict(list)
     for folder in [folder for folder in folders if folder.run.kind != "control"] or folders[:1]:
         for caveat in folder.caveats():
-            concerned[caveat].append(folder.run.model.name)
-    for caveat, names in concerned.items():
-        warnings.warn(f"{listing(names, most=4)}: {caveat}", CompogenWarning, stacklevel=2)
+            concerned[caveat.text].append(folder.run.model.name)
+    for text, names in concerned.items():
+        warnings.warn(f"{listing(names, most=4)}: {text}", CompogenWarning, stacklevel=2)
 
 
 def refuse_study_folder(out: Path) -> None:

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from compogen.encoder_options import EncoderOptions
 from compogen.errors import InputError, option, suggest
-from compogen.evaluate import check_names
 from compogen.sources.controls import PLAIN_CONTROLS
-from compogen.sources.source import SourceOptions
 from compogen.spec.data import Roles
 from compogen.spec.evaluation import Evaluation
 from compogen.spec.training import Training
+from compogen.tasks import check_names
 
 DEFAULT_SPLIT = "random:0.1"
 MAX_REPEATS = 1000
@@ -99,10 +99,10 @@ class Request:
         first = default if self.seed is None else int(self.seed)
         return range(first, first + self.repeats)
 
-    def source_options(self) -> SourceOptions:
-        return SourceOptions(
+    def source_options(self) -> EncoderOptions:
+        return EncoderOptions(
             tokens=bool(self.tokens),
-            end_token=None if self.end_token is None else int(self.end_token),
+            end_token=None if self.end_token is None else int(self.end_token) or "auto",
             layers=layer_names(self.layers),
             pooling=self.pooling,
             layout=self.layout,

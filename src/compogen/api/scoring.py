@@ -12,13 +12,13 @@ from compogen.api.entries import entries_for
 from compogen.api.reporting import refuse_study_folder, report_fresh, warn_of_caveats
 from compogen.api.request import Names, PathLike, Request
 from compogen.errors import InputError, option
-from compogen.evaluate import PREDICTION_COLUMNS
 from compogen.formats.atomic import atomic_writer
 from compogen.formats.csv import csv_lines, rows_of
 from compogen.store.folder import RunFolder
 from compogen.store.results import results_table
 from compogen.study.entries import Predictions
 from compogen.study.pipeline import LocalWork
+from compogen.tasks import PREDICTION_COLUMNS
 
 _SPLIT_COUNTS = ("n_train", "n_validation", "n_test", "n_test_with_copy_in_train")
 

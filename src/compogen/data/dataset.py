@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from compogen.caveats import Caveat
 from compogen.data.factor import Column, Factor, find_name, rank_combinations
 from compogen.data.items import Items
 from compogen.data.pixels import Images, ImageShape
@@ -47,6 +48,7 @@ class FactorDataset:
     """The group and nuisance columns, which are no factors."""
     row_keys: Mapping[str, Any] = field(default_factory=dict)
     side_columns: Mapping[str, Any] = field(default_factory=dict)
+    caveats: tuple[Caveat, ...] = ()
     _as_read: Mapping[str, Column] | None = None
 
     def __post_init__(self) -> None:

@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from compogen.data.array_file import factor_table, load_array_file
 from compogen.data.cache import Stamp, stamp_of
 from compogen.data.catalogue import BUILT_IN_NAMES, RENDERED, name_for
-from compogen.data.columns import dataset_from_frame
 from compogen.data.dataset import FactorDataset
 from compogen.data.file_names import FILE_COLUMNS
-from compogen.data.folder import find_table, list_images, load_folder
 from compogen.data.published import load_published
+from compogen.data.readers.array_file import factor_table, load_array_file
+from compogen.data.readers.columns import dataset_from_frame
+from compogen.data.readers.folder import find_table, list_images, load_folder
 from compogen.errors import InputError, suggest
 from compogen.formats.arrays import is_array_file
 from compogen.spec.data import Roles

@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from compogen import progress
-from compogen.data.array_file import find_factors, image_array
 from compogen.data.cache import NoRoom, cache_folder, needing_room, taking_turns
 from compogen.data.catalogue import PUBLISHED
 from compogen.data.dataset import FactorDataset
-from compogen.data.pixel_encoding import image_layout
-from compogen.data.stored_images import open_images
+from compogen.data.readers.array_file import find_factors, image_array
+from compogen.data.readers.pixel_encoding import image_layout
+from compogen.data.readers.stored_images import open_images
 from compogen.errors import DataNotFetched, InputError, import_extra
 from compogen.formats.arrays import read_arrays
 from compogen.formats.atomic import read_json, write_json

@@ -8,13 +8,14 @@ import numpy as np
 
 from compogen.data import FactorDataset
 from compogen.errors import InputError, option
-from compogen.evaluate.features import FeatureStream, Modes
+from compogen.evaluate.features import FeatureStream
 from compogen.evaluate.subsets import shuffled
 from compogen.metrics import METRICS, MetricResult
 from compogen.metrics._declaration import Metric
 from compogen.metrics._information import BINS
+from compogen.representation import Messages, Modes
 from compogen.spec.run import Run
-from compogen.store.pieces import Collapse, Matrix, Piece, Row
+from compogen.store.scores import Collapse, Matrix, ScoreFile, ScoreRow
 
 MAX_HELD_VALUES = 2**28
 """The most numbers that the metrics' samples may hold together."""
@@ -61,20 +62,20 @@ class MetricScorer:
         if self.wants(subset):
             sampled = np.isin(items, self._samples[subset])
             for mode in self._held_modes:
-                self._codes[mode, subset].append(modes[mode][sampled])
+                self._codes[mode, subset].append(modes[mode].values[sampled])
 
-    def pieces(
+    def score_files(
         self, collapse: Collapse | None, announce: Callable[[str], None]
-    ) -> Iterator[tuple[str, Piece]]:
+    ) -> Iterator[tuple[str, ScoreFile]]:
         for name, modes in self._modes.items():
-            piece = Piece()
+            piece = ScoreFile()
             for mode in modes:
                 for subset in self._samples:
                     announce(f"{name} on {subset} items")
                     self._fill(piece, name, mode, subset, collapse)
             if not modes and self._stream.representation.measured is None:
                 note = "it is for messages" if METRICS[name].takes_tokens else "it is for codes, not messages"
-                piece.rows.append(Row(None, None, None, None, "mean", name, None, "undefined", note))
+                piece.rows.append(ScoreRow(None, None, None, None, "mean", name, None, "undefined", note))
             yield name, piece
 
     def _wanted_items(self, metric: Metric) -> int:
@@ -84,7 +85,11 @@ class MetricScorer:
     def _modes_for(self, name: str) -> list[str]:
         stream, measured = self._stream, self._stream.representation.measured
         candidates = stream.widths if measured is None or METRICS[name].every_mode else measured
-        modes = [mode for mode in candidates if (mode in stream.tokens) == METRICS[name].takes_tokens]
+        modes = [
+            mode
+            for mode in candidates
+            if isinstance(stream.first[mode], Messages) == METRICS[name].takes_tokens
+        ]
         if measured is None:
             for mode in modes:
                 self._refuse_wide(name, mode, f"{option('max_codes')} to ask for it all the same")
@@ -97,14 +102,14 @@ class MetricScorer:
                 f"{name} is slow on more than {limit} codes, and {mode!r} has {width}; raise {setting}"
             )
 
-    def _fill(self, piece: Piece, name: str, mode: str, subset: str, collapse: Collapse | None) -> None:
-        template = Row(mode, None, None, subset, "mean", name, None, n_items=self._sizes[name])
+    def _fill(self, piece: ScoreFile, name: str, mode: str, subset: str, collapse: Collapse | None) -> None:
+        template = ScoreRow(mode, None, None, subset, "mean", name, None, n_items=self._sizes[name])
         try:
             if collapse:
                 raise InputError(str(collapse))
             results = self._measure(name, mode, subset)
         except InputError as obstacle:
-            piece.rows.append(template._replace(status="undefined", note=str(obstacle)))
+            piece.rows.append(template._replace(status="undefined", reason=str(obstacle)))
             return
         for result in results:
             piece.rows.extend(_rows(result, template, self._factor_names))
@@ -123,7 +128,8 @@ class MetricScorer:
         if metric.held_out:
             n_fitted = math.ceil(len(items) * 2 / 3)
             arrays = [array[:n_fitted] for array in arrays] + [array[n_fitted:] for array in arrays]
-        options = {"end_token": self._stream.tokens[mode].end} if metric.takes_tokens else {}
+        output = self._stream.first[mode]
+        options = {"end_token": output.tokens.end} if isinstance(output, Messages) else {}
         if metric.slow_when_wide:
             options["max_codes"] = self._settings.max_codes
         return [metric.function(*arrays, **options, **variant) for variant in metric.variants]
@@ -142,13 +148,13 @@ class MetricScorer:
         return values
 
 
-def _rows(result: MetricResult, template: Row, factor_names: list[str]) -> Iterator[Row]:
+def _rows(result: MetricResult, template: ScoreRow, factor_names: list[str]) -> Iterator[ScoreRow]:
     for metric, score in result.scores.items():
         values = dict(zip(factor_names, result.per_factor.get(metric, ()), strict=False)) | {"mean": score}
         for factor, value in values.items():
             row = template._replace(factor=factor, metric=metric, value=_or_none(value))
             if row.value is None:
-                row = row._replace(status="undefined", note=result.reason or "undefined on these items")
+                row = row._replace(status="undefined", reason=result.reason or "undefined on these items")
             yield row
 
 

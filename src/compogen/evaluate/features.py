@@ -1,13 +1,11 @@
-"""A representation's arrays, checked, in chunks, and as the readouts take them."""
+"""Encode items in chunks, check the outputs, and turn them into the matrices that readouts take."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
 from compogen.errors import InputError
-from compogen.representation import Representation, Tokens
-
-Modes = dict[str, np.ndarray]
+from compogen.representation import Messages, Modes, Representation, concatenate
 
 MAX_ONE_HOT_VALUES = 2**27
 _CHUNK_VALUES = 2**23
@@ -18,37 +16,37 @@ class FeatureStream:
     """Encodes items a chunk at a time, so that memory does not grow with their number."""
 
     def __init__(self, representation: Representation, name: str, any_item: int) -> None:
-        self.representation = representation
-        self.tokens = representation.tokens
-        self.name = name
-        self.widths: dict[str, int] = {}
-        self.widths = {mode: array.shape[1] for mode, array in self._encode(np.array([any_item])).items()}
+        self.representation, self.name = representation, name
+        self.first = representation.encode(np.array([any_item]))
+        """One item's outputs, which show the type and the width of each mode."""
+        self._check(self.first, np.array([any_item]))
+        self.widths = {mode: output.width for mode, output in self.first.items()}
         self.chunk_size = int(np.clip(_CHUNK_VALUES // sum(self.widths.values()), *_CHUNK_ITEMS))
 
     def chunks(self, items: np.ndarray) -> Iterator[tuple[np.ndarray, Modes]]:
         for start in range(0, len(items), self.chunk_size):
             chunk = items[start : start + self.chunk_size]
-            yield chunk, self._encode(chunk)
+            modes = self.representation.encode(chunk)
+            self._check(modes, chunk)
+            yield chunk, modes
 
     def whole(self, items: np.ndarray) -> Modes:
-        parts = [modes for _, modes in self.chunks(items)]
-        return {mode: np.concatenate([part[mode] for part in parts]) for mode in self.widths}
+        return concatenate([modes for _, modes in self.chunks(items)])
 
-    def _encode(self, items: np.ndarray) -> Modes:
-        modes = self.representation.encode(items)
-        if not modes or (self.widths and modes.keys() != self.widths.keys()):
+    def _check(self, modes: Modes, items: np.ndarray) -> None:
+        if not modes or modes.keys() != self.first.keys():
             raise InputError(f"{self.name} must give the same named arrays for every batch of items")
-        for mode, array in modes.items():
-            expected = (len(items), self.widths.get(mode, array.shape[-1]))
-            if array.shape != expected or not array.size:
+        for mode, output in modes.items():
+            array, expected = output.values, (len(items), *self.first[mode].values.shape[1:])
+            if array.shape != expected or array.ndim != len(output.axes) or not array.size:
                 raise InputError(f"{self.name}: {mode!r} has shape {array.shape} for {len(items)} items")
             if array.dtype.kind == "f" and not np.isfinite(array).all():
-                row, column = np.argwhere(~np.isfinite(array))[0]
+                rows = array.reshape(len(array), -1)
+                row, column = np.argwhere(~np.isfinite(rows))[0]
                 raise InputError(
-                    f"{self.name}: {mode!r} is {array[row, column]} for item {items[row]}, in column {column} "
+                    f"{self.name}: {mode!r} is {rows[row, column]} for item {items[row]}, in column {column} "
                     "(both counted from 0); features must be finite"
                 )
-        return modes
 
 
 class ReadoutInputs:
@@ -58,8 +56,12 @@ class ReadoutInputs:
     zero throughout fitting, so no readout could use it, and a large vocabulary costs nothing.
     """
 
-    def __init__(self, tokens: Mapping[str, Tokens], labelled: Modes) -> None:
-        self._seen_pairs = {mode: np.unique(_pair_ids(labelled[mode])) for mode in labelled if mode in tokens}
+    def __init__(self, labelled: Modes) -> None:
+        self._seen_pairs = {
+            mode: np.unique(_pair_ids(output.values))
+            for mode, output in labelled.items()
+            if isinstance(output, Messages)
+        }
         for mode, pairs in self._seen_pairs.items():
             if (n_values := len(labelled[mode]) * len(pairs)) > MAX_ONE_HOT_VALUES:
                 raise InputError(
@@ -69,9 +71,10 @@ class ReadoutInputs:
                 )
         self.items_at_once = max(64, _CHUNK_VALUES // (1 + sum(map(len, self._seen_pairs.values()))))
 
-    def __call__(self, modes: Modes) -> Modes:
+    def __call__(self, modes: Modes) -> dict[str, np.ndarray]:
         inputs = {}
-        for mode, array in modes.items():
+        for mode, output in modes.items():
+            array = output.values
             inputs[mode] = array.astype(np.result_type(array.dtype, np.float32), copy=False)
             if mode in self._seen_pairs:
                 inputs[f"{mode}_onehot"] = _one_hot(_pair_ids(array), self._seen_pairs[mode])

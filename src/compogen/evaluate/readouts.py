@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from compogen import readouts
-from compogen.evaluate.features import FeatureStream, Modes, ReadoutInputs
+from compogen.evaluate.features import FeatureStream, ReadoutInputs
 from compogen.evaluate.predictions import Predicted
 from compogen.evaluate.scores import ScoredFactors, Tally
+from compogen.representation import Modes
 from compogen.spec.evaluation import Fit
-from compogen.store.pieces import Piece, Row
+from compogen.store.scores import ScoreFile, ScoreRow
 
 
 class ReadoutScorer:
@@ -24,7 +25,7 @@ class ReadoutScorer:
     ) -> Iterator[Predicted]:
         """Fit each readout, and give what it makes of its own labelled items."""
         encoded = stream.whole(labelled)
-        self._inputs = ReadoutInputs(stream.tokens, encoded)
+        self._inputs = ReadoutInputs(encoded)
         for mode, features in self._inputs(encoded).items():
             for fit in self._fits:
                 announce(f"fitting {fit.readout} on {mode}, {fit.n_labels} labels")
@@ -49,15 +50,15 @@ class ReadoutScorer:
     def count(self, chunk: Predicted) -> None:
         self._tallies[chunk.fit, chunk.mode, chunk.subset].add(chunk.errors)
 
-    def pieces(self, labelled: np.ndarray, streamed: Mapping[str, np.ndarray]) -> dict[str, Piece]:
+    def score_files(self, labelled: np.ndarray, streamed: Mapping[str, np.ndarray]) -> dict[str, ScoreFile]:
         variances = {subset: self._scored.variance(items) for subset, items in streamed.items()}
-        pieces = {fit.name: Piece() for fit in self._fits}
+        pieces = {fit.name: ScoreFile() for fit in self._fits}
         for (fit, mode, subset), tally in self._tallies.items():
             variance = (
                 variances[subset] if subset in streamed else self._scored.variance(labelled[: fit.n_labels])
             )
             fitted = self._fitted[mode][fit]
-            template = Row(mode, fit.readout, fit.n_labels, subset, None, "", None)
+            template = ScoreRow(mode, fit.readout, fit.n_labels, subset, None, "", None)
             pieces[fit.name].rows.extend(tally.rows(template, variance, fitted.failures, fitted.notes))
         return pieces
 

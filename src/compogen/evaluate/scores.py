@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from compogen.caveats import Caveat
 from compogen.data import FactorDataset
-from compogen.store.pieces import LEFT_OUT, Row, joined
+from compogen.store.scores import ScoreRow
 
 
 class ScoredFactors:
@@ -74,25 +75,28 @@ class Tally:
 
     def rows(
         self,
-        template: Row,
+        template: ScoreRow,
         variance: np.ndarray,
         failures: Mapping[str, str],
         notes: Mapping[str, list[str]],
-    ) -> list[Row]:
+    ) -> list[ScoreRow]:
         """A row for each factor and metric, then the means. `template` names the mode, readout and subset."""
         template = template._replace(n_items=self._count)
-        members: dict[str, list[Row]] = {"accuracy": [], "r2": [], "r2_grid": [], "angular_error": []}
+        members: dict[str, list[ScoreRow]] = {"accuracy": [], "r2": [], "r2_grid": [], "angular_error": []}
         for position, factor in enumerate(self._scored.factors):
             name = factor.name
             for metric, value in self._values(position, variance[position]).items():
                 row = template._replace(
-                    factor=name, metric=metric, value=value, note=joined(notes.get(name, ()))
+                    factor=name,
+                    metric=metric,
+                    value=value,
+                    caveats=tuple(Caveat("readout", note) for note in notes.get(name, ())),
                 )
                 if name in failures or not np.isfinite(self._errors[position]):
                     cause = failures.get(name, "a prediction is not finite")
-                    row = row._replace(value=None, status="failed", note=f"{name}: {cause}")
+                    row = row._replace(value=None, status="failed", reason=f"{name}: {cause}")
                 elif value is None:
-                    row = row._replace(status="undefined", note=f"{name} takes one value among these items")
+                    row = row._replace(status="undefined", reason=f"{name} takes one value among these items")
                 members[metric].append(row)
 
         left_out = [
@@ -100,7 +104,11 @@ class Tally:
                 factor=factor.name,
                 metric="accuracy" if factor.categorical else "r2",
                 status="undefined",
-                note=f"{factor.name} {LEFT_OUT}",
+                caveats=(
+                    Caveat(
+                        "data", f"{factor.name} takes one value in all the data, and is left out of the means"
+                    ),
+                ),
             )
             for factor in self._scored.left_out
         ]
@@ -123,12 +131,14 @@ class Tally:
         return values
 
 
-def _mean(rows: list[Row]) -> Row:
+def _mean(rows: list[ScoreRow]) -> ScoreRow:
     """No mean skips a factor: it is failed or undefined if any of them is, and has the caveats of all."""
     for status in ("failed", "undefined"):
-        if causes := [row.note for row in rows if row.status == status]:
-            return rows[0]._replace(factor="mean", value=None, status=status, note="; ".join(causes))
+        if causes := [row.reason for row in rows if row.status == status]:
+            return rows[0]._replace(factor="mean", value=None, status=status, reason="; ".join(causes))
     values = [row.value for row in rows if row.value is not None]
-    return rows[0]._replace(
-        factor="mean", value=float(np.mean(values)), note=joined(row.note for row in rows)
+    return (
+        rows[0]
+        ._replace(factor="mean", value=float(np.mean(values)))
+        .with_caveats(caveat for row in rows for caveat in row.caveats)
     )

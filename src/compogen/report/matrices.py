@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from compogen.metrics import METRICS
 from compogen.report.runs import SUBSETS, Arm
 from compogen.report.table import ABSENT, Cell, number
-from compogen.store.pieces import Matrix
+from compogen.store.scores import Matrix
 
 MOST_CODES = 16
 MOST_FACTORS = 16

@@ -15,6 +15,7 @@ from functools import cached_property, lru_cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from compogen.caveats import read_note
 from compogen.readouts import READOUTS
 from compogen.report.labels import arm_labels, arm_order, mode_order, task_titles
 from compogen.report.stats import Sample
@@ -22,7 +23,7 @@ from compogen.spec.evaluation import Fit
 from compogen.spec.run import Run, pooling_keys
 from compogen.store.diagnosis import Diagnosis
 from compogen.store.folder import RunFolder
-from compogen.store.pieces import BETWEEN_NOTES, Collapse, Matrix, Piece, Row, joined
+from compogen.store.scores import Collapse, Matrix, ScoreFile, ScoreRow
 from compogen.store.state import Status, run_status
 
 HEADLINE_LABELS = 500
@@ -53,7 +54,7 @@ class Measurement(NamedTuple):
 _shared_key = lru_cache(maxsize=65_536)(Key)
 
 
-def _by_key(rows: Sequence[Row], *, of_factors: bool) -> dict[Key, Measurement]:
+def _by_key(rows: Sequence[ScoreRow], *, of_factors: bool) -> dict[Key, Measurement]:
     found = {}
     for row in reversed(rows):
         factor = None if row.factor == MEAN else row.factor
@@ -87,13 +88,13 @@ class Trial:
             [fault for folder in self.folders for fault in folder.damage()] if self._lacks_pieces else []
         )
 
-    def pieces(self, step: int) -> list[Piece]:
-        return [piece for folder in self.folders for piece in folder.pieces(step)]
+    def score_files(self, step: int) -> list[ScoreFile]:
+        return [piece for folder in self.folders for piece in folder.score_files(step)]
 
     def _read(self, step: int) -> None:
         """Thousands of runs have millions of per-factor rows, so those are read again where they are shown."""
-        pieces = self.pieces(step)
-        self._lacks_pieces = len(pieces) < len(self.run.piece_names)
+        pieces = self.score_files(step)
+        self._lacks_pieces = len(pieces) < len(self.run.score_names)
         rows = [row for piece in pieces for row in piece.rows]
         self.factors |= {row.factor: row.metric for row in rows if row.metric in SCORES and row.factor}
         self.factors.pop(MEAN, None)
@@ -101,7 +102,9 @@ class Trial:
         self._collapses[step] = next(filter(None, (piece.collapse for piece in pieces)), None)
 
     def matrices(self) -> list[Matrix]:
-        found = (m for f in reversed(self.folders) for piece in f.pieces(self.step) for m in piece.matrices)
+        found = (
+            m for f in reversed(self.folders) for piece in f.score_files(self.step) for m in piece.matrices
+        )
         return list({(m.metric, m.mode, m.subset, m.name): m for m in found}.values())
 
     def diagnosis(self, fits: Iterable[Fit]) -> Diagnosis | None:
@@ -190,19 +193,24 @@ class Arm:
         found = self.numbers(key, step)
         values = {seed: one.value for seed, one in found.items() if one.value is not None}
         collapsed = frozenset(trial.run.seed for trial in self.trials if trial.collapse(step))
-        notes = joined(one.note for one in found.values() if one.value is not None and key.mode)
+        notes = (
+            remark
+            for one in found.values()
+            if one.value is not None and key.mode
+            for remark in read_note(one.note)
+        )
         return Sample(
             values,
             frozenset(found.keys() - values.keys()),
             collapsed.intersection(found),
-            tuple(filter(None, notes.split(BETWEEN_NOTES))),
+            tuple(dict.fromkeys(notes)),
             self.sampled,
         )
 
 
 @lru_cache(maxsize=1)
 def _factor_numbers(arm: Arm) -> list[dict[Key, Measurement]]:
-    rows = ([row for piece in trial.pieces(arm.step) for row in piece.rows] for trial in arm.trials)
+    rows = ([row for piece in trial.score_files(arm.step) for row in piece.rows] for trial in arm.trials)
     return [_by_key(own, of_factors=True) for own in rows]
 
 

@@ -9,27 +9,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from compogen.caveats import Caveat
 from compogen.data import FactorDataset
 from compogen.data.row_keys import Keys, index_keys, rows_of_items
+from compogen.encoder_options import EncoderOptions
 from compogen.errors import InputError, option
 from compogen.formats.arrays import chunks
 from compogen.formats.spelling import IDENTIFIER
 from compogen.formats.tables import pad_rows
-from compogen.representation import Representation, Tokens
+from compogen.representation import Messages, Modes, Representation, Tokens, Vectors
 from compogen.sources.messages import check_size, read_messages
 from compogen.sources.rows import Reordered, Rows, as_floats, check_numeric, is_tensor, to_numpy
-from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions, check_widths, choose_modes
+from compogen.sources.source import DEFAULT_MODE, Source, check_widths, choose_modes
 from compogen.spec.fields import digest_of
 
 
 class StoredRepresentation(Representation):
     def __init__(self, modes: Mapping[str, Rows], tokens: Mapping[str, Tokens]) -> None:
-        self._modes = modes
-        self.tokens = tokens
+        self._modes, self._tokens = modes, tokens
 
-    def encode(self, items: np.ndarray) -> dict[str, np.ndarray]:
+    def encode(self, items: np.ndarray) -> Modes:
         return {
-            mode: rows.take(items) if mode in self.tokens else as_floats(rows.take(items))
+            mode: Messages(rows.take(items), self._tokens[mode])
+            if mode in self._tokens
+            else Vectors(as_floats(rows.take(items)))
             for mode, rows in self._modes.items()
         }
 
@@ -38,7 +41,7 @@ def stored_source(
     modes: Mapping[str, Rows],
     keys: Mapping[str, Keys],
     data: FactorDataset,
-    options: SourceOptions,
+    options: EncoderOptions,
     *,
     name: str,
     origin: str,
@@ -52,12 +55,17 @@ def stored_source(
         checked[mode] = rows if order is None else Reordered(rows, order)
         check_shape(checked[mode].shape, len(data), where, mode)
         if options.tokens:
-            messages, tokens[mode] = read_messages(checked[mode], options.end_token, where)
+            messages, tokens[mode] = read_messages(
+                checked[mode], 0 if options.end_token == "auto" else options.end_token, where
+            )
             checked[mode] = Rows(messages)
         digests[mode] = _scan(checked[mode], where)
     ends = {mode: kind.end for mode, kind in tokens.items()}
     return Source(
-        name, StoredRepresentation(checked, tokens), digest_of([digests, ends]), caveats=tuple(caveats)
+        name,
+        StoredRepresentation(checked, tokens),
+        digest_of([digests, ends]),
+        caveats=tuple(Caveat("source", text) for text in caveats),
     )
 
 
@@ -88,7 +96,7 @@ def check_shape(shape: tuple[int, ...], n_items: int, origin: str, mode: str) ->
     check_widths({mode: math.prod(shape[1:])}, origin, way_out="pool or reduce them first")
 
 
-def memory_source(given: Any, data: FactorDataset, options: SourceOptions, *, name: str | None) -> Source:
+def memory_source(given: Any, data: FactorDataset, options: EncoderOptions, *, name: str | None) -> Source:
     """An array, a tensor, a DataFrame or a list of rows, or a mapping of those."""
     named = {str(key): given[key] for key in given} if isinstance(given, Mapping) else {DEFAULT_MODE: given}
     shared = keys_among(named, options.layers)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from compogen.representation import Representation
+from compogen.representation import Modes, Representation, Vectors
 from compogen.sources.rows import FileRows, free_temporary_bytes, temporary_rows
 
 MAX_BYTES = 4 * 2**30
@@ -13,17 +13,20 @@ class CachedRepresentation(Representation):
 
     def __init__(self, inner: Representation, n_items: int) -> None:
         self._inner = inner
-        self.tokens, self.measured = inner.tokens, inner.measured
+        self.measured = inner.measured
         self._room = min(MAX_BYTES, free_temporary_bytes() // 2)
         self._kept: dict[str, FileRows] = {}
         self._row_of_item = np.full(n_items, -1)
 
-    def encode(self, items: np.ndarray) -> dict[str, np.ndarray]:
+    def encode(self, items: np.ndarray) -> Modes:
+        return {mode: Vectors(features) for mode, features in self._features(items).items()}
+
+    def _features(self, items: np.ndarray) -> dict[str, np.ndarray]:
         known = self._row_of_item[items] >= 0
         old = {mode: rows.take(self._row_of_item[items[known]]) for mode, rows in self._kept.items()}
         if known.all():
             return old
-        new = self._inner.encode(items[~known])
+        new = {mode: output.values for mode, output in self._inner.encode(items[~known]).items()}
         self.keep(items[~known], new)
         if not known.any():
             return new

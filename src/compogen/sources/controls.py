@@ -7,7 +7,7 @@ import numpy as np
 
 from compogen.data import FactorDataset
 from compogen.errors import InputError, suggest
-from compogen.representation import Representation
+from compogen.representation import Modes, Representation, Vectors
 from compogen.sources.source import DEFAULT_MODE
 
 
@@ -25,8 +25,8 @@ class PlainControl(Representation):
     @abstractmethod
     def features(self, items: np.ndarray) -> np.ndarray: ...
 
-    def encode(self, items: np.ndarray) -> dict[str, np.ndarray]:
-        return {DEFAULT_MODE: self.features(items)}
+    def encode(self, items: np.ndarray) -> Modes:
+        return {DEFAULT_MODE: Vectors(self.features(items))}
 
 
 class Chance(PlainControl):

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from compogen.caveats import Caveat
 from compogen.data import FactorDataset
+from compogen.encoder_options import EncoderOptions
 from compogen.errors import InputError, describe_error, option, suggest
 from compogen.progress import report
-from compogen.representation import Representation
+from compogen.representation import Modes, Representation, Vectors
 from compogen.sources.arrays import memory_source
 from compogen.sources.cache import CachedRepresentation
 from compogen.sources.layout import Layout, Shape, StatedLayouts, find_layout, half_changed
@@ -21,7 +23,7 @@ from compogen.sources.outputs import Array, Output, survey, unpack
 from compogen.sources.pooling import Pooling
 from compogen.sources.rows import as_floats, check_numeric, to_numpy
 from compogen.sources.seeding import seeded
-from compogen.sources.source import Source, SourceOptions, check_widths, choose_modes
+from compogen.sources.source import Source, check_widths, choose_modes
 from compogen.spec.fields import digest_of
 
 if TYPE_CHECKING:
@@ -60,7 +62,7 @@ class EncoderRepresentation(Representation):
     The encoder is first tried on a few items, which settles what is scored and how it is pooled.
     """
 
-    def __init__(self, encoder: OutsideEncoder, n_items: int, options: SourceOptions) -> None:
+    def __init__(self, encoder: OutsideEncoder, n_items: int, options: EncoderOptions) -> None:
         self._encoder, self._name, self._n_items = encoder, encoder.name, n_items
         self._pooling = Pooling.parse(options.pooling or "flatten")
         stated = StatedLayouts.parse(options.layout)
@@ -94,10 +96,13 @@ class EncoderRepresentation(Representation):
             self._settle_layouts(*blocks, stated)
         features, repeated = map(self._features, blocks)
         self._note_noise({mode: rows[again] for mode, rows in features.items()}, repeated)
-        rest = [self.encode(self.trial_items[len(first) :])] if len(first) < _TRIAL_ITEMS else []
+        rest = [self.features(self.trial_items[len(first) :])] if len(first) < _TRIAL_ITEMS else []
         self.trial_features = _joined([features, *rest])
 
-    def encode(self, items: np.ndarray) -> dict[str, np.ndarray]:
+    def encode(self, items: np.ndarray) -> Modes:
+        return {mode: Vectors(features) for mode, features in self.features(items).items()}
+
+    def features(self, items: np.ndarray) -> dict[str, np.ndarray]:
         with self._borrowed():
             modes = _joined([self._features(blocks) for blocks in self._batches(items)])
         return {mode: features[: len(items)] for mode, features in modes.items()}
@@ -299,13 +304,13 @@ def _joined(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
     return {mode: np.concatenate([part[mode] for part in parts]) for mode in parts[0]}
 
 
-def encoder_source(function: Callable, data: FactorDataset, options: SourceOptions, *, name: str) -> Source:
+def encoder_source(function: Callable, data: FactorDataset, options: EncoderOptions, *, name: str) -> Source:
     """A user's own module or function."""
     if options.tokens:
         options.refuse("pooling", "layout", source="messages")
     encoder, weights = _encoder_of(function, data, options, name), None
     representation = EncoderRepresentation(encoder, len(data), options)
-    caveats = tuple(representation.caveats)
+    caveats = tuple(Caveat("source", text) for text in representation.caveats)
     if options.tokens:
         return replace(memory_source(representation.messages(), data, options, name=name), caveats=caveats)
 
@@ -330,7 +335,9 @@ def encoder_source(function: Callable, data: FactorDataset, options: SourceOptio
     )
 
 
-def _encoder_of(function: Callable, data: FactorDataset, options: SourceOptions, name: str) -> OutsideEncoder:
+def _encoder_of(
+    function: Callable, data: FactorDataset, options: EncoderOptions, name: str
+) -> OutsideEncoder:
     """Images come to it as a tensor, and other items as a list."""
     if data.has_images or not data.has_items:
         from compogen.sources.borrow import as_input, placed

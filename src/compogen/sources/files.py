@@ -9,6 +9,7 @@ import pandas as pd
 
 from compogen.data import FactorDataset
 from compogen.data.row_keys import Keys
+from compogen.encoder_options import EncoderOptions
 from compogen.errors import InputError, option
 from compogen.formats.arrays import ARRAY_SUFFIXES, StoredArray, read_arrays
 from compogen.formats.files import PICKLE, PICKLE_SUFFIXES, TABLE_SUFFIXES
@@ -16,10 +17,10 @@ from compogen.formats.tables import iter_numbers
 from compogen.sources.arrays import check_shape, keys_among, stored_source
 from compogen.sources.messages import check_size
 from compogen.sources.rows import FileRows, Rows, check_numeric, spool
-from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions, check_widths, choose_modes
+from compogen.sources.source import DEFAULT_MODE, Source, check_widths, choose_modes
 
 
-def file_source(path: Path, data: FactorDataset, options: SourceOptions) -> Source:
+def file_source(path: Path, data: FactorDataset, options: EncoderOptions) -> Source:
     suffix = path.suffix.lower()
     if suffix in PICKLE_SUFFIXES:
         raise InputError(f"{path} is {PICKLE}")

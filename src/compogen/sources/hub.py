@@ -15,7 +15,9 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from compogen.caveats import Caveat
 from compogen.data import FactorDataset
+from compogen.encoder_options import EncoderOptions
 from compogen.errors import InputError, describe_error, import_extra
 from compogen.kernels.onednn import linear_layers_by_onednn
 from compogen.models.devices import choose_device
@@ -24,7 +26,7 @@ from compogen.sources.encoder import BATCH_PIXELS, EncoderRepresentation, Outsid
 from compogen.sources.layout import MAX_EXTRA_TOKENS, Layout, Shape
 from compogen.sources.preprocessing import OwnProcessor, Preprocessing
 from compogen.sources.seeding import seeded
-from compogen.sources.source import DEFAULT_MODE, Source, SourceOptions
+from compogen.sources.source import DEFAULT_MODE, Source
 from compogen.spec.fields import digest_of
 
 LAST_MAP = "last"
@@ -45,7 +47,7 @@ class HubModel:
     caveats: tuple[str, ...] = ()
 
 
-def hub_source(hub: str, name: str, data: FactorDataset, options: SourceOptions) -> Source:
+def hub_source(hub: str, name: str, data: FactorDataset, options: EncoderOptions) -> Source:
     options.refuse("tokens", source=f"{hub}:{name}")
     layers = options.layers or ((LAST_MAP,) if options.pooling else (DEFAULT_MODE,))
     options = replace(options, layers=layers, pooling=options.pooling or "mean")
@@ -91,7 +93,7 @@ def hub_source(hub: str, name: str, data: FactorDataset, options: SourceOptions)
         for mode, (shape, layout) in sorted(representation.layouts.items())
         if not _is_plain(layout, shape)
     ]
-    caveats = (*loaded.caveats, *representation.caveats)
+    caveats = tuple(Caveat("source", text) for text in (*loaded.caveats, *representation.caveats))
     return Source(name, representation.cached(), digest_of(identity), shaping, caveats=caveats)
 
 

@@ -16,7 +16,7 @@ from compogen.models.model import Model
 from compogen.shuffling import shuffle
 from compogen.sources.trained import ModelRepresentation
 from compogen.split import Split
-from compogen.store.pieces import Piece, Row
+from compogen.store.scores import ScoreFile, ScoreRow
 
 SCORED_ITEMS = 1024
 SHOWN_ITEMS = 12
@@ -51,22 +51,24 @@ def inspect_model(
     *,
     seed: int,
     subset: str = "test",
-) -> tuple[Piece, dict[str, np.ndarray]]:
+) -> tuple[ScoreFile, dict[str, np.ndarray]]:
     """Rows and samples from a seeded sample of the split's `train`, `validation` or `test` items."""
 
     def sample(pool: np.ndarray) -> np.ndarray:
         return pool[shuffle(len(pool), seed, _SAMPLE)[:SCORED_ITEMS]]
 
     def fault(losses: Losses | None, latent: Tensor) -> str:
-        return collapse_reason(latent.numpy(force=True), "latent" in representation.tokens, losses)
+        return collapse_reason(latent.numpy(force=True), "latent" in representation.model.tokens, losses)
 
     items = sample(getattr(split, subset))
     losses, latent = _measure(representation, items, split.train)
 
-    def row(metric: str, value: float, note: str = "") -> Row:
+    def row(metric: str, value: float, reason: str = "") -> ScoreRow:
         if np.isfinite(value):
-            return Row(None, None, None, subset, None, metric, value, note=note, n_items=len(items))
-        return Row(None, None, None, subset, None, metric, None, "undefined", "it is not finite", len(items))
+            return ScoreRow(None, None, None, subset, None, metric, value, reason=reason, n_items=len(items))
+        return ScoreRow(
+            None, None, None, subset, None, metric, None, "undefined", "it is not finite", len(items)
+        )
 
     rows = (
         [row("reconstruction", losses.model), row("reconstruction_mean_image", losses.mean_image)]
@@ -79,7 +81,7 @@ def inspect_model(
         if reason and not fault(*_measure(representation, sample(split.train), split.train)):
             reason = ""
         rows.append(row("collapsed", float(bool(reason)), reason))
-    return Piece(rows), _samples(representation, items[:SHOWN_ITEMS], latent)
+    return ScoreFile(rows), _samples(representation, items[:SHOWN_ITEMS], latent)
 
 
 def collapse_reason(latent: np.ndarray, are_tokens: bool, losses: Losses | None) -> str:

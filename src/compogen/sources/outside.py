@@ -6,17 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from compogen.data import FactorDataset
+from compogen.encoder_options import EncoderOptions
 from compogen.errors import InputError, suggest
 from compogen.formats.python_file import load_object
 from compogen.sources.arrays import memory_source
 from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.sources.files import file_source
-from compogen.sources.source import Source, SourceOptions
+from compogen.sources.source import Source
 
 _IMAGE_OPTIONS = ("pooling", "layout", "input_size", "device")
 
 
-def open_source(given: Any, data: FactorDataset, options: SourceOptions) -> Source:
+def open_source(given: Any, data: FactorDataset, options: EncoderOptions) -> Source:
     if isinstance(given, Source):
         return given
     if not isinstance(given, str | os.PathLike):
@@ -43,7 +44,7 @@ def open_source(given: Any, data: FactorDataset, options: SourceOptions) -> Sour
     return file_source(path, data, options)
 
 
-def _object_source(given: Any, data: FactorDataset, options: SourceOptions, *, name: str | None) -> Source:
+def _object_source(given: Any, data: FactorDataset, options: EncoderOptions, *, name: str | None) -> Source:
     if isinstance(given, type):
         raise InputError(f"{given.__name__} is a class: pass an instance of it")
     if callable(given):

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from compogen.data import FactorDataset
+from compogen.encoder_options import EncoderOptions
 from compogen.errors import InputError
 from compogen.formats.python_file import read_source
 from compogen.sources.outside import open_source
-from compogen.sources.source import Source, SourceOptions
+from compogen.sources.source import Source
 from compogen.spec.fields import digest_of
 
 
@@ -19,7 +20,7 @@ class SourceAddress:
     """What a worker needs to open a source again, and to know that it is the same."""
 
     name: str
-    options: SourceOptions
+    options: EncoderOptions
     content: str
 
     def open(self, data: FactorDataset, device: str | None) -> Source:
@@ -33,7 +34,7 @@ class SourceAddress:
 
 
 def open_portable(
-    given: Any, data: FactorDataset, options: SourceOptions
+    given: Any, data: FactorDataset, options: EncoderOptions
 ) -> tuple[Source, SourceAddress | None]:
     """The source, and its address unless it is a Python object.
 
@@ -54,7 +55,7 @@ def open_portable(
     return source, SourceAddress(name, options, content)
 
 
-def _on_any_channels(given: Any, data: FactorDataset, options: SourceOptions) -> Source:
+def _on_any_channels(given: Any, data: FactorDataset, options: EncoderOptions) -> Source:
     """An encoder of colour images loses nothing when it gets a grey one three times over."""
     try:
         return open_source(given, data, options)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from compogen.caveats import Caveat
 from compogen.errors import InputError, option, suggest
 from compogen.representation import Representation
 
@@ -24,31 +25,10 @@ class Source:
     """The choices that shaped the features, for the results table."""
     reusable: bool = True
     """Whether an equal digest promises equal features. It cannot where a user's code computes them."""
-    caveats: tuple[str, ...] = ()
+    caveats: tuple[Caveat, ...] = ()
     """Sentences that belong with every number that comes from it."""
     weights: str | None = None
     """The digest of a user's module's weights. Unlike `digest`, it is the same on every machine."""
-
-
-@dataclass(frozen=True)
-class SourceOptions:
-    """How to read a source. Each field is an option of `compogen score`."""
-
-    tokens: bool = False
-    end_token: int | None = 0
-    layers: tuple[str, ...] | None = None
-    pooling: str | None = None
-    layout: str | None = None
-    input_size: int | None = None
-    device: str | None = None
-    grey_as_colour: bool = False
-    """Whether an encoder gets a grey image three times over. Only a benchmark asks for it."""
-
-    def refuse(self, *keywords: str, source: str) -> None:
-        """Stop at an option that would be ignored, since whoever gave it believes that it took effect."""
-        for keyword in keywords:
-            if getattr(self, keyword) != getattr(SourceOptions(), keyword):
-                raise InputError(f"{option(keyword)} does not apply to {source}")
 
 
 def choose_modes(available: Iterable[str], layers: tuple[str, ...] | None, origin: str) -> list[str]:

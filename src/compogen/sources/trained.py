@@ -15,7 +15,7 @@ from compogen.models.devices import choose_device
 from compogen.models.images import as_pixels, load_images, mean_pixel, pixels_from, total_image
 from compogen.models.model import Model, modes_of, move
 from compogen.models.state import load_weights
-from compogen.representation import Representation
+from compogen.representation import Messages, Modes, Representation, Vectors
 from compogen.store.folder import RunFolder
 
 BATCH = 128
@@ -31,13 +31,16 @@ class ModelRepresentation(Representation):
         self.data = data
         self.device = device
         self.trained = trained
-        self.tokens = dict(model.tokens)
         with torch.no_grad():
             modes = modes_of(model, torch.zeros(2, *model.image_shape, device=device))
         self.measured = ("latent",) if "latent" in modes else tuple(modes)
 
-    def encode(self, items: np.ndarray) -> dict[str, np.ndarray]:
-        return {mode: codes.numpy() for mode, codes in _joined(self.batches(items)).items()}
+    def encode(self, items: np.ndarray) -> Modes:
+        tokens = self.model.tokens
+        return {
+            mode: Messages(codes.numpy(), tokens[mode]) if mode in tokens else Vectors(codes.numpy())
+            for mode, codes in _joined(self.batches(items)).items()
+        }
 
     def represent(self, images: Any) -> dict[str, Any]:
         """The modes of any images: tensors for a tensor, and else arrays."""

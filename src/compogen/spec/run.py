@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
+from compogen.caveats import Caveat
 from compogen.spec.data import Data
 from compogen.spec.evaluation import INSPECTION, Evaluation
 from compogen.spec.fields import Frozen, Integer, Seed, canonical_json, digest_of
@@ -28,8 +29,8 @@ class Run(Frozen):
     """The id of the run whose weights these are, where they are scored on a split that they did not train on."""
     step: Annotated[Integer, Field(ge=0)] | None = None
     """How far an outside model had been trained, where its user said so."""
-    caveats: tuple[str, ...] = ()
-    """What is known to be amiss with an outside source, and so with each of its numbers."""
+    caveats: tuple[Caveat, ...] = ()
+    """Those of its data, its split, its source and its settings. Each of its numbers carries them."""
 
     def _identity_without_seed(self) -> dict[str, Any]:
         split = self.data.split_digest or self.data.split
@@ -89,7 +90,7 @@ class Run(Frozen):
         return (*(step for step in self.evaluate.steps if step < self.last_step), self.last_step)
 
     @property
-    def piece_names(self) -> list[str]:
+    def score_names(self) -> list[str]:
         """The pieces of evaluation that each evaluated step has when the run is done."""
         inspection = [INSPECTION] if self.model.has_network else []
         return [*inspection, *(fit.name for fit in self.evaluate.fits()), *self.evaluate.metrics]

@@ -10,7 +10,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, reduce
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ import numpy as np
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from compogen.caveats import Caveat
 from compogen.errors import CompogenWarning, InputError
 from compogen.formats.atomic import PARTIAL_SUFFIX
 from compogen.spec.evaluation import INSPECTION
@@ -26,13 +27,13 @@ from compogen.split import Split
 from compogen.store.diagnosis import Diagnosis
 from compogen.store.files import DiskFiles, Files, MemoryFiles
 from compogen.store.log import Log
+from compogen.store.migration import migrate_scores, migrate_spec
 from compogen.store.ownership import Ownership
-from compogen.store.pieces import Collapse, Piece
-from compogen.store.revisions import judged
+from compogen.store.scores import Collapse, ScoreFile
 from compogen.store.tensors import DamagedFile, Tensors, read_tensors, write_tensors
 from compogen.threads import cpu_name
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 OUTDATED = "outdated.json"
 SUBFOLDERS = {"trained": "runs", "control": "controls", "outside": "scores"}
 
@@ -58,8 +59,8 @@ class RunFolder:
         self._whole: set[str] = set()
         self._record = self._read_record(or_new=run)
         try:
-            self.run = run or Run.model_validate(self._record["spec"])
-        except (KeyError, ValidationError) as error:
+            self.run = run or Run.model_validate(migrate_spec(self._record["spec"]))
+        except (AttributeError, KeyError, TypeError, ValidationError) as error:
             raise DamagedRun(self.path, "is damaged, or has settings of a later compogen") from error
 
     @staticmethod
@@ -74,9 +75,12 @@ class RunFolder:
     def store_spec(self) -> None:
         record = self._read_record(or_new=self.run)
         try:
-            if Run.model_validate(record.get("spec")) == self.run:
+            if (
+                Run.model_validate(migrate_spec(record.get("spec"))) == self.run
+                and record["format"] == FORMAT_VERSION
+            ):
                 return
-        except ValidationError:
+        except (AttributeError, TypeError, ValidationError):
             if (unreadable := self.files.read("run.json")) is not None:
                 self.files.write("run.json.damaged", unreadable)
         spec = self.run.model_dump(mode="json")
@@ -89,10 +93,10 @@ class RunFolder:
     def damage(self) -> list[str]:
         """A sentence for each file that is there but cannot be read."""
         unread = [
-            self.piece_file(step, name)
+            self.score_path(step, name)
             for step in self.scored_steps()
-            for name in self.run.piece_names
-            if self.piece_file(step, name) not in self._whole and self.read_piece(step, name) is None
+            for name in self.run.score_names
+            if self.score_path(step, name) not in self._whole and self.read_scores(step, name) is None
         ]
         return [
             f"{self.path / file} is damaged, so its scores are left out: repeat the command that made it"
@@ -265,82 +269,84 @@ class RunFolder:
 
     # Evaluation
 
-    def piece_file(self, step: int, name: str) -> str:
+    def score_path(self, step: int, name: str) -> str:
         return f"{self._scores_folder(step)}/{name}.json"
 
     def _scores_folder(self, step: int) -> str:
         return f"{_step_folder(step)}/{self.run.sampling}"
 
-    def write_piece(self, step: int, name: str, piece: Piece) -> None:
-        self.write_json(self.piece_file(step, name), piece.to_json())
+    def write_scores(self, step: int, name: str, piece: ScoreFile) -> None:
+        self.write_json(self.score_path(step, name), piece.to_json())
         if self._trusted is not None:
-            self._trusted.add(self.piece_file(step, name))
+            self._trusted.add(self.score_path(step, name))
 
-    def distrust_pieces(self) -> None:
+    def distrust_scores(self) -> None:
         """From now on this object sees only the pieces that it writes. The others stay until they are replaced."""
         self._trusted = set()
 
-    def read_piece(self, step: int, name: str) -> Piece | None:
+    def read_scores(self, step: int, name: str) -> ScoreFile | None:
         """The piece, or None where it is missing or was cut short."""
-        file = self.piece_file(step, name)
+        file = self.score_path(step, name)
         content: Any = self.read_json(file) if self._trusted is None or file in self._trusted else None
         try:
-            piece = Piece.from_json(content)
+            piece = migrate_scores(content, self.run)
         except (KeyError, TypeError, ValueError):
             return None
         self._whole.add(file)
-        return judged(piece, self.run)
+        return piece
 
     def write_diagnosis(self, step: int, fit: str, diagnosis: Diagnosis) -> None:
-        self.write_json(self.piece_file(step, f"{fit}-diagnosis"), diagnosis.model_dump(mode="json"))
+        self.write_json(self.score_path(step, f"{fit}-diagnosis"), diagnosis.model_dump(mode="json"))
 
     def read_diagnosis(self, step: int, fit: str) -> Diagnosis | None:
         """Where that readout fails. Only one of a run's fits has this, and no run that was stored without it."""
         try:
-            return Diagnosis.model_validate(self.read_json(self.piece_file(step, f"{fit}-diagnosis")))
+            return Diagnosis.model_validate(self.read_json(self.score_path(step, f"{fit}-diagnosis")))
         except ValidationError:
             return None
 
     def write_scoring_cost(self, step: int, core_seconds: float) -> None:
         cost = {"core_seconds": round(core_seconds, 2), "cpu": cpu_name()}
-        self.write_json(self.piece_file(step, "cost"), cost, durable=False)
+        self.write_json(self.score_path(step, "cost"), cost, durable=False)
 
     def scoring_cost(self, step: int) -> dict[str, Any]:
         """The processor's time, and its name, when this step was last scored. Empty where that is not known."""
-        return self.read_json(self.piece_file(step, "cost")) or {}
+        return self.read_json(self.score_path(step, "cost")) or {}
 
-    def pieces(self, step: int) -> list[Piece]:
+    def score_files(self, step: int) -> list[ScoreFile]:
         """The finished pieces that the run's spec names. Others stay on disk until they are asked for again."""
-        found = [piece for name in self.run.piece_names if (piece := self.read_piece(step, name)) is not None]
-        return [reduce(Piece.noting, self.run.caveats, piece) for piece in found]
+        found = [
+            piece for name in self.run.score_names if (piece := self.read_scores(step, name)) is not None
+        ]
+        return [piece.with_caveats(self.run.caveats) for piece in found]
 
-    def caveats(self) -> list[str]:
+    def caveats(self) -> list[Caveat]:
         """Those of its source, and of its readouts at its last step."""
-        pieces = (self.read_piece(self.run.last_step, fit.name) for fit in self.run.evaluate.fits())
-        return [*self.run.caveats, *(caveat for piece in pieces if piece for caveat in piece.caveats())]
+        pieces = (self.read_scores(self.run.last_step, fit.name) for fit in self.run.evaluate.fits())
+        return [*self.run.caveats, *(caveat for piece in pieces if piece for caveat in piece.caveats)]
 
     def collapse(self) -> Collapse | None:
         """Where the trained model is flagged as collapsed at its last step."""
-        piece = self.read_piece(self.run.last_step, INSPECTION)
+        piece = self.read_scores(self.run.last_step, INSPECTION)
         return piece.collapse if piece else None
 
-    def count_pieces(self) -> tuple[int, int]:
+    def count_scores(self) -> tuple[int, int]:
         """How many of the run's pieces of evaluation have a file, and how many it needs."""
-        wanted = {f"{name}.json" for name in self.run.piece_names}
+        wanted = {f"{name}.json" for name in self.run.score_names}
         steps = self.run.evaluated_steps
         present = sum(
             name in wanted for step in steps for name in self.files.names(self._scores_folder(step))
         )
         return present, len(wanted) * len(steps)
 
-    def missing_pieces(self, step: int) -> list[str]:
+    def missing_scores(self, step: int) -> list[str]:
         """The pieces that are absent, were cut short or hold a failure; and stale ones, if they can be made again."""
         remakable = not self.run.trains or step in self.weight_steps()
-        pieces = {name: self.read_piece(step, name) for name in self.run.piece_names}
+        pieces = {name: self.read_scores(step, name) for name in self.run.score_names}
         return [
             name
             for name, piece in pieces.items()
-            if piece is None or piece.failure or (remakable and piece.stale)
+            if piece is None or piece.failure or (remakable and piece.is_stale)
         ]
 
     def scored_steps(self) -> list[int]:

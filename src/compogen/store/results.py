@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from compogen.caveats import write_note
 from compogen.errors import InputError
 from compogen.formats.atomic import atomic_writer
 from compogen.formats.csv import csv_lines, rows_of
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
-from compogen.store.pieces import Row
 from compogen.store.state import run_status
 
 RUN_COLUMNS = ("run", "model", "dataset", "split", "seed")
-COLUMNS = (*RUN_COLUMNS, "step", *Row._fields)
+_OWN = ("mode", "readout", "n_labels", "subset", "factor", "metric", "value", "status", "note", "n_items")
+COLUMNS = (*RUN_COLUMNS, "step", *_OWN)
 _ALWAYS_SHOWN = ("evaluate.max_items", "evaluate.metric_samples", "models.supervised")
 _MOST_REMEMBERED = 2000
 _tabulated: dict[tuple[str, int | None], RunFolder] = {}
@@ -28,7 +29,7 @@ def results_table(folders: Sequence[RunFolder]) -> pd.DataFrame:
     _remember(folders)
     described = _described([folder.run for folder in folders])
     rows = list(_rows_of_each(folders))
-    numbers = pd.DataFrame([row for of_run in rows for row in of_run], columns=["step", *Row._fields])
+    numbers = pd.DataFrame([row for of_run in rows for row in of_run], columns=["step", *_OWN])
     owners = np.repeat(np.arange(len(folders)), [len(of_run) for of_run in rows])
     table = pd.concat([described.iloc[owners].reset_index(drop=True), numbers], axis=1)
     types = {"seed": "int64", "step": "int64", "n_labels": "Int64", "n_items": "Int64", "value": "float64"}
@@ -117,16 +118,14 @@ def _rows_of_each(folders: Sequence[RunFolder]) -> Iterator[list[tuple[Any, ...]
 
 def _rows(folder: RunFolder) -> Iterator[tuple[Any, ...]]:
     for step in folder.scored_steps():
-        pieces = folder.pieces(step)
+        pieces = folder.score_files(step)
         rows = [row for piece in pieces for row in piece.rows]
         collapse = next((piece.collapse for piece in pieces if piece.collapse), None)
         for row in rows:
-            if collapse and row.note != str(collapse):
-                row = row._replace(note=f"{collapse}; {row.note}" if row.note else str(collapse))
-            yield (step, *row)
+            yield (step, *row[:8], write_note([str(collapse or ""), row.reason, *row.caveats]), row.n_items)
     status = run_status(folder)
     for cause in [status.cause] * (status.state == "failed") + folder.damage():
-        yield (folder.run.last_step, *Row(None, None, None, None, None, "run", None, "failed", cause))
+        yield (folder.run.last_step, None, None, None, None, None, "run", None, "failed", cause, None)
 
 
 def write_results(folders: Sequence[RunFolder], path: Path) -> None:

@@ -22,9 +22,9 @@ def pare_down(folder: RunFolder) -> MemoryFiles:
             files.write(name, content)
     pared = RunFolder(files)
     for step in folder.scored_steps():
-        for name in folder.run.piece_names:
-            if (content := folder.files.read(folder.piece_file(step, name))) is not None:
-                files.write(folder.piece_file(step, name), content)
+        for name in folder.run.score_names:
+            if (content := folder.files.read(folder.score_path(step, name))) is not None:
+                files.write(folder.score_path(step, name), content)
     for fit in folder.run.evaluate.fits():
         if diagnosis := folder.read_diagnosis(folder.run.last_step, fit.name):
             pared.write_diagnosis(

@@ -59,7 +59,7 @@ def run_status(folder: RunFolder) -> Status:
     if status.state == "failed" or (status.active and _owner_lives(folder, status)):
         return status
     idle = dataclasses.replace(status, rate=None, seconds_left=None, activity="")
-    present, needed = folder.count_pieces()
+    present, needed = folder.count_scores()
     if present == needed:
         return dataclasses.replace(idle, state="done", step=folder.run.last_step, cause="")
     idle = dataclasses.replace(idle, step=saved_step(folder))

@@ -9,7 +9,6 @@ from typing import Any
 
 from compogen.data import FactorDataset, Split
 from compogen.errors import InputError, option
-from compogen.evaluate import Predictions
 from compogen.methods import METHODS
 from compogen.representation import Representation
 from compogen.sources.controls import PLAIN_CONTROLS, control
@@ -20,6 +19,7 @@ from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 from compogen.study.controls import controls_for
 from compogen.study.missing import needs_training
+from compogen.tasks import Predictions
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ class OutsideModel(Entry):
 
     def steps_to_score(self, folder: RunFolder) -> Sequence[int]:
         if not self.reusable:
-            folder.distrust_pieces()
+            folder.distrust_scores()
         return [self.step]
 
 

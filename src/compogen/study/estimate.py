@@ -83,7 +83,7 @@ class _Timer:
         """Note the width, and the seconds for one item, of what has no network of ours."""
         if (key := (run.model.name, run.data.fingerprint)) not in self._features:
             start, some = time.perf_counter(), items[:_TRIAL_ITEMS]
-            width = sum(mode.shape[1] for mode in representation.encode(some).values())
+            width = sum(mode.width for mode in representation.encode(some).values())
             self._features[key] = width, (time.perf_counter() - start) / len(some)
 
     def cost(
@@ -97,7 +97,7 @@ class _Timer:
         folder: RunFolder | None,
     ) -> tuple[float, int]:
         """The seconds and the bytes that the run still needs."""
-        evaluations = sum(not folder or bool(folder.missing_pieces(step)) for step in run.evaluated_steps)
+        evaluations = sum(not folder or bool(folder.missing_scores(step)) for step in run.evaluated_steps)
         unknown = 2 * run.model.architecture.features if run.model.architecture else _TRIAL_SHAPE[1]
         width, encoding = self._features.get((run.model.name, run.data.fingerprint), (unknown, 0.0))
         seconds = evaluations * (

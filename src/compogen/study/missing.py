@@ -12,14 +12,14 @@ def is_finished(folder: RunFolder) -> bool:
 
 
 def is_scored(folder: RunFolder, step: int) -> bool:
-    return not folder.missing_pieces(step) and is_inspected(folder, step)
+    return not folder.missing_scores(step) and is_inspected(folder, step)
 
 
 def is_inspected(folder: RunFolder, step: int) -> bool:
     """A published run does without its pictures, unless it kept the weights to draw them with."""
-    if INSPECTION not in folder.run.piece_names:
+    if INSPECTION not in folder.run.score_names:
         return True
-    if folder.read_piece(step, INSPECTION) is None:
+    if folder.read_scores(step, INSPECTION) is None:
         return False
     return step not in folder.weight_steps() or folder.read_samples(step) is not None
 

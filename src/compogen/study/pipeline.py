@@ -8,7 +8,6 @@ from pathlib import Path
 import pandas as pd
 
 from compogen import progress
-from compogen.evaluate import evaluate
 from compogen.evaluate.subsets import inspected_subset
 from compogen.representation import Representation
 from compogen.spec.evaluation import INSPECTION
@@ -17,6 +16,7 @@ from compogen.store.ownership import LostOwnership
 from compogen.study.entries import Entry, Oversight, Predictions
 from compogen.study.folders import Registrar, make_folder
 from compogen.study.missing import is_inspected, is_scored
+from compogen.tasks import evaluate
 
 
 def complete(
@@ -83,7 +83,7 @@ def _with_earlier_requests(entry: Entry, folder: RunFolder) -> Entry:
     with contextlib.suppress(DamagedRun):
         if (stored := RunFolder(folder.files).run).sampling == entry.run.sampling:
             evaluation = entry.run.evaluate
-            if set(stored.piece_names) - set(entry.run.piece_names):
+            if set(stored.score_names) - set(entry.run.score_names):
                 united = evaluation.united(stored.evaluate, evaluation.steps)
                 return dataclasses.replace(entry, run=entry.run.replace(evaluate=united))
     return entry
@@ -102,4 +102,4 @@ def _inspect(
     )
     oversight.before_saving()
     folder.write_samples(step, samples)
-    folder.write_piece(step, INSPECTION, piece)
+    folder.write_scores(step, INSPECTION, piece)

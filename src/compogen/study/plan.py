@@ -12,12 +12,12 @@ from compogen.data import (
     open_data,
 )
 from compogen.errors import CompogenWarning, DataNotFetched, InputError
-from compogen.evaluate import check_evaluation
 from compogen.spec.data import Data
 from compogen.spec.run import Run
 from compogen.study.controls import as_control, controls_for
 from compogen.study.entries import Entry, entry_for
 from compogen.study.grid import Study, Variant
+from compogen.tasks import check_evaluation
 
 
 @dataclass

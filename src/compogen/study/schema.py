@@ -8,12 +8,12 @@ from pydantic import AfterValidator, BaseModel, Field, StrictBool, ValidationErr
 from pydantic_core import ErrorDetails
 
 from compogen.errors import InputError, suggest
-from compogen.evaluate import check_names
 from compogen.spec.data import Roles
 from compogen.spec.evaluation import Evaluation
 from compogen.spec.fields import Count, Frozen, Integer, Number, Positive, Seed
 from compogen.spec.training import Training
 from compogen.study.controls import CONTROLS, DEFAULT_CONTROLS
+from compogen.tasks import check_names
 
 Schema = TypeVar("Schema", bound=BaseModel)
 Seeds = Annotated[tuple[Seed, ...], Field(min_length=1)]

@@ -114,7 +114,7 @@ class _Attempt:
             oversight = Oversight(self._should_stop, self._report, self._confirm_data)
             complete(entry, folder, oversight, threads=self.job.threads, device=self.job.device)
         for step in folder.run.evaluated_steps:
-            for piece in folder.pieces(step):
+            for piece in folder.score_files(step):
                 if piece.failure:
                     raise RunFailure(f"a readout failed: {piece.failure}")
 

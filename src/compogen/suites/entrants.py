@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from compogen.data import FactorDataset
+from compogen.encoder_options import EncoderOptions
 from compogen.errors import InputError, option
 from compogen.methods import METHODS
 from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.sources.portable import SourceAddress, open_portable
-from compogen.sources.source import Source, SourceOptions
+from compogen.sources.source import Source
 from compogen.spec.model import UNTRAINED
 from compogen.study.document import Overrides, built_in_studies, overridden_keys, read_document
 from compogen.study.entries import Entry, outside_model
@@ -68,7 +69,7 @@ class Method:
 class FrozenModel:
     """Whatever `score` takes. It is opened once for each data set, so that no item is encoded twice."""
 
-    def __init__(self, given: Any, options: SourceOptions, name: str | None, overrides: Overrides) -> None:
+    def __init__(self, given: Any, options: EncoderOptions, name: str | None, overrides: Overrides) -> None:
         for key in {"train", "models"} & overridden_keys(overrides):
             raise InputError(f"{option('set')} changes {key}, but a frozen model is not trained")
         self._given, self._options, self._name, self._overrides = given, options, name, overrides

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.store.folder import RunFolder
-from compogen.store.pieces import Row
+from compogen.store.scores import ScoreRow
 from compogen.store.state import run_status
 from compogen.study.entries import Entry
 from compogen.suites.entrants import Sitting, TaskPlan, track_of
@@ -67,12 +67,12 @@ def _seed_result(sitting: Sitting, out: Path) -> tuple[SeedResult, list[str]]:
         ),
     )
     collapse = [f"seed {run.seed} collapsed, and is counted"] * bool(folder.collapse())
-    return result, [*run.caveats, *collapse, *scored.caveats]
+    return result, [*map(str, run.caveats), *collapse, *scored.caveats]
 
 
-def _rows(entry: Entry, out: Path) -> list[Row]:
+def _rows(entry: Entry, out: Path) -> list[ScoreRow]:
     folder, (fit,) = RunFolder.planned(out, entry.run), entry.run.evaluate.fits()
-    if (piece := folder.read_piece(entry.run.last_step, fit.name)) is None:
+    if (piece := folder.read_scores(entry.run.last_step, fit.name)) is None:
         raise NoScore(run_status(folder).cause or "it has not finished")
     return piece.rows
 

@@ -10,7 +10,7 @@ import statistics
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from compogen.store.pieces import BETWEEN_NOTES, Row, joined
+from compogen.store.scores import ScoreRow
 
 SCORES = ("accuracy", "r2_grid")
 
@@ -33,7 +33,7 @@ def above_floor(value: float, floor: float) -> float:
     return max(0.0, (value - floor) / (1 - floor))
 
 
-def main_score(rows: Iterable[Row], chance: Iterable[Row], n_classes: Mapping[str, int]) -> Scored:
+def main_score(rows: Iterable[ScoreRow], chance: Iterable[ScoreRow], n_classes: Mapping[str, int]) -> Scored:
     """On test items, for the mode that scores best on train items."""
     floors = {
         (row.subset, row.factor): max(
@@ -63,21 +63,20 @@ def main_score(rows: Iterable[Row], chance: Iterable[Row], n_classes: Mapping[st
         for row in tested
         if row.factor not in scores
     ]
-    notes = joined([*(row.note for row in tested), *idle])
-    return Scored(best, scores, notes.split(BETWEEN_NOTES) if notes else [])
+    return Scored(best, scores, [*(caveat.text for row in tested for caveat in row.caveats), *idle])
 
 
 def mean_of(factors: Mapping[str, float]) -> float:
     return statistics.fmean(factors.values())
 
 
-def _by_factor(rows: Iterable[Row]) -> list[Row]:
+def _by_factor(rows: Iterable[ScoreRow]) -> list[ScoreRow]:
     return [
         row for row in rows if row.metric in SCORES and row.factor != "mean" and row.status != "undefined"
     ]
 
 
-def _value(row: Row) -> float:
+def _value(row: ScoreRow) -> float:
     if row.value is None:
         raise NoScore(f"a readout failed on {row.mode}: {row.note}")
     return row.value

@@ -10,12 +10,12 @@ from pydantic import Field, model_validator
 
 from compogen.data import canonical_split
 from compogen.errors import InputError, option, suggest
-from compogen.evaluate import check_names
 from compogen.formats.text import read_text
 from compogen.spec.evaluation import Evaluation, Subset
 from compogen.spec.fields import Count, Frozen, Integer, digest_of
 from compogen.study.document import anchor_paths
 from compogen.study.schema import DataChoice, Seeds, validate
+from compogen.tasks import check_names
 
 BUILT_IN = Path(__file__).parent / "builtin"
 DEFAULT_SUITE = "compogen-1"

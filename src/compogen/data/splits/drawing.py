@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from compogen.data.dataset import FactorDataset
-from compogen.data.given_split import given_split, is_given, name_and_digest, source_of
+from compogen.data.splits.given import given_split, is_given, name_and_digest, source_of
 from compogen.data.splits.groups import check_groups, separate
 from compogen.data.splits.holdout import holding_out
 from compogen.data.splits.kind import ITEM_STREAM, SplitSpec, share_of

@@ -62,7 +62,7 @@ def _go_on_later(folder: RunFolder, retries: int, records: Path) -> None:
 
 def _count_idle_starts(folder: RunFolder, record: Path) -> int:
     """How many of the job's starts in a row have ended where the one before did."""
-    progress = [saved_step(folder), folder.count_pieces()[0]]
+    progress = [saved_step(folder), folder.count_scores()[0]]
     before = read_json(record)
     idle_starts = before["idle_starts"] + 1 if before and before["progress"] == progress else 0
     write_json(record, {"progress": progress, "idle_starts": idle_starts})

@@ -7,14 +7,14 @@ from pathlib import Path
 import pandas as pd
 
 from compogen.data import layouts
-from compogen.data.arrays import as_frame
 from compogen.data.catalogue import name_for
-from compogen.data.columns import as_text, check_table_size, dataset_from_frame
 from compogen.data.dataset import FactorDataset, full_grid
-from compogen.data.pixel_encoding import image_layout
+from compogen.data.readers.arrays import as_frame
+from compogen.data.readers.columns import as_text, check_table_size, dataset_from_frame
+from compogen.data.readers.pixel_encoding import image_layout
+from compogen.data.readers.sides import says_sides
+from compogen.data.readers.stored_images import open_images
 from compogen.data.row_keys import names_rows
-from compogen.data.sides import says_sides
-from compogen.data.stored_images import open_images
 from compogen.errors import CompogenWarning, InputError
 from compogen.formats.arrays import StoredArray, is_array_file, read_arrays
 from compogen.formats.spelling import FILE_ROWS

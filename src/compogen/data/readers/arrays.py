@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from compogen.data.columns import dataset_from_frame
 from compogen.data.dataset import FactorDataset
-from compogen.data.pixel_encoding import ArrayImages
+from compogen.data.readers.columns import dataset_from_frame
+from compogen.data.readers.pixel_encoding import ArrayImages
 from compogen.errors import InputError
 from compogen.formats.spelling import distinct_names
 from compogen.spec.data import Roles

@@ -10,8 +10,8 @@ import numpy as np
 
 from compogen import progress
 from compogen.data.cache import cached_words, entry_for, forget, locked, needing_room, stamp_of
-from compogen.data.pixel_encoding import ArrayImages, PixelEncoding, image_layout
 from compogen.data.pixels import Images, hash_each
+from compogen.data.readers.pixel_encoding import ArrayImages, PixelEncoding, image_layout
 from compogen.errors import InputError
 from compogen.formats.arrays import StoredArray, chunks, read_rows
 from compogen.formats.atomic import atomic_writer

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from compogen.data.arrays import as_frame
 from compogen.data.dataset import FactorDataset
 from compogen.data.file_names import FILE_COLUMNS, file_column
+from compogen.data.readers.arrays import as_frame
+from compogen.data.readers.sides import SIDES, WORDS, Meanings, says_sides, sides_of, spelled
 from compogen.data.row_keys import Match, index_keys, keys_of, match_rows
-from compogen.data.sides import SIDES, WORDS, Meanings, says_sides, sides_of, spelled
 from compogen.errors import CompogenWarning, InputError, suggest
 from compogen.formats.arrays import is_array_file, read_arrays
 from compogen.formats.files import reading

@@ -9,10 +9,10 @@ import pandas as pd
 
 from compogen.data.cache import Stamp, stamp_of
 from compogen.data.catalogue import name_for
-from compogen.data.columns import dataset_from_frame
 from compogen.data.dataset import FactorDataset
 from compogen.data.file_names import IMAGE_SUFFIXES, file_column, match_names
-from compogen.data.image_files import ImageFiles
+from compogen.data.readers.columns import dataset_from_frame
+from compogen.data.readers.image_files import ImageFiles
 from compogen.errors import CompogenWarning, InputError, option
 from compogen.formats.files import JSON_SUFFIXES, TABLE_SUFFIXES
 from compogen.spec.data import Roles

@@ -11,8 +11,8 @@ import pandas as pd
 
 from compogen.data.dataset import MAX_FACTORS, MAX_ITEMS, Factor, FactorDataset
 from compogen.data.pixels import Images
+from compogen.data.readers.sides import meanings_wanted, says_sides
 from compogen.data.row_keys import index_keys, names_rows
-from compogen.data.sides import meanings_wanted, says_sides
 from compogen.errors import CompogenWarning, InputError, option
 from compogen.formats.spelling import INDEX, looks_numeric
 from compogen.spec.data import Roles

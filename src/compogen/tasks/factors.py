@@ -68,7 +68,7 @@ def evaluate(
         progress(activity)
 
     run = folder.run
-    missing = folder.missing_pieces(step)
+    missing = folder.missing_scores(step)
     fits = [fit for fit in run.evaluate.fits() if fit.name in missing or predictions]
     metric_names = [name for name in run.evaluate.metrics if name in missing]
     if not fits and not metric_names:
@@ -111,12 +111,12 @@ def evaluate(
     before_saving()
     if diagnoser:
         folder.write_diagnosis(step, diagnoser.fit.name, diagnoser.diagnosis())
-    for name, piece in scorer.pieces(split.train, scored).items():
+    for name, piece in scorer.score_files(split.train, scored).items():
         if name in missing:
-            folder.write_piece(step, name, piece)
-    inspection = folder.read_piece(step, INSPECTION)
-    for name, piece in measurer.pieces(inspection.collapse if inspection else None, announce):
-        folder.write_piece(step, name, piece)
+            folder.write_scores(step, name, piece)
+    inspection = folder.read_scores(step, INSPECTION)
+    for name, piece in measurer.score_files(inspection.collapse if inspection else None, announce):
+        folder.write_scores(step, name, piece)
 
 
 def _diagnosed_fit(evaluation: Evaluation) -> Fit:

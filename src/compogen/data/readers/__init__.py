@@ -1,0 +1,1 @@
+"""From the files and arrays that people have to a `FactorDataset`."""
