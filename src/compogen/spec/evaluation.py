@@ -39,7 +39,7 @@ INSPECTION = "reconstruction"
 
 class Evaluation(Frozen):
     labels: LabelCounts = (100, 500, 1000)
-    readouts: Names = ("linear", "gbt")
+    readouts: Names = ("probe",)
     tree_labels: LabelCounts | None = None
     """The label counts at which `gbt` is fitted, where they differ from `labels`."""
     subsets: Subsets = ("labelled", "train", "validation", "test")
