@@ -20,6 +20,7 @@ import numpy as np
 from compogen.errors import InputError, import_extra
 from compogen.formats.files import PICKLE, reading, signature_of
 from compogen.formats.matlab import read_matlab
+from compogen.formats.text import decode_cells
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors", ".mat", *HDF5_SUFFIXES)
@@ -54,9 +55,10 @@ class StoredArray:
             yield from self.read_blocks()
 
     def read(self) -> np.ndarray:
+        """The whole array, with strings of bytes turned into text."""
         if self.nbytes > MAX_WHOLE_BYTES:
             raise InputError(f"{self.path}: {self.key!r} is over 2 GiB, the limit for an array of factors")
-        return np.concatenate(list(self.blocks()))
+        return decode_cells(np.concatenate(list(self.blocks())), f"{self.path}: {self.key!r}")
 
 
 def is_array_file(path: Path) -> bool:

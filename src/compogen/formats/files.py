@@ -1,4 +1,4 @@
-"""What a file is, and what is said when it cannot be read."""
+"""Telling a file's format, and wording the error when a file cannot be read."""
 
 import contextlib
 import re
@@ -19,7 +19,7 @@ REFUSED = {
 
 
 def signature_of(path: Path) -> bytes:
-    """A file's first bytes, which tell its format better than its suffix does."""
+    """Return a file's first bytes, which tell its format better than its suffix does. Refuse unreadable formats."""
     with reading(path, "a file"), path.open("rb") as file:
         start = file.read(8)
     for pattern, what in REFUSED.items():
@@ -30,7 +30,7 @@ def signature_of(path: Path) -> bytes:
 
 @contextlib.contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
-    """Turn whatever a library raises on a damaged file into one line."""
+    """Turn whatever a library raises on a damaged file into an `InputError` of one line."""
     try:
         yield
     except (InputError, MemoryError):

@@ -1,9 +1,11 @@
-"""How names and numbers are spelled: with a decimal point or comma, perhaps with grouped thousands."""
+"""How tables spell column names, numbers (with a decimal point or comma) and vectors."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+
+import numpy as np
 
 from compogen.errors import InputError
 
@@ -12,16 +14,19 @@ DECIMAL_COMMA = re.compile(r"[-+]?(\d*|[1-9]\d{0,2}([. ]\d{3})+),\d+([eE][-+]?\d
 GROUPED_BY_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", re.ASCII)
 GROUPED_BY_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+", re.ASCII)
 TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " "})
+VECTOR_WRAPPING = re.compile(r",\s*(dtype|device|grad_fn|requires_grad)=.*|(np\.\w+|array|tensor)\(|[][{}()]")
+"""What Python, NumPy, PyTorch and databases print around the numbers of a vector."""
+VECTOR_NUMBERS = re.compile(r"([-+.,;|\s\deE]++|nan|inf)*+")
 UNNAMED = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__")
-IDENTIFIER = re.compile(r"(.*[ _])?(id|idx|index|indices)|item|row|unnamed: \d+")
+IDENTIFIER = re.compile(r"(.*[ _])?(id|idx|index|indices)|item|row|level_0|#|unnamed: \d+")
 INDEX = "(index)"
-"""How the title starts that a column gets if it is pandas' index."""
+"""The start of the name that a column gets if it is the table's index, such as pandas and R write."""
 FILE_ROWS = "(row of the file)"
 """The name of an index that only says where in its file each row is."""
 
 
 def tidy_names(names: Iterable[object]) -> list[str]:
-    """Lower case and single spaces, unless only case tells two names apart.
+    """Put names in lower case, with single spaces. Names that differ only in case keep it.
 
     >>> tidy_names([" Floor  Hue", "x", "X", "Unnamed: 0"])
     ['floor hue', 'x', 'X', '']
@@ -33,6 +38,7 @@ def tidy_names(names: Iterable[object]) -> list[str]:
 
 
 def distinct_names(names: Iterable[object], where: str) -> list[str]:
+    """Tidy the names, name the unnamed columns, and refuse a name that occurs twice."""
     titles = [title or f"unnamed: {position}" for position, title in enumerate(tidy_names(names))]
     for title, count in Counter(titles).items():
         if count > 1:
@@ -46,7 +52,7 @@ def looks_numeric(cell: str) -> bool:
 
 
 def decimal_mark(path: Path, cells: Iterable[str], delimiter: str) -> str:
-    """The file's decimal mark, from the cells that can be read in only one way."""
+    """Find the file's decimal mark, from the cells that can be read in only one way."""
     doubtful, has_points = None, False
     for cell in cells:
         if "," not in cell:
@@ -77,3 +83,23 @@ def to_number(cell: str, mark: str) -> float | None:
     elif GROUPED_BY_COMMAS.fullmatch(cell):
         return float(cell.replace(",", ""))
     return float(cell) if PLAIN.fullmatch(cell) else None
+
+
+def looks_like_vector(cell: str) -> bool:
+    """Whether a cell holds a list of numbers, as pandas writes a column of lists or arrays to CSV."""
+    bare = VECTOR_WRAPPING.sub(" ", cell)
+    return bool(re.search(r"[\s,;|]", bare) and VECTOR_NUMBERS.fullmatch(bare)) and not looks_numeric(cell)
+
+
+def parse_vector(cell: str) -> np.ndarray | None:
+    """The numbers of a vector that was written as text, or None if the cell holds something else.
+
+    Raises ValueError if the vector is malformed, or was cut short with "...", as NumPy prints a long one.
+
+    >>> [parse_vector(cell) for cell in ("tensor([1., 2.])", "3 1 4", "1,5", "(1) cat.png")]
+    [array([1., 2.]), array([3., 1., 4.]), None, None]
+    """
+    if not looks_like_vector(cell):
+        return None
+    bare = VECTOR_WRAPPING.sub(" ", cell).strip(" ,")
+    return np.array(bare.split(next((mark for mark in ";|," if mark in bare), None)), np.float64)

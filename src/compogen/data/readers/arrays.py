@@ -11,6 +11,7 @@ from compogen.data.readers.columns import dataset_from_frame
 from compogen.data.readers.pixel_encoding import ArrayImages
 from compogen.errors import InputError
 from compogen.formats.spelling import distinct_names
+from compogen.formats.text import decode_columns
 from compogen.spec.data import Roles
 
 
@@ -55,7 +56,8 @@ def as_frame(factors: Any, names: Sequence[str] | None, where: str) -> pd.DataFr
             raise InputError(f"{where} should have a row per item and a column per factor, not {array.shape}")
     if names is not None and len(names) != frame.shape[1]:
         raise InputError(f"{where}: there are {len(names)} names for {frame.shape[1]} columns")
-    return frame.set_axis(distinct_names(frame.columns if names is None else names, where), axis=1)
+    frame = frame.set_axis(distinct_names(frame.columns if names is None else names, where), axis=1)
+    return decode_columns(frame, where)
 
 
 def _from_columns(factors: Mapping[Any, Any], where: str) -> pd.DataFrame:

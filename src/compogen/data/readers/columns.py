@@ -132,5 +132,4 @@ def _numeric_factor(title: str, values: np.ndarray) -> tuple[Factor, np.ndarray]
 
 
 def as_text(cell: object) -> str:
-    text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(unicodedata.normalize("NFC", str(cell)).split())

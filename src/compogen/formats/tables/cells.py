@@ -1,4 +1,4 @@
-"""The cells of a text file or a workbook, as text: blocks of rows, indexed as an editor numbers them."""
+"""Reading the cells of a text file or an Excel workbook, as text and a block of rows at a time."""
 
 import csv
 import functools
@@ -27,23 +27,25 @@ DELIMITERS = "\t;|,"
 SPACED = re.compile(
     r"\s*([-+.\d][-+.\deE]* +[-+.\d]|\S+\.[A-Za-z]{3,4} +\S|\S+( +[-+.\d][-+.\deE]*){2,}\s*$)"
 )
-"""A row of cells between spaces: numbers, a file's name and more, or a name and numbers."""
+"""A row whose cells are separated by spaces: numbers, a file's name and more, or a name and numbers."""
+QUOTED = re.compile(r'(?<![^\s;|,])"(?:[^"]|"")*+"?')
+"""A quoted cell. It may go on over several lines, and past the end of the sample."""
 ONE_COLUMN = "\x1f"
 """The delimiter of a file that has none."""
 
 
 def read_cells(path: Path) -> tuple[Iterator[pd.DataFrame], str]:
-    """The rows that are not empty, with no spaces about their cells; and the delimiter."""
+    """Return the blocks and the delimiter. Rows are numbered from 1. Empty rows and spaces around cells are dropped."""
     if signature_of(path).startswith(b"PK\x03\x04"):
         return _stripped(iter([_sheet(path)])), ONE_COLUMN
     lines = _lines(path)
     sample = list(itertools.islice(lines, SAMPLE_ROWS))
-    delimiter = _delimiter([line for line in sample if line.strip()])
+    delimiter = _delimiter("".join(sample))
     lines = itertools.chain(sample, lines)
     if delimiter == " ":
         lines = (" ".join(line.lstrip("#").split()) + "\n" for line in lines)
     width = 1 + max((line.count(delimiter) for line in sample), default=0)
-    return _stripped(_parsed(path, lines, delimiter, max(SAMPLE_ROWS, BLOCK_CELLS // width))), delimiter
+    return _stripped(_parsed(path, lines, delimiter, width)), delimiter
 
 
 def _stripped(blocks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
@@ -61,12 +63,12 @@ def _lines(path: Path) -> Iterator[str]:
             yield line.lstrip("\ufeff").replace("\x1a", "")  # Files joined end to end keep these marks.
 
 
-def _delimiter(lines: list[str]) -> str:
-    """The one that gives most rows the same width. A tie goes against the comma, which may be a decimal."""
-    unquoted = [re.sub(r'"[^"]*"', "q", line) for line in lines]
+def _delimiter(sample: str) -> str:
+    """Choose the delimiter that gives most rows the same width. The comma loses a tie: it may mark decimals."""
+    lines = [line for line in QUOTED.sub("q", sample).split("\n") if line.strip()]
     agreeing = {}
     for delimiter in DELIMITERS:
-        counts = Counter(count for line in unquoted if (count := line.count(delimiter)))
+        counts = Counter(count for line in lines if (count := line.count(delimiter)))
         if counts.total() > len(lines) / 4:
             agreeing[delimiter] = max(counts.values())
     if agreeing:
@@ -74,15 +76,15 @@ def _delimiter(lines: list[str]) -> str:
     return " " if sum(bool(SPACED.match(line)) for line in lines) > len(lines) / 4 else ONE_COLUMN
 
 
-def _parsed(path: Path, lines: Iterator[str], delimiter: str, block_rows: int) -> Iterator[pd.DataFrame]:
-    """pandas must be told the longest row's width, so it is given a block of lines at a time."""
-    first = 1
+def _parsed(path: Path, lines: Iterator[str], delimiter: str, usual_width: int) -> Iterator[pd.DataFrame]:
+    """Have pandas parse a block of lines at a time, since it must be told the width of the longest row."""
+    first, block_rows = 1, max(SAMPLE_ROWS, BLOCK_CELLS // usual_width)
     while block := list(itertools.islice(lines, block_rows)):
         quotes = "".join(block).count('"')
         while quotes % 2 and len(block) < 2 * block_rows and (line := next(lines, "")):
             block.append(line)  # A quoted cell may go on over several lines.
             quotes += line.count('"')
-        width = 1 + max(line.count(delimiter) for line in block)
+        width = max(usual_width, 1 + max(line.count(delimiter) for line in block))
         if width * len(block) > MAX_BLOCK_CELLS:
             raise InputError(f"{path} has a row of {width:,} cells: is it a table with one row per item?")
         try:
@@ -100,12 +102,16 @@ def _parsed(path: Path, lines: Iterator[str], delimiter: str, block_rows: int) -
         except pd.errors.ParserError as error:
             row = next((row for row, line in enumerate(block, first) if line.count('"') % 2), first)
             raise InputError(f"{path}, row {row}: look for a stray quotation mark") from error
+        if delimiter == "\t" and len(cells) < len(block):
+            # Few programs quote a TSV's cells, so a sentence that starts with a quote swallows the next rows.
+            for row, _ in np.argwhere(cells.map(lambda cell: "\t" in cell and "\n" in cell)):
+                raise InputError(f"{path}, row {first + row}: look for a stray quotation mark")
         yield cells.set_axis(range(first, first + len(cells)))
         first += len(cells)
 
 
 def _sheet(path: Path) -> pd.DataFrame:
-    """The workbook's one table. Sheets that are hidden, or hold only a column of notes, do not count."""
+    """Read the workbook's one table. Sheets that are hidden, or hold only a column of notes, do not count."""
     sheets = {}
     with (
         reading(path, "an Excel workbook"),
