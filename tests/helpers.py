@@ -16,7 +16,8 @@ DATA = Data(name="dsprites", fingerprint="0123456789abcdef", split="random:0.1")
 
 def a_run(name="vae", *, seed=0, options=None, architecture="table1", data=DATA, **sections):
     model = ModelSpec(name=name, architecture=architecture, options=options or {})
-    return Run(data=data, model=model, seed=seed, **sections)
+    evaluate = {"readouts": ["linear", "gbt"]} | dict(sections.pop("evaluate", {}))
+    return Run(data=data, model=model, seed=seed, evaluate=evaluate, **sections)
 
 
 def compogen(*arguments, cwd=None, python=(sys.executable, "-m", "compogen")):

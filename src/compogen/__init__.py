@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from compogen.models import Bottleneck, Encoded, Model
     from compogen.representation import Tokens
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Bottleneck",
     "CompogenWarning",

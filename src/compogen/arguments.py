@@ -13,7 +13,6 @@ Names = str | Iterable[str]
 PathLike = str | os.PathLike[str]
 
 DEVICE_PATTERN = r"^(auto|cpu|mps|cuda(:\d+)?)$"
-LONGEST_NAME = 100
 
 
 def as_list(given: Any) -> list[Any]:
@@ -49,4 +48,6 @@ def check_name(name: Any) -> None:
     if not isinstance(name, str) or not name.strip():
         raise InputError(f"{option('name')} should be some text")
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
-        raise InputError(f"the name {name!r} is not one line of plain text: give another with {option('name')}")
+        raise InputError(
+            f"the name {name!r} is not one line of plain text: give another with {option('name')}"
+        )

@@ -29,8 +29,12 @@ class EncoderOptions:
         "ID",
         "The id that ends a message, or none. By default it is 0, unless some message goes on after a 0.",
     )
-    layers: tuple[str, ...] | None = _option(None, "NAMES", "The submodules, outputs or arrays to score.")
-    pooling: str | None = _option(None, "KIND", "How a map or tokens become a row: flatten, mean, cls or grid:N.")
+    layers: tuple[str, ...] | None = _option(
+        None, "NAMES", "The submodules, outputs, arrays or columns to score."
+    )
+    pooling: str | None = _option(
+        None, "KIND", "How a map or tokens become a row: flatten, mean, cls or grid:N."
+    )
     layout: str | None = _option(
         None,
         "KIND",
@@ -48,7 +52,9 @@ class EncoderOptions:
             check_whole("end_token", self.end_token, -(2**31), 2**31 - 1)
             # 0 was the documented default, so a call may spell it out for features too.
             if self.end_token != 0 and not self.tokens:
-                raise InputError(f"{option('end_token')} applies only to messages: add {option('tokens', True)}")
+                raise InputError(
+                    f"{option('end_token')} applies only to messages: add {option('tokens', True)}"
+                )
         for name, value in vars(self).items():
             if isinstance(value, numbers.Integral) and not isinstance(value, bool):
                 object.__setattr__(self, name, int(value))
@@ -56,7 +62,9 @@ class EncoderOptions:
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
-        return {each.name: value for each in fields(self) if (value := getattr(self, each.name)) != each.default}
+        return {
+            each.name: value for each in fields(self) if (value := getattr(self, each.name)) != each.default
+        }
 
     def refuse(self, *keywords: str, source: str) -> None:
         """Stop at an option that would be ignored, since whoever gave it believes that it took effect."""
@@ -86,6 +94,8 @@ def add_to_signature(function: Function, parameter: Callable[[Field[Any]], dict[
 
 def takes_encoder_options(function: Function) -> Function:
     """Show the encoder options in a public function's signature, and at the end of its docstring's `Args`."""
-    lines = "".join(f"\n        {name}: {each.metadata['description']}" for name, each in ENCODER_OPTIONS.items())
+    lines = "".join(
+        f"\n        {name}: {each.metadata['description']}" for name, each in ENCODER_OPTIONS.items()
+    )
     function.__doc__ = (function.__doc__ or "").replace("\n\n    Raises:", f"{lines}\n\n    Raises:")
     return add_to_signature(function, lambda each: {"default": each.default})

@@ -3,12 +3,13 @@
 import numpy as np
 
 from compogen.data import Factor, FactorDataset, make_split
+from compogen.monitor import Monitor
 from compogen.representation import Messages, Representation, Vectors
 from compogen.spec.data import Data
 from compogen.spec.model import ModelSpec
 from compogen.spec.run import Run
 from compogen.store.results import results_table
-from compogen.tasks import evaluate
+from compogen.tasks import task_for
 from tests.helpers import create_folder
 
 
@@ -53,7 +54,7 @@ def evaluated(out, representation, data=GRID, spec="random:0.2", name="arrays", 
         evaluate={"labels": [100], "readouts": ["linear"], "metrics": []} | settings,
     )
     folder = create_folder(out, run)
-    evaluate(folder, 0, representation, data, split)
+    task_for(run, data, split).evaluate(folder, 0, representation, Monitor())
     return results_table([folder]), split
 
 

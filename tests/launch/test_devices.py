@@ -26,7 +26,7 @@ STUDY = {
 
 def jobs_of(out, engine, **settings):
     study = load_study(STUDY | settings)
-    return launching.prepare_jobs(study, plan_study(study), out, engine)
+    return launching.prepare_jobs(plan_study(study), out, engine)
 
 
 @pytest.fixture(autouse=True)

@@ -81,7 +81,7 @@ def test_threads_come_from_the_study_then_the_environment_then_the_launcher(monk
 def test_a_gpu_that_is_not_there_is_refused_before_any_folder_is_made(study):
     loaded = load_study(str(study / "study.toml"), overrides=["train.device=cuda:99"])
     with pytest.raises(InputError, match=r"train\.device is cuda:99"):
-        prepare_jobs(loaded, plan_study(loaded), study / "out", "local")
+        prepare_jobs(plan_study(loaded), study / "out", "local")
     assert not (study / "out").exists()
 
 

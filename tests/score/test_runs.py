@@ -51,7 +51,7 @@ def study(tmp_path_factory):
     (home / "study.toml").write_text(STUDY)
     with contextlib.chdir(home):
         loaded = load_study("study.toml")
-        for job in prepare_jobs(loaded, plan_study(loaded), home / "out", "local"):
+        for job in prepare_jobs(plan_study(loaded), home / "out", "local"):
             assert work_on(job, lambda: False).kind == "done"
     write_csv(results_table(find_runs([home / "out"])), home / "out" / "results.csv")
     return home / "out"
@@ -124,7 +124,7 @@ def test_an_outside_bottleneck_runs_only_when_its_file_is_named(study):
     run = folder_of(study, "FSQ")
     with pytest.raises(InputError, match="`bottleneck`"):
         compogen.score(run)
-    assert_as_in_the_study(compogen.score(run, bottleneck=f"{FSQ}:FSQ"), study, "FSQ")
+    assert_as_in_the_study(compogen.score(run, code=f"{FSQ}:FSQ"), study, "FSQ")
 
 
 def test_a_study_is_neither_a_source_nor_a_place_for_scores(study):
@@ -149,7 +149,7 @@ def test_a_run_scored_again_counts_once_in_a_report(study, tmp_path):
     [("vae", "post.npy", "post", []), ("FSQ", "messages.csv", "latent", ["--tokens", "--end-token", "none"])],
 )
 def test_an_export_scores_as_its_run_does(study, command, model, file, mode, flags):
-    outside = ["--bottleneck", FSQ] * (model == "FSQ")
+    outside = ["--code", FSQ] * (model == "FSQ")
     ended = command("export", folder_of(study, model), "--out", "files", "--layers", "latent,post", *outside)
     assert sorted(ended.stdout.split()) == sorted(map(str, Path("files").iterdir()))
     pd.testing.assert_frame_equal(pd.read_csv("files/factors.csv"), pd.read_csv("factors.csv"))

@@ -19,7 +19,7 @@ def test_table_3():
     data = compogen.load_dataset(
         pd.DataFrame(sprites.factors, columns=sprites.factor_names), categorical="shape"
     )
-    options = {"labels": 500, "subsets": "test", "max_items": 20_000}
+    options = {"labels": 500, "readouts": "linear,gbt", "subsets": "test", "max_items": 20_000}
     oracle, squared = (compogen.score(name, data, **options) for name in ("oracle", "oracle-squared"))
     for readout in ("linear", "gbt"):
         assert value(oracle, "oracle", "accuracy", readout=readout) == 1

@@ -16,8 +16,10 @@ from compogen.data import describe_split
 from compogen.encoder_options import EncoderOptions
 from compogen.sources.portable import open_portable
 from compogen.store.scores import ScoreRow
-from compogen.suites.main_score import NoScore, main_score
 from compogen.suites.suite import load_suite
+from compogen.tasks import NoScore
+from compogen.tasks.factors import FactorReadout
+from tests.evaluate.helpers import GRID
 from tests.helpers import compogen as command
 from tests.suites.helpers import SHORT, scores_in, write_suite
 
@@ -96,13 +98,13 @@ def rows(mode, train, test, **more):
 
 
 def test_a_mode_is_chosen_without_test_items_and_no_score_explodes():
-    chance = rows("latent", 0.0, -1.5)
-    assert main_score(rows("a", 0.9, 0.2) + rows("b", 0.8, 0.7), chance, {})[:2] == ("a", {"x": 0.2})
-    assert main_score(rows("a", 0.9, -1e9), chance, {}).factors == {"x": 0}
+    chance, main_score = rows("latent", 0.0, -1.5), FactorReadout(None, GRID, None).main_score
+    assert main_score(rows("a", 0.9, 0.2) + rows("b", 0.8, 0.7), chance)[:2] == ("a", {"x": 0.2})
+    assert main_score(rows("a", 0.9, -1e9), chance).parts == {"x": 0}
     # Test items near the mean are easy to guess.
-    assert main_score(rows("a", 0.9, 0.95), rows("latent", 0.0, 0.9), {}).factors == {"x": pytest.approx(0.5)}
+    assert main_score(rows("a", 0.9, 0.95), rows("latent", 0.0, 0.9)).parts == {"x": pytest.approx(0.5)}
     with pytest.raises(NoScore, match="it broke"):
-        main_score(rows("a", 0.9, None, status="failed", reason="it broke"), chance, {})
+        main_score(rows("a", 0.9, None, status="failed", reason="it broke"), chance)
 
 
 def test_a_method_is_trained_on_each_task_and_the_command_resumes(suite, tmp_path):

@@ -1,40 +1,43 @@
-"""`benchmark`."""
+"""Put a model to a suite's tasks, and write its result and the leaderboard."""
 
+import contextlib
 import inspect
 import os
 import re
 import shlex
 import warnings
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from compogen.api.display import count_bar, displaying, displaying_in_notebook
+from compogen import progress
+from compogen.api.display import displaying, displaying_in_notebook
+from compogen.api.out_folder import refuse_study_folder
 from compogen.api.reporting import report_fresh
-from compogen.api.request import Names, PathLike, Request, as_list
-from compogen.api.running import carry_out, check_engine, folders_of
+from compogen.api.request import Request
+from compogen.api.running import carry_out, check_engine
 from compogen.api.runs import is_run_folder
-from compogen.encoder_options import EncoderOptions
+from compogen.arguments import Names, PathLike, as_list
+from compogen.encoder_options import ENCODER_OPTIONS, EncoderOptions, takes_encoder_options
 from compogen.errors import CompogenWarning, InputError, option
-from compogen.launch.study import Engine, Launch
+from compogen.launch.study import Engine
+from compogen.store.folder import RunFolder
+from compogen.store.ownership import Ownership
 from compogen.study.document import Overrides
-from compogen.study.entries import OutsideModel
-from compogen.study.grid import Study
-from compogen.study.pipeline import LocalWork
+from compogen.study.folders import make_folder
 from compogen.study.plan import Plan
-from compogen.suites.entrants import FrozenModel, Method, TaskPlan, names_method
+from compogen.suites.candidates import FrozenCandidate, MethodCandidate, TaskEntries, names_method
 from compogen.suites.gathering import gather
 from compogen.suites.page import write_leaderboard
 from compogen.suites.result import RESULT, read_result, write_result
 from compogen.suites.standings import Standing, score_table, standings
-from compogen.suites.suite import DEFAULT_SUITE, Suite, load_suite
-
-_OF_A_FROZEN_MODEL = ("tokens", "layers", "pooling", "layout", "input_size", "device", "code")
+from compogen.suites.suite import DEFAULT_SUITE, LONGEST_NAME, Suite, load_suite
 
 
+@takes_encoder_options
 def benchmark(
     source: Any,
     *,
@@ -44,14 +47,8 @@ def benchmark(
     out: PathLike | None = None,
     on: Engine = "local",
     set: Mapping[str, Any] | None = None,
-    tokens: bool = False,
-    end_token: int | None = 0,
-    layers: int | Names | None = None,
-    pooling: str | None = None,
-    layout: str | None = None,
-    input_size: int | None = None,
-    device: str | None = None,
     code: PathLike | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
     """Put a model to a suite's tasks, and write result.json and the leaderboard with the model on it.
 
@@ -59,7 +56,7 @@ def benchmark(
     `score` and `seeds`. The same call again resumes.
 
     Args:
-        source: What `score` takes, with its options from `tokens` to `code`. Or a method to train on each task: a
+        source: What `score` takes, with `code` and the options below it. Or a method to train on each task: a
             built-in one's name, "STUDY:RECIPE", "file.py:Class", or a `Model` or `Bottleneck` class from a file.
         suite: A built-in suite's name, or a suite's file.
         tasks: The tasks to do. By default all.
@@ -67,101 +64,122 @@ def benchmark(
         out: The folder. By default runs/SUITE/NAME.
         on: "local", "slurm" or "ray".
         set: Overrides by dotted key, such as `{"train.steps": 500}`. What a task pins cannot be overridden.
+        code: The file of a run folder's method, if that is not built in.
 
     Raises:
         InputError: The input cannot be used. Nothing was trained.
         KeyboardInterrupt: It was interrupted, with the work saved.
     """
-    check_engine(on)
-    given = locals()
-    request = Request(
-        **{key: given[key] for key in ("source", "name", "out", "end_token", *_OF_A_FROZEN_MODEL)}
-    )
+    request = Request(source=source, options=EncoderOptions(**options), name=name, out=out, code=code)
     with displaying_in_notebook():
-        planned = plan_benchmark(request, suite, as_list(tasks), set or ())
-    ended = planned.carry_out(on)
-    if ended.interrupted:
-        raise KeyboardInterrupt("stopped, with the work so far saved: the same call goes on from there")
-    own, _ = planned.publish()
-    return score_table(planned.suite, [own])
+        planned = plan_benchmark(request, suite, as_list(tasks), set or (), on)
+    own = [one for one in planned.run() if one.is_given]
+    return score_table(planned.suite, own)
 
 
 @dataclass(frozen=True)
 class Benchmark:
     suite: Suite
+    candidate: MethodCandidate | FrozenCandidate
+    asked: list[TaskEntries]
     name: str
     out: Path
+    engine: Engine
     command: str
-    asked: list[TaskPlan]
-    earlier: list[TaskPlan]
-    """The other tasks of the folder's result. They stay in it, if their scores are this model's."""
 
-    @property
-    def study(self) -> Study:
-        return replace(self.asked[0].study, name=f"{self.name} on {self.suite.name}")
+    def plan(self, tasks: list[TaskEntries]) -> Plan:
+        entries = [entry for task in tasks for entry in task.own] + [
+            entry for task in tasks for entry in task.chance
+        ]
+        distinct = list({entry.run.id: entry for entry in entries}.values())
+        return Plan(f"{self.name} on {self.suite.name}", self.candidate.launching, distinct)
 
-    @property
-    def plan(self) -> Plan:
-        sittings = [sitting for plan in self.asked for sitting in plan.sittings]
-        entries = [*(sitting.entry for sitting in sittings), *(sitting.chance for sitting in sittings)]
-        return Plan(list({entry.run.id: entry for entry in entries}.values()))
+    def run(self) -> list[Standing]:
+        """Do the work, and write the result, the report and the leaderboard.
 
-    def carry_out(self, engine: Engine) -> Launch:
-        plan = self.plan
-        if isinstance(first := plan.entries[0], OutsideModel):
-            if engine == "local":
-                work = LocalWork(self.out)
-                with displaying() as display:
-                    for done, entry in enumerate(plan.entries):
-                        display.overall = count_bar(done, len(plan.entries))
-                        work.complete(entry)
-                return Launch({})
-            if first.address is None:
-                raise InputError(
-                    f"{option('on', engine)} needs a source that a node can open, such as file.py:encoder"
-                )
-        return carry_out(self.study, plan, self.out, engine)
-
-    def publish(self) -> tuple[Standing, list[Standing]]:
-        """Write the result, the report and the leaderboard. Returns the model's standing, and everyone's."""
-        plans = sorted([*self.asked, *self.earlier], key=lambda plan: self.suite.tasks.index(plan.task))
-        result = gather(self.suite.name, plans, self.out, name=self.name, command=self.command)
-        # What is left of an earlier task after the model has changed is no part of its result.
-        gone = [plan.task.name for plan in self.earlier if not result.tasks[plan.task.name].seeds]
-        kept = {task: found for task, found in result.tasks.items() if task not in gone}
-        result = result.model_copy(update={"tasks": kept})
-        write_result(result, self.out / RESULT)
-        report_fresh(folders_of(self.plan, self.out), self.out, of_study=False)
-        entries = standings(self.suite, [self.out / RESULT])
-        write_leaderboard(self.suite, entries, self.out)
-        for task, found in result.tasks.items():
+        Returns everyone's standing, or nothing where the work is left in Slurm's queue.
+        """
+        with self._sole_use_of_folder():
+            asked = [each.task.name for each in self.asked]
+            stored = [
+                task
+                for task in self.suite.tasks
+                if task.name in self.stored_tasks() and task.name not in asked
+            ]
+            earlier = list(map(self.candidate.entries, stored))
+            # The folder's other tasks stay in its result. They are done again if the model may have changed unseen.
+            plan = self.plan(self.asked + [task for task in earlier if not task.own[0].reusable])
+            if (folders := carry_out(plan, self.out, self.engine)) is None:
+                return []
+            done = {folder.run.id: folder for folder in folders}
+            result = gather(
+                self.suite.name,
+                sorted(self.asked + earlier, key=lambda each: self.suite.tasks.index(each.task)),
+                lambda entry: done.get(entry.run.id) or RunFolder.planned(self.out, entry.run),
+                name=self.name,
+                command=self.command,
+            )
+            # An earlier task has no scores if the model has changed since.
+            kept = {task: found for task, found in result.tasks.items() if found.seeds or task in asked}
+            write_result(result.model_copy(update={"tasks": kept}), self.out / RESULT)
+            report_fresh(folders, self.out, of_study=False)
+            everyone = standings(self.suite, [self.out / RESULT])
+            write_leaderboard(self.suite, everyone, self.out)
+        for task, found in kept.items():
             for caveat in found.caveats:
                 warnings.warn(f"{self.name}, task {task}: {caveat}", CompogenWarning, stacklevel=2)
-        return next(one for one in entries if one.is_given), entries
+        return everyone
+
+    def stored_tasks(self) -> list[str]:
+        """The tasks in the folder's result. A folder that belongs to a study or to another model is refused."""
+        try:
+            stored = read_result(self.out / RESULT)
+        except InputError:
+            refuse_study_folder(self.out, lambda run: any(task.is_setup_of(run) for task in self.suite.tasks))
+            return []
+        if (stored.suite, stored.model) != (self.suite.name, self.name):
+            raise InputError(
+                f"{self.out} holds the result of {stored.model} on {stored.suite}: choose another {option('out')}"
+            )
+        return list(stored.tasks)
+
+    @contextlib.contextmanager
+    def _sole_use_of_folder(self) -> Iterator[None]:
+        """A folder has one result, so commands that share it take turns."""
+        make_folder(self.out)
+        lock = Ownership(self.out, marker=".benchmark.lock")
+        with displaying(silent_seconds=1):
+            lock.wait_and_take(
+                lambda: progress.report(f"waiting for another benchmark in {self.out}", 0, None)
+            )
+        try:
+            yield
+        finally:
+            lock.release()
 
 
 def plan_benchmark(
-    request: Request, suite_name: PathLike, tasks: list[str], overrides: Overrides
+    request: Request, suite_name: PathLike, tasks: list[str], overrides: Overrides, engine: Engine
 ) -> Benchmark:
     """All input is checked here, before any work."""
+    check_engine(engine)
     suite = load_suite(suite_name)
     chosen = suite.chosen(tasks)
     request = replace(request, source=_reference_to(request.source))
-    entrant = _entrant(request, overrides)
-    asked = [entrant.plan(task) for task in chosen]
-    if len({sitting.entry.run.id for plan in asked for sitting in plan.sittings}) < len(asked) * len(
-        suite.seeds
-    ):
+    candidate = _candidate(request, overrides, engine)
+    asked = list(map(candidate.entries, chosen))
+    if len({entry.run.id for task in asked for entry in task.own}) < len(asked) * len(suite.seeds):
         raise InputError(f"two tasks of {suite.name} have the same data and split: put them in two suites")
-    name = request.name or asked[0].sittings[0].entry.run.model.name
-    folder = (
-        Path("runs", _slug(suite.name), _slug(name))
-        if request.out is None
-        else Path(request.out).expanduser()
-    )
-    done = _earlier_tasks(folder, suite, name)
-    earlier = [entrant.plan(task) for task in suite.tasks if task.name in done and task not in chosen]
-    return Benchmark(suite, name, folder, _command(request, suite_name, overrides), asked, earlier)
+    name = request.name or asked[0].own[0].run.model.name
+    if len(name) > LONGEST_NAME:
+        raise InputError(
+            f"the model's name has {len(name)} characters, and a leaderboard takes {LONGEST_NAME}: "
+            f"give a shorter one with {option('name')}"
+        )
+    out = Path(request.out).expanduser() if request.out else Path("runs", _slug(suite.name), _slug(name))
+    planned = Benchmark(suite, candidate, asked, name, out, engine, _command(request, suite_name, overrides))
+    planned.stored_tasks()
+    return planned
 
 
 def _reference_to(source: Any) -> Any:
@@ -176,38 +194,25 @@ def _reference_to(source: Any) -> Any:
     return f"{file}:{source.__name__}"
 
 
-def _entrant(request: Request, overrides: Overrides) -> Method | FrozenModel:
-    if names_method(request.source):
-        request.refuse(
-            *_OF_A_FROZEN_MODEL, because=f"applies to a frozen model, and {request.source} is not one"
-        )
-        return Method(request.source, overrides)
-    if not is_run_folder(request.source):
+def _candidate(request: Request, overrides: Overrides, engine: Engine) -> MethodCandidate | FrozenCandidate:
+    given, options, name = request.source, request.options, request.name
+    if names_method(given):
+        request.refuse(*ENCODER_OPTIONS, "code", because=f"applies to a frozen model, and {given} is not one")
+        return MethodCandidate(given, overrides)
+    if is_run_folder(given):
+        from compogen.api.loading import load_run
+
+        name = name or Path(given).resolve().name
+        given = load_run(given, code=request.code, device=options.device or "cpu").represent
+        options = replace(options, device=None)
+    else:
         request.refuse("code", because="applies only to a run folder")
-        return FrozenModel(request.source, request.source_options(), request.name, overrides)
-    from compogen.api.loading import load_run
-
-    run = load_run(request.source, code=request.code, device=request.device or "cpu")
-    name = request.name or Path(request.source).resolve().name
-    return FrozenModel(run.represent, replace(request.source_options(), device=None), name, overrides)
-
-
-def _earlier_tasks(out: Path, suite: Suite, name: str) -> list[str]:
-    try:
-        earlier = read_result(out / RESULT)
-    except InputError:
-        return []  # It is made anew from the runs.
-    if (earlier.suite, earlier.model) != (suite.name, name):
-        raise InputError(
-            f"{out} holds the result of {earlier.model} on {earlier.suite}: choose another {option('out')}"
-        )
-    return list(earlier.tasks)
+    return FrozenCandidate(given, options, name, overrides, in_workers=engine != "local")
 
 
 def _command(request: Request, suite: PathLike, overrides: Overrides) -> str:
-    """What repeats it, on every task."""
-    unsaid = asdict(EncoderOptions())
-    given = {key: value for key, value in asdict(request.source_options()).items() if value != unsaid[key]}
+    """The command or the call that repeats the benchmark, on every task."""
+    given = request.options.given()
     named = {"name": request.name, "code": request.code, "suite": None if suite == DEFAULT_SUITE else suite}
     given |= {key: os.fspath(value) for key, value in named.items() if value}
     if isinstance(overrides, Mapping) or not isinstance(request.source, str | os.PathLike):

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from compogen.api.request import Names, PathLike, check_device, check_whole, layer_names
 from compogen.api.runs import StoredModel, open_run
+from compogen.arguments import Names, PathLike, check_device, check_whole
 from compogen.data import FactorDataset
+from compogen.encoder_options import layer_names
 from compogen.errors import InputError, option
 from compogen.evaluate.features import FeatureStream
 from compogen.evaluate.subsets import sample
@@ -33,7 +34,6 @@ def export(
     device: str | None = None,
     step: int | None = None,
     code: PathLike | None = None,
-    bottleneck: PathLike | None = None,
 ) -> list[Path]:
     """Write a run's codes, messages or features with their factors, and return the files.
 
@@ -49,7 +49,6 @@ def export(
         device: Where the model runs.
         step: An earlier step, whose weights the run kept.
         code: The file of the run's method, if that is not built in.
-        bottleneck: Another name for `code`.
     """
     check_whole("max_items", max_items, 1, 10**9)
     check_whole("step", step, 0, 10**9)
@@ -59,7 +58,7 @@ def export(
         raise InputError(
             f"{folder} is not empty: choose another {option('out')}, so that no file is lost or mixed in"
         )
-    opened = open_run(run, data=data, factors=factors, step=step, code=code or bottleneck)
+    opened = open_run(run, data=data, factors=factors, step=step, code=code)
     split = _split_table(opened, max_items)
     items = split["item"].to_numpy()
     stream = FeatureStream(opened.load(device), opened.folder.run.model.name, any_item=items[0])

@@ -1,9 +1,9 @@
-"""`load_run`."""
+"""Load the model in a run's folder, for use in Python."""
 
 from typing import Any
 
-from compogen.api.request import PathLike, check_device, check_whole
 from compogen.api.runs import open_run
+from compogen.arguments import PathLike, check_device, check_whole
 from compogen.data import FactorDataset, Split
 from compogen.models import Model
 from compogen.sources.trained import ModelRepresentation

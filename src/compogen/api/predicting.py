@@ -1,4 +1,4 @@
-"""`predict`."""
+"""Give each item's truth and prediction, where `score` gives their summary."""
 
 from typing import Any
 
@@ -44,5 +44,5 @@ def predict(source: Any, data: Any = None, **options: Any) -> pd.DataFrame:
     if options.get("controls") is None and options.get("out") is None:
         options["controls"] = "none"
     with displaying_in_notebook():
-        score_entries(Request(source=source, data=data, **options), keep)
+        score_entries(Request.of(source=source, data=data, **options), keep)
     return pd.concat(chunks, ignore_index=True)

@@ -7,17 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from compogen import progress
-from compogen.errors import CompogenWarning, InputError, option
+from compogen.errors import CompogenWarning
 from compogen.paper import additions_for
 from compogen.report import Report, write_report
 from compogen.report.labels import listing
 from compogen.spec.run import Run
-from compogen.store.finding import find_runs, run_paths, runs_in
+from compogen.store.finding import find_runs, runs_in
 from compogen.store.folder import RunFolder
 from compogen.store.outdating import outdate_replaced
 from compogen.store.ownership import Ownership
-
-_MARKS_OF_A_STUDY = ("*.safetensors", "state.json")
 
 
 def report_on(places: Sequence[Path], out: Path) -> Report:
@@ -50,17 +48,6 @@ def warn_of_caveats(folders: Sequence[RunFolder]) -> None:
             concerned[caveat.text].append(folder.run.model.name)
     for text, names in concerned.items():
         warnings.warn(f"{listing(names, most=4)}: {text}", CompogenWarning, stacklevel=2)
-
-
-def refuse_study_folder(out: Path) -> None:
-    """Scores stored there would replace the study's settings for its runs and controls, and its report."""
-    inside_run = any((folder / "run.json").exists() for folder in (out, *out.resolve().parents))
-    paths = run_paths(out) if out.is_dir() else []
-    if inside_run or any(next(path.glob(mark), None) for path in paths for mark in _MARKS_OF_A_STUDY):
-        raise InputError(
-            f"{out} belongs to a study, whose files a score would overwrite: choose another {option('out')}, "
-            "and combine the two with `compogen report`"
-        )
 
 
 def _write(folders: Sequence[RunFolder], out: Path, notices: Sequence[str], *, files: bool) -> Report:

@@ -1,26 +1,32 @@
-"""`run`."""
+"""Carry out a study, for `compogen.run` and for the command."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
 import pandas as pd
 
-from compogen.api.display import console, displaying, displaying_in_notebook
+from compogen.api.display import console, count_bar, displaying, displaying_in_notebook
 from compogen.api.progress import LaunchProgress
 from compogen.api.reporting import report_fresh, warn_of_caveats
-from compogen.api.request import Names, PathLike, as_list
+from compogen.arguments import Names, PathLike, as_list
 from compogen.errors import CompogenWarning, InputError, option, suggest
-from compogen.launch.study import Engine, Launch, launch, prepare_jobs
+from compogen.launch.study import Engine, launch, prepare_jobs
+from compogen.report import Report
 from compogen.store.folder import RunFolder
 from compogen.store.results import results_table
-from compogen.study.grid import Study, load_study
+from compogen.store.state import run_status
+from compogen.study.grid import load_study
+from compogen.study.missing import is_finished
 from compogen.study.plan import Plan, plan_study
+from compogen.study.work import complete_here
+
+_MOST_LAUNCHES = 5
 
 
 def run(
-    study: PathLike | Mapping[str, Any] = "quick",
+    study: PathLike | Mapping[str, Any] = "demo",
     *,
     out: PathLike | None = None,
     set: Mapping[str, Any] | None = None,
@@ -46,20 +52,30 @@ def run(
     """
     check_engine(on)
     added = [add] if isinstance(add, str | Mapping) else list(add)
-    loaded = load_study(study, overrides=set or (), only=as_list(only), add=added)
-    folder = Path("runs", loaded.name) if out is None else Path(out).expanduser()
     with displaying_in_notebook():
-        plan = plan_study(loaded)
-    ended = carry_out(loaded, plan, folder, on)
-    if ended.interrupted:
-        raise KeyboardInterrupt("stopped, with the work so far saved: the same call goes on from there")
-    for path, outcome in ended.failures.items():
-        warnings.warn(f"{path.name} failed: {outcome.cause}", CompogenWarning, stacklevel=2)
-    folders = folders_of(plan, folder)
-    if not ended.left_queued:
-        warn_of_caveats(folders)
-        report_fresh(folders, folder, of_study=True)
-    return results_table(folders)
+        plan = plan_study(load_study(study, overrides=set or (), only=as_list(only), add=added))
+    folder = study_folder(plan, out)
+    run_plan(plan, folder, on)
+    for failure in failures(plan, folder):
+        warnings.warn(failure, CompogenWarning, stacklevel=2)
+    return results_table(plan.folders(folder))
+
+
+def study_folder(plan: Plan, out: PathLike | None) -> Path:
+    return Path("runs", plan.name) if out is None else Path(out).expanduser()
+
+
+def run_plan(plan: Plan, out: Path, engine: Engine) -> Report | None:
+    """Carry out a study, and write its report, unless its work is left in Slurm's queue."""
+    if (folders := carry_out(plan, out, engine)) is None:
+        return None
+    warn_of_caveats(folders)
+    return report_fresh(folders, out, of_study=True)
+
+
+def failures(plan: Plan, out: Path) -> list[str]:
+    statuses = {folder.run.id: run_status(folder) for folder in plan.folders(out)}
+    return [f"{name} failed: {status.cause}" for name, status in statuses.items() if status.state == "failed"]
 
 
 def check_engine(on: object) -> None:
@@ -67,15 +83,32 @@ def check_engine(on: object) -> None:
         raise InputError(f"{option('on')} cannot be {on!r}; {suggest(str(on), get_args(Engine))}")
 
 
-def carry_out(study: Study, plan: Plan, out: Path, engine: Engine) -> Launch:
-    jobs = prepare_jobs(study, plan, out, engine)
-    controls = sum(entry.run.kind == "control" for entry in plan.entries)
-    console.print(
-        f"{study.name}: {len(plan.entries) - controls} runs and {controls} controls in {out}; {len(jobs)} to do"
+def carry_out(plan: Plan, out: Path, engine: Engine) -> list[RunFolder] | None:
+    """Do what the plan's folders lack, and return them. Returns None where the work is left in Slurm's queue."""
+    if engine == "local" and plan.entries[0].is_in_memory:
+        with displaying() as display:
+            folders, total = list[RunFolder](), len(plan.entries)
+            display.overall = count_bar(0, total)
+            for folder in complete_here(plan.entries, out):
+                folders.append(folder)
+                display.overall = count_bar(len(folders), total)
+        return folders
+    # A worker does what its folder's spec says, and another command on this folder may have replaced that.
+    for _ in range(_MOST_LAUNCHES):
+        jobs = prepare_jobs(plan, out, engine)
+        controls = sum(entry.track == "control" for entry in plan.entries)
+        console.print(
+            f"{plan.name}: {len(plan.entries) - controls} runs and {controls} controls in {out}; {len(jobs)} to do"
+        )
+        with displaying() as display:
+            ended = launch(plan, jobs, out, engine, LaunchProgress(display, len(jobs)).observer)
+        if ended.interrupted:
+            raise KeyboardInterrupt("stopped, with the work so far saved: the same call goes on from there")
+        if ended.left_queued:
+            return None
+        done = {path.name for path, outcome in ended.outcomes.items() if outcome.kind == "done"}
+        if all(is_finished(folder) for folder in plan.folders(out) if folder.run.id in done):
+            return plan.folders(out)
+    raise InputError(
+        f"another command keeps changing the runs in {out}: wait for it, or choose another {option('out')}"
     )
-    with displaying() as display:
-        return launch(study, plan, jobs, out, engine, LaunchProgress(display, len(jobs)).observer)
-
-
-def folders_of(plan: Plan, out: Path) -> Sequence[RunFolder]:
-    return [RunFolder.planned(out, entry.run) for entry in plan.entries]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from compogen.api.datasets import is_path, load_dataset
-from compogen.api.request import PathLike
+from compogen.arguments import PathLike
 from compogen.data import FactorDataset, Split, make_split
 from compogen.data.stored import as_stored
 from compogen.errors import InputError, option
@@ -17,7 +17,7 @@ from compogen.representation import Representation
 from compogen.spec.data import Roles
 from compogen.store.finding import find_runs, run_paths
 from compogen.store.folder import RunFolder
-from compogen.study.entries import Entry, reopen
+from compogen.study.entries import Entry, stored_entry
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def open_run(
         way_out = f"{option('step')} takes {', '.join(map(str, kept))}" if kept else "finish its study first"
         raise InputError(f"{folder.path} has no weights for step {step}: {way_out}")
     loaded = _data_of(folder, data, factors).with_roles(roles or Roles())
-    return StoredModel(folder, reopen(folder, loaded, _code_of(folder, code)), step)
+    return StoredModel(folder, stored_entry(folder, loaded, _code_of(folder, code)), step)
 
 
 def _only_model_in(directory: Path) -> RunFolder:
@@ -114,7 +114,7 @@ def _code_of(folder: RunFolder, code: PathLike | None) -> Path | None:
     if code is None and model.digest is not None:
         raise InputError(
             f"{folder.path} needs the code of {model.family}, and none is run from a folder: "
-            f"name its file with {option('code')}, which is also called {option('bottleneck')}"
+            f"name its file with {option('code')}"
         )
     if code is not None and model.digest is None:
         raise InputError(f"{option('code')} does not apply to {folder.path}, whose model is built in")

@@ -1,4 +1,4 @@
-"""`score`."""
+"""Score one source, for `compogen.score` and for the command."""
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,20 +9,23 @@ import pandas as pd
 
 from compogen.api.display import displaying_in_notebook
 from compogen.api.entries import entries_for
-from compogen.api.reporting import refuse_study_folder, report_fresh, warn_of_caveats
-from compogen.api.request import Names, PathLike, Request
+from compogen.api.out_folder import refuse_study_folder
+from compogen.api.reporting import report_fresh, warn_of_caveats
+from compogen.api.request import Request
+from compogen.arguments import Names, PathLike
+from compogen.encoder_options import takes_encoder_options
 from compogen.errors import InputError, option
+from compogen.evaluate.predictions import PREDICTION_COLUMNS, Predictions
 from compogen.formats.atomic import atomic_writer
 from compogen.formats.csv import csv_lines, rows_of
 from compogen.store.folder import RunFolder
 from compogen.store.results import results_table
-from compogen.study.entries import Predictions
-from compogen.study.pipeline import LocalWork
-from compogen.tasks import PREDICTION_COLUMNS
+from compogen.study.work import complete_here
 
 _SPLIT_COUNTS = ("n_train", "n_validation", "n_test", "n_test_with_copy_in_train")
 
 
+@takes_encoder_options
 def score(
     source: Any,
     data: Any = None,
@@ -44,19 +47,12 @@ def score(
     max_codes: int | None = None,
     seed: int | None = None,
     repeats: int = 1,
-    tokens: bool = False,
-    end_token: int | None = 0,
-    layers: int | Names | None = None,
-    pooling: str | None = None,
-    layout: str | None = None,
-    input_size: int | None = None,
-    device: str | None = None,
     step: int | None = None,
     code: PathLike | None = None,
-    bottleneck: PathLike | None = None,
     name: str | None = None,
     out: PathLike | None = None,
     predictions: PathLike | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
     """Fit readouts on a few labelled items, and score them on combinations of factors that they never saw.
 
@@ -71,7 +67,7 @@ def score(
             `group`, `nuisance` and `combination`. By default "dsprites".
         split: What `make_split` takes or returns. By default "random:0.1".
         labels: How many labelled items the readouts get. By default 100, 500 and 1,000.
-        readouts: Of "probe", "linear" and "gbt". By default the last two; compare models with "probe".
+        readouts: Of "probe", "linear" and "gbt". By default "probe".
         metrics: Such as "mig" or "topsim". By default none for features, and all that apply for messages.
         subsets: Which of "labelled", "train", "validation" and "test" to score. By default all.
         controls: Those that are scored beside it, or "none". By default "chance", and "pixels" for images.
@@ -79,16 +75,8 @@ def score(
         max_codes: The widest code that DCI, SAP and InfoMEC take on. By default 256.
         seed: Fixes the split and the labelled items. By default 0.
         repeats: Score at this many seeds, from `seed` upwards.
-        tokens: The source gives messages of token ids, ragged or padded.
-        end_token: The id that ends a message, or None where every id is ordinary.
-        layers: The submodules, outputs or arrays to score.
-        pooling: How a map becomes a row: "flatten", "mean", "cls" or "grid:N".
-        layout: How maps or tokens lie, where that cannot be found out, such as "NHWC" or "1+14x14".
-        input_size: Stretch the images to this square for an encoder.
-        device: Where an encoder runs. By default a module stays where it is.
         step: How far a model of your own has trained, for a curve in the report; or an earlier step of a run.
         code: The file of a run's method, if that is not built in.
-        bottleneck: Another name for `code`.
         name: What the `model` column shows. One name at several seeds is one row of a report.
         out: A folder for results.csv and report.html, which `compogen report` can combine with others.
         predictions: A .csv file for the rows that `predict` gives.
@@ -103,9 +91,9 @@ def score(
     >>> best.model.item(), round(best.value.item(), 6)
     ('features', 1.0)
     """
-    request = Request(**locals())
+    keywords = {name: value for name, value in locals().items() if name != "options"}
     with displaying_in_notebook():
-        return table_of(score_entries(request))
+        return table_of(score_entries(Request.of(**keywords, **options)))
 
 
 def score_entries(request: Request, keep: Predictions | None = None) -> list[RunFolder]:
@@ -113,21 +101,14 @@ def score_entries(request: Request, keep: Predictions | None = None) -> list[Run
     out = None if request.out is None else Path(request.out).expanduser()
     if out is not None:
         refuse_study_folder(out)
-    entries = entries_for(request)
-    work, source = LocalWork(out), entries[0].run
-    with _predictions_file(request.predictions) as write:
-        takers = [taker for taker in (keep, write) if taker]
-        if takers and not source.evaluate.readouts:
-            raise InputError(f"predictions need a readout: name one in {option('readouts')}")
-
-        def pass_on(chunk: pd.DataFrame) -> None:
-            for taker in takers:
-                taker(chunk)
-
-        folders = []
-        for entry in entries:
-            predicts = takers and (entry.run.model == source.model or request.controls is not None)
-            folders.append(work.complete(entry, pass_on if predicts else None))
+    own, controls = entries_for(request)
+    if (keep or request.predictions) and not own[0].run.evaluate.readouts:
+        raise InputError(f"predictions need a readout: name one in {option('readouts')}")
+    predicted = {entry.run.id for entry in (own if request.controls is None else own + controls)}
+    with _also_written_to(request.predictions, keep) as take:
+        folders = list(
+            complete_here(own + controls, out, lambda entry: take if entry.run.id in predicted else None)
+        )
     warn_of_caveats(folders)
     if out is not None:
         report_fresh(folders, out, of_study=False)
@@ -135,13 +116,19 @@ def score_entries(request: Request, keep: Predictions | None = None) -> list[Run
 
 
 @contextlib.contextmanager
-def _predictions_file(path: PathLike | None) -> Iterator[Predictions | None]:
+def _also_written_to(path: PathLike | None, keep: Predictions | None) -> Iterator[Predictions | None]:
     if path is None:
-        yield None
+        yield keep
         return
+
+    def write(chunk: pd.DataFrame) -> None:
+        file.write(csv_lines(rows_of(chunk)).encode())
+        if keep:
+            keep(chunk)
+
     with atomic_writer(Path(path).expanduser()) as file:
         file.write(csv_lines([PREDICTION_COLUMNS]).encode())
-        yield lambda chunk: file.writelines([csv_lines(rows_of(chunk)).encode()])
+        yield write
 
 
 def table_of(folders: Sequence[RunFolder]) -> pd.DataFrame:

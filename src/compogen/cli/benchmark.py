@@ -4,14 +4,23 @@ import contextlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from compogen.api.display import displaying
+from compogen.cli.options import (
+    Code,
+    DryRun,
+    Engine,
+    On,
+    Overrides,
+    encoder_keywords,
+    flag,
+    with_encoder_flags,
+)
 from compogen.cli.output import console, print_table
-from compogen.cli.run import Engine, has_ended, print_failures
-from compogen.cli.score import Code, Device, EndToken, InputSize, Layers, Layout, Pooling, Tokens, token_id
+from compogen.cli.run import print_queued, telling_how_to_resume
 
 if TYPE_CHECKING:
     from compogen.suites.standings import Standing
@@ -20,6 +29,7 @@ if TYPE_CHECKING:
 SuiteName = Annotated[str, typer.Option(metavar="NAME_OR_FILE", help="The suite.")]
 
 
+@with_encoder_flags
 def benchmark(
     source: Annotated[
         str,
@@ -30,71 +40,45 @@ def benchmark(
         ),
     ],
     suite: SuiteName = "compogen-1",
-    tasks: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Do these tasks alone.")] = None,
-    name: Annotated[str | None, typer.Option(metavar="TEXT", help="What the leaderboard calls it.")] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where it is stored.  [default: runs/SUITE/NAME]")
-    ] = None,
-    on: Annotated[Engine, typer.Option(help="Where the runs are carried out.")] = Engine.local,
-    overrides: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Override a study's key, such as train.steps=1000."),
-    ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="List the runs, and estimate the time and disk that they need.")
-    ] = False,
-    tokens: Tokens = False,
-    end_token: EndToken = "0",
-    layers: Layers = None,
-    pooling: Pooling = None,
-    layout: Layout = None,
-    input_size: InputSize = None,
-    device: Device = None,
+    tasks: Annotated[list[str] | None, flag("A,B", "Do these tasks alone.")] = None,
+    name: Annotated[str | None, flag("TEXT", "What the leaderboard calls it.")] = None,
+    out: Annotated[Path | None, flag("DIR", "Where it is stored.  [default: runs/SUITE/NAME]")] = None,
+    on: On = Engine.local,
+    overrides: Overrides = None,
+    dry_run: DryRun = False,
     code: Code = None,
+    **flags: Any,
 ) -> None:
     """Put a model to a suite's tasks, and show it on the leaderboard.
 
     It writes DIR/result.json. The same command again resumes.
     """
     from compogen.api.benchmarking import plan_benchmark
-    from compogen.api.request import Request, as_list
+    from compogen.api.request import Request
+    from compogen.arguments import as_list
     from compogen.cli.estimate import print_estimate
     from compogen.suites.page import PAGE
     from compogen.suites.result import RESULT
     from compogen.suites.tables import sentence
 
-    request = Request(
-        source=source,
-        name=name,
-        out=out,
-        tokens=tokens,
-        end_token=token_id(end_token),  # type: ignore[arg-type]
-        layers=",".join(layers) if layers else None,
-        pooling=pooling,
-        layout=layout,
-        input_size=input_size,
-        device=device,
-        code=code,
-    )
+    request = Request.of(source=source, name=name, out=out, code=code, **encoder_keywords(flags))
     # Whatever a user's own code prints must not end up among the results.
     with displaying(), contextlib.redirect_stdout(sys.stderr):
-        planned = plan_benchmark(request, suite, as_list(",".join(tasks or ())), overrides or ())
+        planned = plan_benchmark(request, suite, as_list(",".join(tasks or ())), overrides or (), on.value)
     if dry_run:
-        print_estimate(planned.study, planned.plan, planned.out)
-        return
-    with contextlib.redirect_stdout(sys.stderr):
-        ended = planned.carry_out(on.value)
-    if not has_ended(ended, planned.out, "gather them with the same command again"):
-        return
-    print_failures(ended)
-    own, entries = planned.publish()
-    _print(planned.suite, entries)
+        return print_estimate(planned.plan(planned.asked), planned.out)
+    with telling_how_to_resume(), contextlib.redirect_stdout(sys.stderr):
+        everyone = planned.run()
+    if not everyone:
+        return print_queued(planned.out, "the same command again")
+    own = next(one for one in everyone if one.is_given)
+    _print(planned.suite, everyone)
     if cited := sentence(planned.suite, own):
         print(f"\n{cited}")
     console.print(f"\nResult: {planned.out / RESULT}\nLeaderboard: {planned.out / PAGE}")
     console.print(f"Where it fails: {planned.out / 'report.html'}")
-    if any(len(own.result.tasks[plan.task.name].seeds) < len(plan.sittings) for plan in planned.asked):
-        raise typer.Exit(1)
+    lacks_seeds = any(len(own.result.tasks[each.task.name].seeds) < len(each.own) for each in planned.asked)
+    raise typer.Exit(1 if lacks_seeds else 0)
 
 
 def leaderboard(

@@ -12,22 +12,21 @@ from compogen.launch.study import local_capacity
 from compogen.spec.run import Run
 from compogen.store.results import varying_settings
 from compogen.study.estimate import Estimate, estimate_runs
-from compogen.study.grid import Study
 from compogen.study.plan import Plan
 
 HEADER = ("run", "data", "split", "seed", "steps", "settings", "state", "time", "disk")
 
 
-def print_estimate(study: Study, plan: Plan, out: Path) -> None:
+def print_estimate(plan: Plan, out: Path) -> None:
     runs = [*(entry.run for entry in plan.entries), *plan.unfetched]
-    capacity = local_capacity(study, runs)
+    capacity = local_capacity(plan.launching, runs)
     share = share_cores(runs, capacity.cores, capacity.at_once)
     # An outside model is scored in this process, with every core.
     threads = {"trained": share, "control": 1, "outside": capacity.cores}
     with console.status("timing a few steps of each kind of run"):
         estimates = list(estimate_runs(plan, out, lambda run: threads_for(run, threads[run.kind])))
     keys = [key for key in varying_settings(runs) if key.startswith(("models.", "train."))]
-    print_table(f"{study.name}, in {out}", HEADER, [_row(estimate, keys) for estimate in estimates])
+    print_table(f"{plan.name}, in {out}", HEADER, [_row(estimate, keys) for estimate in estimates])
 
     seconds = [estimate.seconds for estimate in estimates]
     if capacity.gpus:

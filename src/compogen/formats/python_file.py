@@ -1,4 +1,4 @@
-"""Running a user's Python file, and taking what it defines."""
+"""Run a user's Python file, and take what it defines."""
 
 import codecs
 import hashlib
@@ -12,6 +12,10 @@ from types import ModuleType
 from typing import Any
 
 from compogen.errors import InputError, suggest
+from compogen.formats.python_imports import project_modules
+
+_imported: dict[str, tuple[Path, str]] = {}
+"""The file and the digest behind each of the user's modules in `sys.modules`."""
 
 
 def read_source(file: Path) -> tuple[bytes, str]:
@@ -42,13 +46,17 @@ def blaming(file: Path, doing: str) -> Iterator[None]:
 
 
 def import_file(file: Path, expected_digest: str | None = None) -> ModuleType:
-    """Run the file afresh, unless it no longer has the digest that a run recorded."""
+    """Run the file afresh, unless its digest is no longer the one that a run recorded."""
     source, digest = read_source(file)
     if expected_digest not in (None, digest):
         raise InputError(
             f"{file} has changed since this run was set up (its digest is {digest}, not {expected_digest}): "
             "restore it, or run the study again to train the new version"
         )
+    # As when Python runs the file itself, it may import its neighbours, now or when it is called.
+    folder = str(file.resolve().parent)
+    sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
+    _forget_changed(project_modules(file))
     # The very bytes that were hashed are run: an import could pick up a later edit, or stale bytecode.
     module = ModuleType(f"compogen_file_{digest}")
     module.__file__ = str(file.resolve())
@@ -58,12 +66,36 @@ def import_file(file: Path, expected_digest: str | None = None) -> ModuleType:
     return module
 
 
+def imports_of(module: ModuleType) -> dict[str, str]:
+    """The digest of each module of the user's project that a file from `import_file` uses, by name."""
+    homes = (
+        value if inspect.ismodule(value) else inspect.getmodule(value) for value in vars(module).values()
+    )
+    files = project_modules(Path(module.__file__ or ""), also=[home.__name__ for home in homes if home])
+    for name, path in files.items():
+        _imported.setdefault(name, (path, read_source(path)[1]))
+    return {name: _imported[name][1] for name in sorted(files)}
+
+
+def _forget_changed(files: dict[str, Path]) -> None:
+    """Make Python import the project's modules again if one has changed, so that their digests tell what runs."""
+    known = {name: path for name, (path, _) in _imported.items() if path.exists()} | files
+    current = {name: (path, read_source(path)[1]) for name, path in known.items()}
+    if any(_imported.get(name) != now for name, now in current.items() if name in sys.modules):
+        for name in current:
+            sys.modules.pop(name, None)
+    _imported.clear()
+    _imported.update(current)
+
+
 def load_object(file: Path, name: str) -> Any:
-    """`file.py:name`. A class, or a function with no argument, is called to make the object."""
-    # As when Python runs the file itself, it may import its neighbours, now or when it is called.
-    if (folder := str(file.resolve().parent)) not in sys.path:
-        sys.path.insert(0, folder)
-    found: Any = import_file(file)
+    """Run the file, and return the object that `file.py:name` refers to."""
+    return object_in(import_file(file), name, file)
+
+
+def object_in(module: ModuleType, name: str, file: Path) -> Any:
+    """The module's object of this dotted name. A class, or a function with no argument, is called to make it."""
+    found: Any = module
     with blaming(file, name):
         for part in name.split("."):
             if not hasattr(found, part):

@@ -27,9 +27,9 @@ from compogen.launch.slurm.options import asks_for_gpus, check_slurm
 from compogen.spec.run import Run
 from compogen.store.state import run_status
 from compogen.study.folders import prepare_folders
-from compogen.study.grid import Study
 from compogen.study.missing import is_finished
 from compogen.study.plan import Plan
+from compogen.study.schema import Launching
 from compogen.study.work import Job, Outcome
 
 Engine = Literal["local", "slurm", "ray"]
@@ -43,23 +43,19 @@ class Launch:
     interrupted: bool = False
     left_queued: bool = False
 
-    @property
-    def failures(self) -> dict[Path, Outcome]:
-        return {path: outcome for path, outcome in self.outcomes.items() if outcome.kind == "failed"}
 
-
-def local_capacity(study: Study, runs: Sequence[Run]) -> Capacity:
+def local_capacity(launching: Launching, runs: Sequence[Run]) -> Capacity:
     wishes = {device_for(run) for run in runs} - {"cpu"}
     devices = find_gpus() if wishes else []
     if not wishes & {"auto", "cuda"}:
         devices = [device for device in devices if device in wishes]
-    settings = study.launching.local
+    settings = launching.local
     return Capacity(
         count_cores(), tuple(devices), settings.runs_per_gpu, settings.workers, settings.runs_per_core
     )
 
 
-def prepare_jobs(study: Study, plan: Plan, out: Path, engine: Engine) -> list[Job]:
+def prepare_jobs(plan: Plan, out: Path, engine: Engine) -> list[Job]:
     """Make the folders, and return a job for each run that is missing something or has failed."""
     runs = [entry.run for entry in plan.entries]
     if any(run.train.tensorboard for run in runs):
@@ -68,17 +64,17 @@ def prepare_jobs(study: Study, plan: Plan, out: Path, engine: Engine) -> list[Jo
     automatic = "auto"
     match engine:
         case "local":
-            capacity = local_capacity(study, runs)
+            capacity = local_capacity(plan.launching, runs)
             _check_devices(runs, capacity.devices)
             for_training, for_controls = share_cores(runs, capacity.cores, capacity.at_once), 1
         case "slurm":
-            check_slurm(study.launching.slurm, out.resolve())
-            for_training = for_controls = study.launching.slurm.cpus or 1
-            automatic = "cuda" if asks_for_gpus(study.launching.slurm) else "cpu"
+            check_slurm(plan.launching.slurm, out.resolve())
+            for_training = for_controls = plan.launching.slurm.cpus or 1
+            automatic = "cuda" if asks_for_gpus(plan.launching.slurm) else "cpu"
         case "ray":
-            check_ray(study.launching.ray, runs)
-            for_training = for_controls = study.launching.ray.cpus or 1
-            automatic = "cuda" if study.launching.ray.gpus else "cpu"
+            check_ray(plan.launching.ray, runs)
+            for_training = for_controls = plan.launching.ray.cpus or 1
+            automatic = "cuda" if plan.launching.ray.gpus else "cpu"
     jobs = []
     for entry, folder in zip(plan.entries, prepare_folders(plan.entries, out.resolve()), strict=True):
         if not is_finished(folder) or run_status(folder).state == "failed":
@@ -89,21 +85,21 @@ def prepare_jobs(study: Study, plan: Plan, out: Path, engine: Engine) -> list[Jo
     return jobs
 
 
-def launch(
-    study: Study, plan: Plan, jobs: Sequence[Job], out: Path, engine: Engine, observer: Observer
-) -> Launch:
+def launch(plan: Plan, jobs: Sequence[Job], out: Path, engine: Engine, observer: Observer) -> Launch:
     if not jobs:
         return Launch({})
-    queue = JobQueue(jobs, study.launching.retries, observer)
+    queue = JobQueue(jobs, plan.launching.retries, observer)
     # A dropped connection to the login node is no reason to cancel Slurm's jobs.
     with catching_stop_signals(hang_up=engine != "slurm") as stop:
         match engine:
             case "local":
-                run_locally(queue, local_capacity(study, [entry.run for entry in plan.entries]), stop)
+                run_locally(
+                    queue, local_capacity(plan.launching, [entry.run for entry in plan.entries]), stop
+                )
             case "slurm":
-                run_on_slurm(queue, out.resolve(), study.launching.slurm, stop)
+                run_on_slurm(queue, out.resolve(), plan.launching.slurm, stop)
             case "ray":
-                run_on_ray(queue, out.resolve(), study.launching.ray, stop)
+                run_on_ray(queue, out.resolve(), plan.launching.ray, stop)
     stopped = any(outcome.kind == "stopped" for outcome in queue.outcomes.values())
     return Launch(queue.outcomes, bool(stop) or stopped, len(queue.outcomes) < len(jobs))
 

@@ -7,10 +7,11 @@ from types import ModuleType
 from typing import Any
 
 from compogen.errors import InputError, suggest
-from compogen.formats.python_file import blaming, import_file
+from compogen.formats.python_file import blaming, import_file, imports_of
 from compogen.methods import METHODS
 from compogen.models.bottleneck import Bottleneck
 from compogen.models.model import Model
+from compogen.spec.fields import digest_of
 from compogen.spec.model import ModelSpec
 
 
@@ -23,7 +24,13 @@ def find_class(model: ModelSpec, file: Path | None = None) -> type[Any]:
         return getattr(importlib.import_module(f"compogen.models.{module}"), kind)
     if file is None:
         raise InputError(f"{name} is a method from outside compogen: name its file, as FILE.py:{name}")
-    return _class_in(import_file(file, model.digest), name, file)
+    loaded = import_file(file, model.digest)
+    if model.imports is not None and digest_of(imports := imports_of(loaded)) != model.imports:
+        raise InputError(
+            f"a module that {file} imports ({', '.join(imports) or 'now none'}) has changed since this run was set "
+            "up: restore it, or run the study again to train the new version"
+        )
+    return class_in(loaded, name, file)
 
 
 def construct(kind: type[Any], first: Any, options: dict[str, Any], file: Path | None) -> Any:
@@ -39,7 +46,7 @@ def is_method_class(value: Any) -> bool:
     return isinstance(value, type) and issubclass(value, bases) and value not in bases
 
 
-def _class_in(module: ModuleType, name: str, file: Path) -> type[Any]:
+def class_in(module: ModuleType, name: str, file: Path) -> type[Any]:
     wanted = "subclass of compogen.Bottleneck or compogen.Model"
     if not hasattr(module, name):
         found = [key for key, value in vars(module).items() if is_method_class(value)]

@@ -19,7 +19,7 @@ LabelCounts = Annotated[
     tuple[Annotated[Integer, Field(ge=10, le=20_000)], ...], Field(min_length=1), AfterValidator(_sorted_set)
 ]
 Names = Annotated[tuple[str, ...], AfterValidator(_without_repeats)]
-"""They are checked against their package's table, by `evaluate.check_names`."""
+"""They are checked against their package's table, by `tasks.check_names`."""
 Subset = Literal["labelled", "train", "validation", "test"]
 Subsets = Annotated[tuple[Subset, ...], Field(min_length=1), AfterValidator(_without_repeats)]
 
@@ -34,7 +34,7 @@ class Fit(NamedTuple):
 
 
 INSPECTION = "reconstruction"
-"""The piece of evaluation that holds an autoencoder's reconstruction loss, and whether it collapsed."""
+"""The file of scores that holds an autoencoder's reconstruction loss, and whether it collapsed."""
 
 
 class Evaluation(Frozen):

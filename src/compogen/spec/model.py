@@ -7,7 +7,7 @@ from pydantic import Field, StrictBool, create_model, model_validator
 
 from compogen.errors import suggest
 from compogen.methods import METHODS, Method, Option
-from compogen.spec.fields import Count, Frozen, Integer, Number, canonical_json
+from compogen.spec.fields import Count, Frozen, Integer, Number, canonical_json, digest_of
 
 
 class Architecture(Frozen):
@@ -71,6 +71,10 @@ class ModelSpec(Frozen):
     options: dict[str, Any] = Field(default_factory=dict)
     digest: str | None = None
     """The digest of an outside method's file, or of an outside source."""
+    imports: str | None = None
+    """The digest of the modules that an outside method imports from the user's project, if there are any."""
+    given_weights: str | None = None
+    """The digest of the weights and files that an outside method loads as it is built, if there are any."""
     own_networks: bool = False
     """Whether an outside method is a whole Model, and so has no `architecture`."""
     supervised: bool = False
@@ -99,6 +103,18 @@ class ModelSpec(Frozen):
     def method(self) -> Method | None:
         """Its declaration, if it is built in."""
         return None if self.digest else METHODS.get(self.family)
+
+    @property
+    def content(self) -> str | None:
+        """One digest of everything that a user's method or source is made of. A built-in model has none."""
+        others = [self.imports, self.given_weights]
+        return digest_of([self.digest, *others]) if any(others) else self.digest
+
+    def with_any_content(self) -> "ModelSpec":
+        """A spec that is equal for all versions of the user's code and weights."""
+        return self.model_copy(
+            update={"digest": self.digest and "any", "imports": None, "given_weights": None}
+        )
 
     @property
     def has_network(self) -> bool:
@@ -141,4 +157,4 @@ class ModelSpec(Frozen):
         options = self.options
         if self.method is not None:
             options = options_schema(self.family).model_validate(options).model_dump(exclude_defaults=True)
-        return {"name": self.name, "widths": self.widths(), "options": options, "digest": self.digest}
+        return {"name": self.name, "widths": self.widths(), "options": options, "digest": self.content}

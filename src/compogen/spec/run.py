@@ -1,4 +1,4 @@
-"""`Run`, and its id."""
+"""`Run`, which says what is trained and how it is scored, and the digests that tell runs apart."""
 
 import re
 from collections import Counter
@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from compogen.caveats import Caveat
+from compogen.caveats import Caveat, Subject
 from compogen.spec.data import Data
 from compogen.spec.evaluation import INSPECTION, Evaluation
 from compogen.spec.fields import Frozen, Integer, Seed, canonical_json, digest_of
@@ -58,7 +58,7 @@ class Run(Frozen):
 
     @cached_property
     def sampling(self) -> str:
-        """Scores on other samples or subsets are stored under another of these, so that they are never mixed."""
+        """A digest of which items are scored, and how. Scores are stored under it, so that two samples never mix."""
         evaluate = self.evaluate
         sizes = [evaluate.max_items, evaluate.metric_samples, evaluate.max_codes]
         return digest_of([self.data.roles.identity(), *sizes, sorted(evaluate.subsets)])
@@ -66,16 +66,15 @@ class Run(Frozen):
     @cached_property
     def lineage(self) -> str:
         """Equal for runs that go by one name and one set of settings, whatever their content, seed and `step`."""
-        model = self.model.model_copy(update={"digest": self.model.digest and "any"})
-        return self.replace(model=model, step=None if self.step is None else 0).group
+        return self.replace(model=self.model.with_any_content(), step=None if self.step is None else 0).group
 
     def clashes_with(self, other: "Run") -> bool:
-        """Whether two contents claim one place in a table: a model before and after it was changed."""
-        return self.model.digest != other.model.digest and self._place == other._place
+        """Whether the two are one run, before and after the user changed its code, weights or features."""
+        return self.model.content != other.model.content and self._place == other._place
 
     @cached_property
     def _place(self) -> str:
-        return self.replace(model=self.model.model_copy(update={"digest": self.model.digest and "any"})).id
+        return self.replace(model=self.model.with_any_content()).id
 
     @property
     def trains(self) -> bool:
@@ -91,7 +90,7 @@ class Run(Frozen):
 
     @property
     def score_names(self) -> list[str]:
-        """The pieces of evaluation that each evaluated step has when the run is done."""
+        """The names of the files of scores that each evaluated step has when the run is done."""
         inspection = [INSPECTION] if self.model.has_network else []
         return [*inspection, *(fit.name for fit in self.evaluate.fits()), *self.evaluate.metrics]
 
@@ -104,7 +103,7 @@ class Run(Frozen):
             settings["train.initialisation"] = self.train.initialisation
         settings |= {f"models.{key}": value for key, value in self.model.options_in_effect().items()}
         if self.model.digest is not None:
-            settings["models.digest"] = self.model.digest
+            settings["models.digest"] = self.model.content
         if self.model.supervised:
             settings["models.supervised"] = True
         if self.trains:
@@ -121,6 +120,21 @@ class Run(Frozen):
             key: canonical_json(value) if isinstance(value, list | tuple | dict) else value
             for key, value in settings.items()
         }
+
+    def caveats_about(self, *subjects: Subject) -> tuple[Caveat, ...]:
+        return tuple(caveat for caveat in self.caveats if caveat.about in subjects)
+
+    def as_control(self) -> Self:
+        """The run with no training and no metrics: only what a control's scores depend on."""
+        initialisation = self.train.initialisation if self.model.has_network else "default"
+        return self.replace(
+            kind="control",
+            train=Training(
+                initialisation=initialisation, device=self.train.device, threads=self.train.threads
+            ),
+            evaluate=self.evaluate.model_copy(update={"metrics": (), "steps": ()}),
+            caveats=self.caveats_about("data", "split"),
+        )
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. Unlike `model_copy`, it does not carry the cached id along."""

@@ -1,13 +1,16 @@
 """Many runs' records in one file: all that a report needs, and no weights."""
 
+import bz2
+import gzip
 import io
 import lzma
 import re
 import tarfile
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from compogen.errors import InputError
 from compogen.formats.atomic import atomic_writer
@@ -16,6 +19,9 @@ from compogen.store.files import MemoryFiles
 ARCHIVE = "archive.tar.xz"
 """The archive that counts as part of the folder in which it lies."""
 MAX_BYTES = 2 * 2**30
+_LONGEST_PATH = 4096
+
+_OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"\xfd7": lzma.open, b"BZ": bz2.open}
 
 # Nothing else is read, so no name in an archive can reach outside its run's folder.
 _RECORD = re.compile(
@@ -26,19 +32,41 @@ _RECORD = re.compile(
 def read_archive(path: Path) -> list[MemoryFiles]:
     """The files of each run in a tar file, compressed or not."""
     runs: dict[str, dict[str, bytes]] = defaultdict(dict)
-    room = MAX_BYTES
     try:
-        with tarfile.open(path) as archive:
+        content = _unpacked(path)
+        with tarfile.open(fileobj=io.BytesIO(content), mode="r:") as archive:
             for member in archive:
-                if (room := room - member.size - tarfile.BLOCKSIZE) < 0:
-                    raise InputError(
-                        f"{path} unpacks to over {MAX_BYTES >> 30} GB: unpack it, and name the folder"
-                    )
-                if member.isfile() and (found := _RECORD.fullmatch(member.name)):
+                is_plain = member.isfile() and not member.issparse() and len(member.name) < _LONGEST_PATH
+                if is_plain and (found := _RECORD.fullmatch(member.name)):
                     runs[found[1]][found[2]] = archive.extractfile(member).read()  # type: ignore[union-attr]
-    except (tarfile.TarError, EOFError, lzma.LZMAError, zlib.error) as error:
+            # tarfile takes a header that is cut or damaged for the end, which a whole archive marks with zeros.
+            if content[archive.offset :][: tarfile.BLOCKSIZE] != bytes(tarfile.BLOCKSIZE):
+                raise EOFError
+    except (
+        tarfile.TarError,
+        EOFError,
+        OSError,
+        OverflowError,
+        RecursionError,
+        lzma.LZMAError,
+        zlib.error,
+    ) as error:
         raise InputError(f"{path} is not a folder or a tar archive of runs, or is damaged") from error
     return [MemoryFiles(path / run.lstrip("/"), files) for run, files in runs.items() if "run.json" in files]
+
+
+def _unpacked(path: Path) -> bytes:
+    """A compressed file is read to its end, which is where its checksum is checked."""
+    with path.open("rb") as file:
+        opener = _OPENERS.get(file.read(2), open)
+    content = io.BytesIO()
+    with opener(path, "rb") as file:
+        while content.write(file.read(2**24)):
+            if content.tell() > MAX_BYTES:
+                raise InputError(
+                    f"{path} unpacks to over {MAX_BYTES >> 30} GB: unpack it, and name the folder"
+                )
+    return content.getvalue()
 
 
 def write_archive(path: Path, files: Mapping[str, bytes]) -> None:

@@ -18,6 +18,7 @@ import numpy as np
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from compogen import __version__
 from compogen.caveats import Caveat
 from compogen.errors import CompogenWarning, InputError
 from compogen.formats.atomic import PARTIAL_SUFFIX
@@ -55,7 +56,7 @@ class RunFolder:
         self.files = where if isinstance(where, Files) else DiskFiles(where)
         self.path = self.files.path
         self.log = Log(self.files)
-        self._trusted: set[str] | None = None
+        self._written: dict[str, ScoreFile] | None = None
         self._whole: set[str] = set()
         self._record = self._read_record(or_new=run)
         try:
@@ -112,14 +113,14 @@ class RunFolder:
                 disk.write(name, self.files.contents[name], durable=False)
 
     @contextlib.contextmanager
-    def lease(self, waiting: Callable[[], None]) -> Iterator[None]:
-        """Own the folder, as soon as no other process does. One that is left empty is removed."""
+    def lease(self, tell: Callable[[str], None]) -> Iterator[None]:
+        """Hold the folder's lock, waiting for it if need be. A folder that is left empty is removed."""
         if isinstance(self.files, MemoryFiles):
             yield
             return
         ownership = Ownership(self.path)
         try:
-            ownership.wait_and_take(waiting)
+            ownership.wait_and_take(lambda: tell("waiting for another command"))
             with ownership.fencing():
                 yield
         finally:
@@ -275,25 +276,26 @@ class RunFolder:
     def _scores_folder(self, step: int) -> str:
         return f"{_step_folder(step)}/{self.run.sampling}"
 
-    def write_scores(self, step: int, name: str, piece: ScoreFile) -> None:
-        self.write_json(self.score_path(step, name), piece.to_json())
-        if self._trusted is not None:
-            self._trusted.add(self.score_path(step, name))
+    def write_scores(self, step: int, name: str, scores: ScoreFile) -> None:
+        self.write_json(self.score_path(step, name), scores.to_json())
+        if self._written is not None:
+            self._written[self.score_path(step, name)] = scores
 
     def distrust_scores(self) -> None:
-        """From now on this object sees only the pieces that it writes. The others stay until they are replaced."""
-        self._trusted = set()
+        """From now on this object sees only the scores that it writes itself, whatever is or comes to be on disk."""
+        self._written = {}
 
     def read_scores(self, step: int, name: str) -> ScoreFile | None:
-        """The piece, or None where it is missing or was cut short."""
+        """The scores of one readout or metric, or None where their file is missing or damaged."""
         file = self.score_path(step, name)
-        content: Any = self.read_json(file) if self._trusted is None or file in self._trusted else None
+        if self._written is not None:
+            return self._written.get(file)
         try:
-            piece = migrate_scores(content, self.run)
+            scores = migrate_scores(self.read_json(file), self.run)
         except (KeyError, TypeError, ValueError):
             return None
         self._whole.add(file)
-        return piece
+        return scores
 
     def write_diagnosis(self, step: int, fit: str, diagnosis: Diagnosis) -> None:
         self.write_json(self.score_path(step, f"{fit}-diagnosis"), diagnosis.model_dump(mode="json"))
@@ -321,9 +323,12 @@ class RunFolder:
         return [piece.with_caveats(self.run.caveats) for piece in found]
 
     def caveats(self) -> list[Caveat]:
-        """Those of its source, and of its readouts at its last step."""
-        pieces = (self.read_scores(self.run.last_step, fit.name) for fit in self.run.evaluate.fits())
-        return [*self.run.caveats, *(caveat for piece in pieces if piece for caveat in piece.caveats)]
+        """Those of its source, and of its readouts at its last step. The others were warned of as it was planned."""
+        files = (self.read_scores(self.run.last_step, fit.name) for fit in self.run.evaluate.fits())
+        return [
+            *self.run.caveats_about("source"),
+            *(caveat for file in files if file for caveat in file.caveats),
+        ]
 
     def collapse(self) -> Collapse | None:
         """Where the trained model is flagged as collapsed at its last step."""
@@ -400,7 +405,8 @@ def _step_folder(step: int) -> str:
 
 @cache
 def _versions() -> dict[str, str]:
-    libraries = ("compogen", "torch", "numpy", "scipy", "scikit-learn", "numba")
-    return {"python": platform.python_version()} | {
-        name: importlib.metadata.version(name) for name in libraries
+    libraries = {
+        name: importlib.metadata.version(name)
+        for name in ("torch", "numpy", "scipy", "scikit-learn", "numba")
     }
+    return {"python": platform.python_version(), "compogen": __version__} | libraries

@@ -6,6 +6,7 @@ Nothing on disk is rewritten. A marked score is made again by the command that m
 import re
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from compogen.caveats import Caveat
@@ -13,8 +14,14 @@ from compogen.spec.run import Run
 from compogen.store.scores import REVISION, ScoreFile, ScoreRow
 
 ROUNDING = "stored when `linear` could fit float32 rounding, so it may change if it is made again"
-GUESSES = "stored when rows were matched by position and an encoder's layout was guessed: score it again"
 SIDES = "stored when a column of sides could pass for a factor, as {!r} may have"
+PROBE = "stored by compogen 0.1, whose `probe` chose its penalty in another way, so it may change if it is made again"
+OUTSIDE = (
+    "stored by compogen 0.1, which could misread a model's features in ways since mended: score it again"
+)
+OWN_DATA = (
+    "stored by compogen 0.1, which could misread transparent images and the names of classes: run it again"
+)
 _SIDE_TITLE = re.compile(r"(data_?)?(split|partition|fold|(sub)?set)|(is_?)?(train|test)")
 
 
@@ -58,11 +65,13 @@ def _with_typed_caveats(rows: list[dict[str, Any]], revision: int) -> list[dict[
 def _doubts(row: ScoreRow, stored: ScoreFile, run: Run) -> list[Caveat]:
     if row.value is None or not row.mode:
         return []
-    doubts = [ROUNDING] * (row.readout == "linear" and row.metric in ("r2", "r2_grid"))
-    doubts += [GUESSES] * (run.kind == "outside")
-    doubts += [
-        SIDES.format(name)
-        for name in {each.factor for each in stored.rows}
-        if _SIDE_TITLE.fullmatch(name or "")
-    ]
-    return [Caveat("version", doubt) for doubt in doubts]
+    doubts = {PROBE: row.readout == "probe", OUTSIDE: run.kind == "outside"}
+    doubts[OWN_DATA] = run.kind != "outside" and Path(run.data.source or "").is_absolute()
+    if stored.revision == 0:
+        doubts[ROUNDING] = row.readout == "linear" and row.metric in ("r2", "r2_grid")
+        doubts |= {
+            SIDES.format(each.factor): True
+            for each in stored.rows
+            if _SIDE_TITLE.fullmatch(each.factor or "")
+        }
+    return [Caveat("version", doubt) for doubt, applies in doubts.items() if applies]

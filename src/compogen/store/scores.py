@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from compogen.caveats import Caveat, write_note
 
-REVISION = 1
+REVISION = 2
 """Raised by each fix that may change scores. `store.migration` marks what was stored before it."""
 
 

@@ -89,9 +89,10 @@ def _locate(study: str, beside: Path) -> Path:
 def _read(path: Path, children: tuple[Path, ...]) -> Document:
     if path.resolve() in children:
         raise InputError(f"{path} extends itself")
+    text = read_text(path)
     try:
-        document = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+        document = tomllib.loads(text)
+    except ValueError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
     return _with_parents(document, path.parent, (*children, path.resolve()))
 

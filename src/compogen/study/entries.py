@@ -1,36 +1,32 @@
-"""What a study is made of. A trained run, a control and an outside model differ in how they get a Representation."""
+"""The entries of a study: trained runs, controls and outside models. What differs among them is a method here."""
 
-import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Literal
 
-from compogen.data import FactorDataset, Split
-from compogen.errors import InputError, option
+from compogen.arguments import check_name
+from compogen.caveats import Caveat
+from compogen.data import FactorDataset, Split, describe_data
+from compogen.errors import InputError, RunFailure
 from compogen.methods import METHODS
+from compogen.monitor import Monitor
 from compogen.representation import Representation
 from compogen.sources.controls import PLAIN_CONTROLS, control
 from compogen.sources.portable import SourceAddress
 from compogen.sources.source import Source
+from compogen.spec.data import Data
+from compogen.spec.evaluation import Evaluation
 from compogen.spec.model import UNTRAINED, ModelSpec
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
-from compogen.study.controls import controls_for
 from compogen.study.missing import needs_training
-from compogen.tasks import Predictions
+from compogen.tasks import TaskKind, task_for
 
-
-@dataclass(frozen=True)
-class Oversight:
-    """How the work on an entry is followed and called off. Each of these may raise, to end it."""
-
-    should_stop: Callable[[], bool] = lambda: False
-    report: Callable[..., None] = lambda **status: None
-    """Takes the fields of `Status` that have changed."""
-    before_saving: Callable[[], None] = lambda: None
-    predictions: Predictions | None = None
+Track = Literal["trained", "supervised", "frozen", "control"]
+"""The groups that a leaderboard ranks apart."""
 
 
 @dataclass(frozen=True)
@@ -44,38 +40,61 @@ class Entry(ABC):
     """The file of a method from outside compogen."""
     address: SourceAddress | None = None
     """Where a worker finds an outside model."""
+    reusable: bool = True
+    """Whether an equal id promises equal features, so that stored scores may stand."""
 
+    is_in_memory: ClassVar[bool] = False
+    """Whether this process holds its model already, and so scores it without a worker."""
+
+    @property
     @abstractmethod
-    def representation(self, folder: RunFolder, step: int, device: str | None) -> Representation: ...
+    def track(self) -> Track: ...
 
-    def check(self) -> None:
-        """Refuse, before any work, what could not be carried out."""
-        plain = PLAIN_CONTROLS.get(self.run.model.name)
-        if not self.data.has_images and (self.run.model.has_network or (plain and plain.needs_images)):
-            raise InputError(f"{self.run.model.name} needs images, and {self.data.name} has none")
+    @property
+    def task(self) -> TaskKind:
+        return task_for(self.run, self.data, self.split)
 
-    def train(self, folder: RunFolder, threads: int, device: str | None, oversight: Oversight) -> None:  # noqa: B027
-        """Bring the folder's weights and log up to date. Most kinds have neither."""
+    @property
+    def summary(self) -> str:
+        """What the model is, in a sentence, if it is built in."""
+        return self.run.model.method.summary if self.run.model.method else ""
 
-    def steps_to_score(self, folder: RunFolder) -> Sequence[int]:
-        return self.run.evaluated_steps
-
-    def controls(self, names: Iterable[str]) -> list["Control"]:
-        runs = controls_for(self.run, names, self.data.has_images)
-        return [
-            Control(run, self.data, self.split, self.code_file if run.model.has_network else None)
-            for run in runs
-        ]
-
-    def _network(self, folder: RunFolder, step: int, device: str | None) -> Representation:
+    def representation(self, folder: RunFolder, step: int, device: str | None) -> Representation:
         from compogen.sources.trained import load_model
 
         return load_model(folder, self.data, step, code_file=self.code_file, device=device)
 
+    def check(self) -> None:
+        """Refuse, before any work, what could not be carried out."""
+        if self.run.model.has_network and not self.data.has_images:
+            raise InputError(f"{self.run.model.name} needs images, and {self.data.name} has none")
+
+    def train(self, folder: RunFolder, threads: int, device: str | None, monitor: Monitor) -> None:  # noqa: B027
+        """Bring the folder's weights and log up to date. Most kinds have neither."""
+
+    def steps_to_score(self) -> Sequence[int]:
+        return self.run.evaluated_steps
+
+    def controls(self, names: Iterable[str]) -> list["Control"]:
+        """Those of the named controls that apply to this entry, on its split and with its readouts."""
+        return [
+            Control(run, self.data, self.split, self.code_file if run.model.has_network else None)
+            for run in control_runs(self.run, names, self.data.has_images)
+        ]
+
+    def given_weights(self) -> str | None:
+        """The digest of what a user's method loads as it is built, as things stand now."""
+        if self.code_file is None:
+            return None
+        from compogen.models.contents import given_weights
+
+        return given_weights(self.run, self.data, self.code_file)
+
 
 class TrainedRun(Entry):
-    def representation(self, folder: RunFolder, step: int, device: str | None) -> Representation:
-        return self._network(folder, step, device)
+    @property
+    def track(self) -> Track:
+        return "supervised" if self.run.model.supervised else "trained"
 
     def check(self) -> None:
         super().check()
@@ -89,7 +108,7 @@ class TrainedRun(Entry):
 
             check_method(run, self.data, self.split.train, self.code_file)
 
-    def train(self, folder: RunFolder, threads: int, device: str | None, oversight: Oversight) -> None:
+    def train(self, folder: RunFolder, threads: int, device: str | None, monitor: Monitor) -> None:
         if not needs_training(folder) and not folder.checkpoint_steps():
             return
         from compogen.train import train
@@ -100,9 +119,9 @@ class TrainedRun(Entry):
             # First asked once the images are read, and before a checkpoint can come of them.
             nonlocal confirmed
             if not confirmed:
-                oversight.before_saving()
+                monitor.before_saving()
                 confirmed = True
-            return oversight.should_stop()
+            return monitor.should_stop()
 
         train(
             folder,
@@ -112,8 +131,8 @@ class TrainedRun(Entry):
             device=device,
             code_file=self.code_file,
             should_stop=should_stop,
-            progress=lambda now: oversight.report(
-                step=now.step, loss=now.loss, rate=now.rate, seconds_left=now.seconds_left, activity=""
+            progress=lambda now: monitor.report(
+                step=now.step, loss=now.loss, rate=now.rate, seconds_left=now.seconds_left
             ),
         )
 
@@ -121,10 +140,21 @@ class TrainedRun(Entry):
 class Control(Entry):
     """A representation that learned nothing: a plain one, or a network with its first weights."""
 
+    track = "control"
+
+    @property
+    def summary(self) -> str:
+        return super().summary if self.run.model.has_network else PLAIN_CONTROLS[self.run.model.name].summary
+
     def representation(self, folder: RunFolder, step: int, device: str | None) -> Representation:
         if self.run.model.has_network:
-            return self._network(folder, step, device)
+            return super().representation(folder, step, device)
         return control(self.run.model.name, self.data)
+
+    def check(self) -> None:
+        super().check()
+        if not self.run.model.has_network:
+            control(self.run.model.name, self.data)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,21 +163,85 @@ class OutsideModel(Entry):
 
     given: Representation
     step: int = 0
-    reusable: bool = True
-    """Whether an equal id promises equal features, so that stored scores may stand."""
     log: Sequence[dict[str, Any]] = ()
+
+    is_in_memory = True
+    track = "frozen"
 
     def representation(self, folder: RunFolder, step: int, device: str | None) -> Representation:
         return self.given
 
-    def train(self, folder: RunFolder, threads: int, device: str | None, oversight: Oversight) -> None:
+    def train(self, folder: RunFolder, threads: int, device: str | None, monitor: Monitor) -> None:
         if self.log:
             folder.log.rewrite(list(self.log))
 
-    def steps_to_score(self, folder: RunFolder) -> Sequence[int]:
-        if not self.reusable:
-            folder.distrust_scores()
+    def steps_to_score(self) -> Sequence[int]:
         return [self.step]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The data, split, seed and evaluation that a model shares with its controls, and with any rival."""
+
+    data: FactorDataset
+    split: Split
+    seed: int
+    evaluation: Evaluation
+    files: tuple[str | None, str | None] = (None, None)
+    """The data's name or path and its table of factors, by which a worker opens it again."""
+
+    @cached_property
+    def described(self) -> Data:
+        return describe_data(self.data, self.split, *self.files)
+
+    def run(self, model: ModelSpec, caveats: Iterable[Caveat] = (), **fields: Any) -> Run:
+        carried = tuple(dict.fromkeys([*self.data.caveats, *self.split.caveats, *caveats]))
+        return Run(
+            data=self.described,
+            model=model,
+            seed=self.seed,
+            evaluate=self.evaluation,
+            caveats=carried,
+            **fields,
+        )
+
+    def control(self, name: str) -> Control:
+        return Control(self.run(ModelSpec(name=name), kind="control"), self.data, self.split)
+
+    def outside_model(
+        self,
+        source: Source,
+        name: str | None,
+        *,
+        step: int | None = None,
+        address: SourceAddress | None = None,
+    ) -> OutsideModel:
+        check_name(name := name or source.name)
+        # A file called pixels.npy must not pass for the control of that name, nor vae.npy for the built-in model.
+        if name in (*PLAIN_CONTROLS, *METHODS) or name.endswith(UNTRAINED):
+            name += " (outside)"
+        model = ModelSpec(name=name, options=source.options, digest=source.digest)
+        run = self.run(model, source.caveats, kind="outside", step=step)
+        return OutsideModel(
+            run,
+            self.data,
+            self.split,
+            None,
+            address,
+            source.reusable,
+            given=source.representation,
+            step=step or 0,
+        )
+
+
+def control_runs(run: Run, names: Iterable[str], has_images: bool = True) -> list[Run]:
+    models = []
+    for name in names:
+        if name == "untrained":
+            models += [run.model.untrained()] if run.trains else []
+        elif name != run.model.name and (has_images or not PLAIN_CONTROLS[name].needs_images):
+            models.append(ModelSpec(name=name))
+    return [run.replace(model=model).as_control() for model in models]
 
 
 def entry_for(run: Run, data: FactorDataset, split: Split, code_file: Path | None = None) -> Entry:
@@ -155,47 +249,22 @@ def entry_for(run: Run, data: FactorDataset, split: Split, code_file: Path | Non
     return (TrainedRun if run.trains else Control)(run, data, split, code_file)
 
 
-def outside_model(
-    template: Entry,
-    source: Source,
-    *,
-    name: str | None = None,
-    step: int | None = None,
-    address: SourceAddress | None = None,
-) -> OutsideModel:
-    """The source, on the template's data and split, and with its evaluation."""
-    model = ModelSpec(name=_unreserved(name or source.name), options=source.options, digest=source.digest)
-    return OutsideModel(
-        template.run.replace(kind="outside", model=model, step=step, caveats=source.caveats),
-        template.data,
-        template.split,
-        address=address,
-        given=source.representation,
-        step=step or 0,
-        reusable=source.reusable,
-    )
-
-
-def _unreserved(name: str) -> str:
-    """A file called pixels.npy must not pass for the control of that name, nor vae.npy for the built-in model."""
-    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
-        raise InputError(
-            f"the name {name!r} is not one line of plain text: give another with {option('name')}"
-        )
-    reserved = name in (*PLAIN_CONTROLS, *METHODS) or name.endswith(UNTRAINED)
-    return f"{name} (outside)" if reserved else name
-
-
-def reopen(
-    folder: RunFolder,
-    data: FactorDataset,
-    code_file: Path | None = None,
-    address: SourceAddress | None = None,
-    device: str | None = None,
-) -> Entry:
+def stored_entry(folder: RunFolder, data: FactorDataset, code_file: Path | None) -> Entry:
     split = folder.read_split()
     if split is None:
         raise InputError(f"{folder.path / 'split.npz'} is missing or damaged: run its study again")
+    return entry_for(folder.run, data, replace(split, caveats=folder.run.caveats_about("split")), code_file)
+
+
+def reopen(
+    folder: RunFolder, data: FactorDataset, code_file: Path | None, address: SourceAddress | None, device: str
+) -> Entry:
+    """The entry as a worker finds it. It is refused if the user's code or weights have changed since it was planned."""
+    entry = stored_entry(folder, data, code_file)
     if address is not None:
-        return OutsideModel(folder.run, data, split, given=address.open(data, device).representation)
-    return entry_for(folder.run, data, split, code_file)
+        return OutsideModel(entry.run, data, entry.split, given=address.open(data, device).representation)
+    if entry.given_weights() != entry.run.model.given_weights:
+        raise RunFailure(
+            f"what {entry.run.model.family} loads has changed since this run was planned: run it again"
+        )
+    return entry

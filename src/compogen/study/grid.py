@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from compogen.errors import CompogenWarning, InputError, option, suggest
+from compogen.formats.python_file import import_file, imports_of
 from compogen.methods import METHODS
 from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.spec.data import Roles
-from compogen.spec.fields import canonical_json
+from compogen.spec.fields import canonical_json, digest_of
 from compogen.spec.model import Architecture, ModelSpec, options_schema
 from compogen.study.document import (
     ADDED,
@@ -130,10 +131,11 @@ def _with_class(variant: Variant) -> Variant:
     if variant.code_file is None:
         return variant
     from compogen.models import Model
-    from compogen.models.loading import find_class
+    from compogen.models.loading import class_in
 
     spec, options = variant.model, dict(variant.model.options)
-    kind = find_class(spec, variant.code_file)
+    module = import_file(variant.code_file, spec.digest)
+    kind, imports = class_in(module, spec.name, variant.code_file), imports_of(module)
     if not issubclass(kind, Model):
         told: Document = {"architecture": _pop_architecture(options)}
     else:
@@ -142,6 +144,7 @@ def _with_class(variant: Variant) -> Variant:
             del options["architecture"]
             message = f"{spec.name} has networks of its own, so models.architecture does not apply to it"
             warnings.warn(message, CompogenWarning, stacklevel=2)
+    told["imports"] = digest_of(imports) if imports else None
     return replace(variant, model=ModelSpec(name=spec.name, digest=spec.digest, options=options, **told))
 
 

@@ -1,31 +1,35 @@
-"""From a study's variants to its runs: tied to the data, with their controls, each once, and checked."""
+"""Turn a study's variants into entries: open their data, add their controls, drop duplicates, and check them."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 
-from compogen.data import (
-    canonical_split,
-    describe_data,
-    make_split,
-    open_data,
-)
+from compogen.caveats import Caveat, caution
+from compogen.data import canonical_split, make_split, open_data
 from compogen.errors import CompogenWarning, DataNotFetched, InputError
 from compogen.spec.data import Data
 from compogen.spec.run import Run
-from compogen.study.controls import as_control, controls_for
-from compogen.study.entries import Entry, entry_for
+from compogen.store.folder import RunFolder
+from compogen.study.entries import Entry, Setup, control_runs, entry_for
 from compogen.study.grid import Study, Variant
-from compogen.tasks import check_evaluation
+from compogen.study.schema import Launching
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plan:
-    entries: list[Entry] = field(default_factory=list)
-    """Trained runs first, in the study's order, and then the controls, which fill idle cores at the end."""
+    """All that one command has to carry out."""
+
+    name: str
+    launching: Launching
+    entries: list[Entry]
+    """Models first, and then the controls, which fill idle cores at the end."""
     unfetched: list[Run] = field(default_factory=list)
     """The runs on published data that is not here yet. They can be counted and timed, but have no true id."""
+
+    def folders(self, out: Path) -> list[RunFolder]:
+        return [RunFolder.planned(out, entry.run) for entry in self.entries]
 
 
 def plan_study(study: Study, *, allow_missing_data: bool = False) -> Plan:
@@ -34,7 +38,7 @@ def plan_study(study: Study, *, allow_missing_data: bool = False) -> Plan:
     planned: list[Entry] = []
     unfetched: dict[str, Run] = {}
     for variant in study.variants:
-        choice = variant.sections.data
+        choice, evaluation = variant.sections.data, variant.sections.evaluate
         canonical_split(choice.split)
         try:
             data = opened(variant.dataset, choice.factors, choice.roles)
@@ -43,49 +47,63 @@ def plan_study(study: Study, *, allow_missing_data: bool = False) -> Plan:
                 raise
             unfetched |= {run.id: run for run in _runs_without_data(variant, study.controls)}
             continue
-        for seed in dict.fromkeys(variant.sections.seeds):
-            split = drawn(data, choice.split, seed)
-            run = _run_of(variant, describe_data(data, split, variant.dataset, choice.factors), seed)
-            entry = entry_for(run, data, split, variant.code_file)
+        setups = [
+            Setup(data, drawn(data, choice.split, seed), seed, evaluation, (variant.dataset, choice.factors))
+            for seed in dict.fromkeys(variant.sections.seeds)
+        ]
+        for entry in entries_of(variant, setups):
             planned += [entry, *entry.controls(study.controls)]
     entries = sorted(_each_once(planned), key=lambda entry: not entry.run.trains)
     check_entries(entries)
-    return Plan(entries, sorted(unfetched.values(), key=lambda run: not run.trains))
+    return Plan(
+        study.name, study.launching, entries, sorted(unfetched.values(), key=lambda run: not run.trains)
+    )
+
+
+def entries_of(variant: Variant, setups: Sequence[Setup]) -> list[Entry]:
+    """The variant's entry for each setup. The setups differ in their seeds alone."""
+    model, train, first = variant.model, variant.sections.train, setups[0]
+    if not model.has_network:
+        return [
+            entry_for(each.run(model, train=train).as_control(), each.data, each.split) for each in setups
+        ]
+    if variant.code_file and first.data.has_images:
+        trial = entry_for(first.run(model, train=train), first.data, first.split, variant.code_file)
+        model = model.model_copy(update={"given_weights": trial.given_weights()})
+    caveats = _check_steps(variant)
+    return [
+        entry_for(each.run(model, caveats, train=train), each.data, each.split, variant.code_file)
+        for each in setups
+    ]
 
 
 def check_entries(entries: Sequence[Entry]) -> None:
     """Each check is made once, however many entries share what it looks at."""
     for entry in {(id(entry.split), entry.run.evaluate): entry for entry in entries}.values():
-        check_evaluation(entry.run, entry.data, entry.split)
+        entry.task.check()
     for entry in {(entry.run.group, len(entry.split.train)): entry for entry in entries}.values():
         entry.check()
 
 
 def _runs_without_data(variant: Variant, controls: Iterable[str]) -> Iterator[Run]:
-    spec, digest = canonical_split(variant.sections.data.split)
+    sections = variant.sections
+    spec, digest = canonical_split(sections.data.split)
     data = Data(name=variant.dataset, fingerprint=variant.dataset, split=spec, split_digest=digest)
-    for seed in variant.sections.seeds:
-        run = _run_of(variant, data, seed)
-        yield from (run, *controls_for(run, controls))
+    for seed in sections.seeds:
+        run = Run(data=data, model=variant.model, seed=seed, train=sections.train, evaluate=sections.evaluate)
+        yield from (run if run.model.has_network else run.as_control(), *control_runs(run, controls))
 
 
-def _run_of(variant: Variant, data: Data, seed: int) -> Run:
-    train, evaluate = variant.sections.train, variant.sections.evaluate
-    run = Run(data=data, model=variant.model, seed=seed, train=train, evaluate=evaluate)
-    if not variant.model.has_network:
-        return as_control(run)
-    if late := [step for step in evaluate.steps if step > train.steps]:
-        message = f"evaluate.steps has {late[0]}, past train.steps = {train.steps}; it is not evaluated"
+def _check_steps(variant: Variant) -> list[Caveat]:
+    """Warn of settings that name a step past the end of training."""
+    model, steps = variant.model, variant.sections.train.steps
+    if late := [step for step in variant.sections.evaluate.steps if step > steps]:
+        message = f"evaluate.steps has {late[0]}, past train.steps = {steps}; it is not evaluated"
         warnings.warn(message, CompogenWarning, stacklevel=2)
-    if (
-        variant.model.digest is None
-        and (annealed := variant.model.options.get("anneal_steps", 0)) > train.steps
-    ):
-        message = (
-            f"anneal_steps is {annealed}, past train.steps = {train.steps}; training ends on a noisy channel"
-        )
-        warnings.warn(message, CompogenWarning, stacklevel=2)
-    return run
+    if model.method and (annealed := model.options.get("anneal_steps", 0)) > steps:
+        message = f"anneal_steps is {annealed}, past train.steps = {steps}; training ends on a noisy channel"
+        return [caution("training", message)]
+    return []
 
 
 def _each_once(planned: Iterable[Entry]) -> list[Entry]:

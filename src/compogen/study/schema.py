@@ -8,12 +8,14 @@ from pydantic import AfterValidator, BaseModel, Field, StrictBool, ValidationErr
 from pydantic_core import ErrorDetails
 
 from compogen.errors import InputError, suggest
+from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.spec.data import Roles
 from compogen.spec.evaluation import Evaluation
 from compogen.spec.fields import Count, Frozen, Integer, Number, Positive, Seed
 from compogen.spec.training import Training
-from compogen.study.controls import CONTROLS, DEFAULT_CONTROLS
 from compogen.tasks import check_names
+
+CONTROLS = (*PLAIN_CONTROLS, "untrained")
 
 Schema = TypeVar("Schema", bound=BaseModel)
 Seeds = Annotated[tuple[Seed, ...], Field(min_length=1)]
@@ -76,7 +78,7 @@ class Launching(Frozen):
 class StudyFile(Launching):
     extends: None = None
     seeds: Seeds = (0, 1, 2)
-    controls: tuple[Literal[CONTROLS], ...] = DEFAULT_CONTROLS  # type: ignore[valid-type]
+    controls: tuple[Literal[CONTROLS], ...] = ("chance", "pixels", "oracle", "untrained")  # type: ignore[valid-type]
     data: dict[str, Any] = Field(default_factory=dict)
     train: dict[str, Any] = Field(default_factory=dict)
     evaluate: dict[str, Any] = Field(default_factory=dict)

@@ -1,80 +1,79 @@
-"""From the folders of a benchmark's runs to its result."""
+"""Gather a benchmark's result from the folders of its runs."""
 
-from collections.abc import Sequence
-from pathlib import Path
+import statistics
+from collections.abc import Callable, Sequence
 
-from compogen.sources.controls import PLAIN_CONTROLS
+from compogen import __version__
 from compogen.store.folder import RunFolder
 from compogen.store.scores import ScoreRow
 from compogen.store.state import run_status
 from compogen.study.entries import Entry
-from compogen.suites.entrants import Sitting, TaskPlan, track_of
-from compogen.suites.main_score import NoScore, main_score, mean_of
+from compogen.suites.candidates import TaskEntries
 from compogen.suites.result import DIGITS, Result, SeedResult, TaskResult
+from compogen.tasks import NoScore
+
+FolderOf = Callable[[Entry], RunFolder]
 
 
-def gather(suite: str, plans: Sequence[TaskPlan], out: Path, *, name: str, command: str) -> Result:
-    first = plans[0].sittings[0].entry
-    folders = [RunFolder.planned(out, sitting.entry.run) for plan in plans for sitting in plan.sittings]
-    model = first.run.model
-    declared = model.method or (PLAIN_CONTROLS.get(model.name) if first.run.kind == "control" else None)
+def gather(
+    suite: str, tasks: Sequence[TaskEntries], folder_of: FolderOf, *, name: str, command: str
+) -> Result:
+    first = tasks[0].own[0]
+    folders = [folder_of(entry) for task in tasks for entry in task.own]
+    settings = first.run.settings().items()
     return Result(
         suite=suite,
         model=name,
-        track=track_of(first),
-        about=declared.summary if declared else "",
+        track=first.track,
+        about=first.summary,
         command=command,
         settings={
             key: value
-            for key, value in first.run.settings().items()
+            for key, value in settings
             if key.startswith(("models.", "train.")) and value is not None
         },
-        versions=dict(folders[0].versions),
+        versions=dict(folders[0].versions) | {"compogen": __version__},
         machines=tuple(sorted({machine for folder in folders for machine in _machines(folder)})),
-        tasks={plan.task.name: _task_result(plan, out) for plan in plans},
+        tasks={each.task.name: _task_result(each, folder_of) for each in tasks},
     )
 
 
-def _task_result(plan: TaskPlan, out: Path) -> TaskResult:
+def _task_result(entries: TaskEntries, folder_of: FolderOf) -> TaskResult:
     seeds, caveats = [], []
-    for sitting in plan.sittings:
+    for entry, chance in zip(entries.own, entries.chance, strict=True):
+        run, folder = entry.run, folder_of(entry)
         try:
-            result, noted = _seed_result(sitting, out)
-            seeds.append(result)
-            caveats += noted
+            main = entry.task.main_score(_rows(folder), _rows(folder_of(chance)))
         except NoScore as cause:
-            caveats.append(f"seed {sitting.entry.run.seed} has no score: {cause}")
-    if plan.sittings[0].entry.split.digest:
+            caveats.append(f"seed {run.seed} has no score: {cause}")
+            continue
+        seconds = folder.log.core_seconds() + folder.scoring_cost(run.last_step).get("core_seconds", 0)
+        seeds.append(
+            SeedResult(
+                seed=run.seed,
+                score=round(statistics.fmean(main.parts.values()), DIGITS),
+                mode=main.mode,
+                factors={part: round(value, DIGITS) for part, value in main.parts.items()},
+                run=run.id,
+                core_seconds=round(seconds, 1),
+            )
+        )
+        caveats += map(str, (*run.caveats, *main.caveats))
+        if folder.collapse():
+            caveats.append(f"seed {run.seed} collapsed, and is counted")
+    if entries.own[0].split.digest:
         caveats.append("the split fixes the labelled items, so the interval leaves their choice out")
-    task = plan.task
+    task = entries.task
     return TaskResult(
         version=task.version, digest=task.digest, seeds=tuple(seeds), caveats=tuple(dict.fromkeys(caveats))
     )
 
 
-def _seed_result(sitting: Sitting, out: Path) -> tuple[SeedResult, list[str]]:
-    run, folder = sitting.entry.run, RunFolder.planned(out, sitting.entry.run)
-    sizes = {factor.name: factor.size for factor in sitting.entry.data.factor_info}
-    scored = main_score(_rows(sitting.entry, out), _rows(sitting.chance, out), sizes)
-    result = SeedResult(
-        seed=run.seed,
-        score=round(mean_of(scored.factors), DIGITS),
-        mode=scored.mode,
-        factors={factor: round(value, DIGITS) for factor, value in scored.factors.items()},
-        run=run.id,
-        core_seconds=round(
-            folder.log.core_seconds() + folder.scoring_cost(run.last_step).get("core_seconds", 0), 1
-        ),
-    )
-    collapse = [f"seed {run.seed} collapsed, and is counted"] * bool(folder.collapse())
-    return result, [*map(str, run.caveats), *collapse, *scored.caveats]
-
-
-def _rows(entry: Entry, out: Path) -> list[ScoreRow]:
-    folder, (fit,) = RunFolder.planned(out, entry.run), entry.run.evaluate.fits()
-    if (piece := folder.read_scores(entry.run.last_step, fit.name)) is None:
+def _rows(folder: RunFolder) -> list[ScoreRow]:
+    (fit,) = folder.run.evaluate.fits()
+    if (scores := folder.read_scores(folder.run.last_step, fit.name)) is None:
         raise NoScore(run_status(folder).cause or "it has not finished")
-    return piece.rows
+    return scores.rows
 
 
 def _machines(folder: RunFolder) -> set[str]:

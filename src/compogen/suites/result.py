@@ -1,6 +1,7 @@
 """`result.json`: one model's scores on one suite."""
 
 import json
+import statistics
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -10,8 +11,8 @@ from compogen.errors import InputError
 from compogen.formats.atomic import write_json
 from compogen.formats.text import read_text
 from compogen.spec.fields import Count, Frozen, Number, Seed
+from compogen.study.entries import Track
 from compogen.study.schema import validate
-from compogen.suites.main_score import mean_of
 from compogen.suites.suite import Name
 
 RESULT = "result.json"
@@ -19,7 +20,6 @@ FORMAT = 1
 DIGITS = 5
 LARGEST_FILE = 2**22
 
-Track = Literal["trained", "supervised", "frozen", "control"]
 Share = Annotated[Number, Field(ge=0, le=1)]
 
 
@@ -34,7 +34,7 @@ class SeedResult(Frozen):
 
     @model_validator(mode="after")
     def _adds_up(self) -> Self:
-        if abs(self.score - mean_of(self.factors)) > 2 * 10**-DIGITS:
+        if abs(self.score - statistics.fmean(self.factors.values())) > 2 * 10**-DIGITS:
             raise ValueError(f"the score of seed {self.seed} is not the mean of its factors'")
         return self
 
@@ -76,9 +76,10 @@ def read_result(path: Path) -> Result:
         raise InputError(f"there is no file {path}; `compogen benchmark` writes one")
     if path.stat().st_size > LARGEST_FILE:
         raise InputError(f"{path} is not a benchmark's result: it is over {LARGEST_FILE // 2**20} MB")
+    text = read_text(path)
     try:
-        content = json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is damaged, or is not a benchmark's result: {error}") from error
     if not isinstance(content, dict) or "suite" not in content:
         raise InputError(f"{path} is not a benchmark's result: it names no suite")

@@ -8,12 +8,14 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from compogen.data import canonical_split
+from compogen.data import canonical_split, make_split, open_data
 from compogen.errors import InputError, option, suggest
 from compogen.formats.text import read_text
 from compogen.spec.evaluation import Evaluation, Subset
 from compogen.spec.fields import Count, Frozen, Integer, digest_of
+from compogen.spec.run import Run
 from compogen.study.document import anchor_paths
+from compogen.study.entries import Setup
 from compogen.study.schema import DataChoice, Seeds, validate
 from compogen.tasks import check_names
 
@@ -22,7 +24,8 @@ DEFAULT_SUITE = "compogen-1"
 MEAN = "mean"
 """What stands for the overall score among the tasks."""
 
-Name = Annotated[str, Field(min_length=1, max_length=100)]
+LONGEST_NAME = 100
+Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
 
 
 class Task(Frozen):
@@ -44,9 +47,30 @@ class Task(Frozen):
         question = [self.fingerprint, content or spec, self.data.roles.identity()]
         return digest_of([*question, self.seeds, self.readout, self.labels, self.test_items])
 
-    def evaluation(self, *, chooses_mode: bool) -> Evaluation:
-        """An entry with several modes is scored on train items too, where one of them is chosen."""
-        subsets: tuple[Subset, ...] = ("train", "test") if chooses_mode else ("test",)
+    def setups(self, *, has_modes: bool) -> list[Setup]:
+        """Open the task's data, and draw its split for each seed."""
+        choice = self.data
+        source = choice.substitute.get(choice.name, choice.name)
+        data = open_data(source, choice.factors, choice.roles)
+        if self.fingerprint is None:
+            raise InputError(f'it must pin its data: add fingerprint = "{data.fingerprint}"')
+        if data.fingerprint != self.fingerprint:
+            raise InputError(
+                f"it is for data with the fingerprint {self.fingerprint}, and {data.name} has {data.fingerprint}: "
+                "use the data that it was made for, or give the task a new fingerprint and version"
+            )
+        evaluation, files = self.evaluation(has_modes=has_modes), (source, choice.factors)
+        return [
+            Setup(data, make_split(data, choice.split, seed), seed, evaluation, files) for seed in self.seeds
+        ]
+
+    def is_setup_of(self, run: Run) -> bool:
+        same_items = (run.data.fingerprint, run.evaluate.max_items) == (self.fingerprint, self.test_items)
+        return same_items and run.evaluate.fits() == self.evaluation(has_modes=False).fits()
+
+    def evaluation(self, *, has_modes: bool) -> Evaluation:
+        """A model with several modes is scored on train items too, where the best of them is chosen."""
+        subsets: tuple[Subset, ...] = ("train", "test") if has_modes else ("test",)
         return Evaluation(
             labels=(self.labels,),
             readouts=(self.readout,),
@@ -72,7 +96,7 @@ class Suite(Frozen):
                 raise ValueError(
                     f"all tasks need the same distinct seeds, and {task.name!r} has {list(task.seeds)}"
                 )
-            check_names(task.evaluation(chooses_mode=False), lambda _: "readout")
+            check_names(task.evaluation(has_modes=False), lambda _: "readout")
             names.append(task.name)
         return self
 
@@ -102,7 +126,7 @@ def load_suite(suite: str | os.PathLike[str]) -> Suite:
         document = {"name": path.stem} | tomllib.loads(read_text(path))
         anchor_paths({"models": document.get("tasks")}, path.parent)
         loaded = validate(Suite, document)
-    except (tomllib.TOMLDecodeError, InputError) as error:
+    except ValueError as error:
         raise InputError(f"the suite {path}: {str(error).removeprefix(': ')}") from error
     if built_in.get(loaded.name, path) != path and loaded != load_suite(loaded.name):
         raise InputError(
