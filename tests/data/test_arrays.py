@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from compogen import CompogenWarning, InputError
-from compogen.data import dataset_from_arrays
+from compogen.data import dataset_from_arrays, describe_data, load_dataset, make_split, reopen_data
 from tests.data.helpers import everything, noise, toy_table
 
 
@@ -78,15 +78,57 @@ def test_na_among_numbers_is_a_class_only_when_asked():
     factors = {"x": ["1", "2", "NA", "1"]}
     with pytest.raises(InputError, match="row 2, column 'x': 'NA' stands among numbers"):
         dataset_from_arrays(factors)
-    assert dataset_from_arrays(factors, categorical="x").factor_info[0].overridden
+    assert dataset_from_arrays(factors, categorical="x").roles.categorical == ("x",)
+
+
+def test_rare_text_among_numbers_is_refused_and_common_text_is_a_caveat():
+    with pytest.raises(InputError, match="row 24, column 'x': '3 px' stands among numbers"):
+        dataset_from_arrays({"x": [*"1234" * 6, "3 px"]})
+    with pytest.warns(CompogenWarning):
+        (caveat,) = dataset_from_arrays({"x": ["1", "2", "3", "many"] * 6}).caveats
+    assert "'many' is no number" in caveat.text
 
 
 @pytest.mark.parametrize(
-    ("cells", "caveat"), [(["1", "2", "3 px", "4"], "'3 px' is no number"), (["Red", "red"], "two classes")]
+    ("word", "twin"),
+    [
+        ("box", "Box"),
+        ("a", "A"),
+        ("lightblue", "light blue"),
+        ("box", "box\u200b"),
+        ("fig", "\ufb01g"),
+        ("Maß", "MASS"),
+    ],
 )
-def test_likely_slips_are_pointed_out(cells, caveat):
-    with pytest.warns(CompogenWarning, match=caveat):
-        dataset_from_arrays({"x": cells})
+@pytest.mark.parametrize("options", [{}, {"categorical": "all"}, {"group": "kind"}])
+def test_classes_that_differ_only_in_spelling_are_refused(word, twin, options):
+    with pytest.raises(InputError, match=r"differ only in spelling.*categorical='kind'") as refusal:
+        dataset_from_arrays({"kind": [word, "cone", twin, word], "x": [0, 0, 1, 1]}, **options)
+    assert repr(word) in str(refusal.value)
+    assert repr(twin) in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("column", "options"), [([*"AaBb"] * 15, {"categorical": "c"}), (range(1, 61), {"regressed": "c"})]
+)
+def test_an_unclear_column_is_read_once_it_is_named_and_its_runs_open_again(tmp_path, column, options):
+    pd.DataFrame({"c": column, "x": [0, 1, 2] * 20}).to_csv(path := tmp_path / "a.csv", index=False)
+    with pytest.raises(InputError, match=f"{next(iter(options))}='c'"):
+        load_dataset(path)
+    data = load_dataset(path, **options)
+    assert (data.sizes, data.caveats) == ((len(set(column)), 3), ())
+    stored = describe_data(data, make_split(data, "holdout:x=1", 0), str(path))
+    assert stored.identity() is None  # So the run ids of earlier versions still hold.
+    assert reopen_data(stored).factor_info == data.factor_info
+
+
+def test_only_a_column_that_may_be_a_factor_is_left_out_with_a_caveat():
+    columns = {"id": range(24), "split": ["train", "test"] * 12, "fold": [0, 1, 2] * 8}
+    columns |= {"box": [[row, 0] for row in range(24)], "sound": [bytes([0, row, 255]) for row in range(24)]}
+    with pytest.warns(CompogenWarning):
+        data = dataset_from_arrays(toy_table().assign(**columns))
+    assert data.fingerprint == dataset_from_arrays(toy_table()).fingerprint
+    assert [caveat.text.split("'")[1] for caveat in data.caveats] == ["box", "sound", "fold"]
 
 
 @pytest.mark.parametrize(
@@ -97,6 +139,7 @@ def test_likely_slips_are_pointed_out(cells, caveat):
         ({"x": [np.inf, 1]}, "row 0, column 'x': inf"),
         ({"x": [1, 2], "y": [1]}, r"differ in length \(x 2, y 1\)"),
         ({"x": [[1], [2]]}, "one number or one word"),
+        ({"x": [b"\0\xff", b"\0\xfe"]}, "column 'x' should hold one number or one word"),
         ({"Mean": [1, 2]}, "rename the column 'mean'"),
         ({"x": [1], " x": [2]}, "2 columns are named 'x'"),
         ({}, "no factors"),

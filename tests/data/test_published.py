@@ -14,7 +14,7 @@ from compogen import InputError, progress
 from compogen.data import load_dataset
 from compogen.data.cache import locked
 from compogen.data.catalogue import PUBLISHED
-from compogen.data.published import fetch, fetched_file
+from compogen.data.readers.published import fetch, fetched_file
 from compogen.errors import DataNotFetched
 from compogen.store import ownership
 from tests.data.helpers import everything, noise, npz_bytes

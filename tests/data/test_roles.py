@@ -19,11 +19,13 @@ def held_out(frame, column, spec, **roles):
     return sorted(set(frame[column][make_split(load_dataset(frame, **roles), spec).test]))
 
 
+@pytest.mark.filterwarnings("ignore:.*same units")
 def test_a_whole_turn_is_one_value(views):
     data = load_dataset(views, circular={"Azimuth": 360})
     azimuth = data.column("azimuth").factor
     assert (azimuth.size, azimuth.period) == (8, 360)
     assert np.array_equal(data.targets(range(len(data)))[:, 2], views["azimuth"] % 360)
+    assert load_dataset(views, circular="azimuth=180").sizes[2] == 4
     test = views.iloc[make_split(data, "random:0.5").test]
     assert (test["azimuth"] == 0).sum() == (test["azimuth"] == 360).sum() > 0
 
@@ -36,9 +38,13 @@ def test_radians_need_not_be_exact(period):
     assert data.factors[:, 0].tolist() == [*range(8), 0]
 
 
-def test_a_period_in_other_units_is_a_caveat(views):
+@pytest.mark.parametrize(("degree", "period"), [(1, 180), (1, "2pi"), (np.pi / 180, 360), (1 / 360, 360)])
+def test_a_period_in_other_units_is_a_caveat_that_stays_with_the_data(views, degree, period):
+    views = views.assign(azimuth=views["azimuth"] * degree)
     with pytest.warns(CompogenWarning, match="same units"):
-        assert load_dataset(views, circular="azimuth=180").sizes[2] == 4
+        data = load_dataset(load_dataset(views, circular=f"azimuth={period}"), group="object")
+    assert ["same units" in caveat.text for caveat in data.caveats] == [True]
+    assert not load_dataset(data, circular={"azimuth": 360 * degree}).caveats
 
 
 @pytest.mark.parametrize(

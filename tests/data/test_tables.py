@@ -1,12 +1,14 @@
+import json
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from compogen import InputError
+from compogen import CompogenWarning, InputError
 from compogen.data import dataset_from_arrays, load_dataset
-from compogen.formats.tables import MAX_BYTES, cells, iter_numbers
+from compogen.formats import text
+from compogen.formats.tables import MAX_BYTES, cells, iter_numbers, read_table
 from tests.data.helpers import toy_table
 
 NUMBERS = np.round(np.random.default_rng(0).normal(size=(12, 3)), 3)
@@ -149,9 +151,97 @@ def test_a_bad_table_is_refused_with_its_row_and_column(tmp_path, content, cause
         read(file_of(tmp_path, content))
 
 
-def test_text_needs_a_header(tmp_path):
+@pytest.mark.parametrize(
+    "columns",
+    [
+        ["kind", "count", "angle"],
+        ["sentence", "kind"],
+        ["sentence"],
+        ["file", "kind"],
+        ["file", "zero", "one"],
+        ["word", "kind"],
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*left out")
+def test_text_needs_a_header(tmp_path, columns):
+    rows = range(24)
+    table = toy_table().assign(
+        sentence=[f"The cat saw {row} dogs ." for row in rows],
+        file=[f"{row}.png" for row in rows],
+        word=[f"w{chr(97 + row)}" for row in rows],
+        zero=[row % 2 for row in rows],
+        one=1,
+    )[columns]
     with pytest.raises(InputError, match="row 1: this is data; add a header"):
-        load_dataset(file_of(tmp_path, csv(toy_table(), header=False)))
+        load_dataset(file_of(tmp_path, csv(table, header=False, sep="\t")))
+    assert len(read_table(tmp_path / "table.csv", header=False)) == 24
+    assert list(read_table(file_of(tmp_path, csv(table, sep="\t")))) == columns
+
+
+@pytest.mark.parametrize("names", [[f"{row}.png" for row in range(12)], [*"abcdefghijkl"]])
+@pytest.mark.parametrize("start", [0, 1])
+def test_pandas_numbered_names_may_follow_a_column_of_text(tmp_path, names, start):
+    table = pd.DataFrame(NUMBERS, pd.Index(names, name="file"), range(start, start + 3))
+    (block,) = iter_numbers(file_of(tmp_path, csv(table, index=True)))
+    assert (block.numbers.tolist(), block.keys["file"].tolist()) == (NUMBERS.tolist(), names)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda row: str(row.tolist()),
+        lambda row: str(tuple(row)),
+        lambda row: np.array2string(row, max_line_width=15),
+        lambda row: repr(row.astype(np.float32)),
+        lambda row: f"tensor([{row.tolist()}], device='cuda:0')",
+        lambda row: " ".join(map(str, row)),
+        lambda row: ",".join(map(str, row)),
+    ],
+)
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_a_vector_written_as_text_is_read(tmp_path, spell, name):
+    table = pd.DataFrame({"kind": ["cat", "dog"] * 6, "length": 7, "embedding": list(map(spell, NUMBERS))})
+    (table.to_csv if name == "a.csv" else table.to_parquet)(tmp_path / name, index=False)
+    (block,) = iter_numbers(tmp_path / name)
+    assert (block.titles, list(block.keys)) == (["length", *["embedding"] * 3], ["kind"])
+    assert np.array_equal(block.numbers[:, 1:], NUMBERS)
+
+
+def test_a_vector_that_numpy_cut_short_is_refused(tmp_path):
+    table = pd.DataFrame({"length": [7, 8], "embedding": list(np.ones((2, 2000)))})
+    with pytest.raises(InputError, match="column 'embedding': its vector was cut short"):
+        read_numbers(file_of(tmp_path, csv(table)))
+
+
+def test_json_records_under_a_key_are_read_and_sound_json_is_not_called_damaged(tmp_path):
+    content = {"info": {"version": 1}, "scenes": toy_table().to_dict("records")}
+    data = load_dataset(file_of(tmp_path, json.dumps(content), "a.json"))
+    assert data.fingerprint == dataset_from_arrays(toy_table()).fingerprint
+    with pytest.raises(InputError, match="'info', 'scenes', 'more', and not one table"):
+        load_dataset(file_of(tmp_path, json.dumps(content | {"more": [{"x": 1}]}), "a.json"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_text_that_is_stored_as_bytes_is_decoded(tmp_path, encoding):
+    table = toy_table().assign(kind=toy_table()["kind"].str.encode(encoding))
+    table.to_parquet(tmp_path / "a.parquet")
+    for data in (load_dataset(tmp_path / "a.parquet"), dataset_from_arrays(table)):
+        assert data.factor_info[0].levels == ("NA", "None", "café")
+
+
+def test_a_character_that_cannot_be_decoded_is_never_replaced(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "SAMPLE_BYTES", 20)
+    assert "café" in text.read_text(file_of(tmp_path, csv(toy_table())))
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        load_dataset(file_of(tmp_path, csv(toy_table()).encode("cp1252")))
+
+
+def test_a_caveat_of_the_table_comes_with_every_opening(tmp_path):
+    path = file_of(tmp_path, csv(pd.DataFrame(np.tile(NUMBERS, (5, 1))), index=True, header=False))
+    for _ in range(2):
+        with pytest.warns(CompogenWarning, match="column 1 is taken to number its rows"):
+            data = load_dataset(path)
+        assert (len(data.caveats), data.factor_names) == (1, ("0", "1", "2"))
 
 
 def test_a_table_over_the_limit_is_refused_unread(tmp_path):

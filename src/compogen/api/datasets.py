@@ -2,17 +2,14 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import compogen.data
 from compogen.api.request import DEFAULT_SPLIT, check_seed
-from compogen.data import FactorDataset, Split, dataset_from_arrays
-from compogen.data.items import Items
-from compogen.data.readers.array_file import factor_table
+from compogen.data import FactorDataset, Split, dataset_from_arrays, with_roles
 from compogen.errors import InputError
 from compogen.sources.rows import is_tensor, to_numpy
 from compogen.spec.data import Roles
@@ -35,9 +32,9 @@ def load_dataset(
     """Open a data set whose factors are known.
 
     Args:
-        data: A built-in name such as "dsprites", a folder of images, an .npz or HDF5 file, an array of
-            images, or a sequence of other items, such as sentences or sound clips. For factors alone: their
-            table's path, a DataFrame, a dict or an N×K array.
+        data: A built-in name such as "dsprites", a folder of images, an .npz, HDF5 or Parquet file, an
+            array of images, or a sequence of other items, such as sentences or sound clips. For factors alone:
+            their table's path, a DataFrame, a dict or an N×K array.
         factors: The table of factors for a folder of images, or the factors of images or items in memory.
         items: In place of `data`, items that are not images though they are arrays, such as spectrograms.
         categorical: The numeric factors to classify rather than regress, or "all".
@@ -56,7 +53,7 @@ def load_dataset(
     if items is not None:
         if data is not None or factors is None:
             raise InputError("`items` takes the place of `data`, and needs `factors`")
-        return _from_items(items, _in_memory(factors), roles)
+        return _from_items(items, factors, roles)
     if data is None:
         data, factors = factors, None
     if data is None:
@@ -64,16 +61,16 @@ def load_dataset(
     if isinstance(data, FactorDataset):
         if factors is not None:
             raise InputError(f"{data.name} has its factors already: leave out `factors`")
-        return data.with_roles(roles)
+        return with_roles(data, roles)
     if is_path(data):
         if factors is not None and not is_path(factors):
             raise InputError(f"the factors of {data} must be a file too: save them with DataFrame.to_csv")
         return compogen.data.open_data(data, factors, roles)
     if factors is None:
-        return dataset_from_arrays(_in_memory(data), **dict(roles))
+        return dataset_from_arrays(_as_numpy(data), **dict(roles))
     if _holds_other_items(data):
-        return _from_items(data, _in_memory(factors), roles)
-    return dataset_from_arrays(_in_memory(factors), _in_memory(data), **dict(roles))
+        return _from_items(data, factors, roles)
+    return dataset_from_arrays(_as_numpy(factors), _as_numpy(data), **dict(roles))
 
 
 def make_split(data: Any, split: Any = DEFAULT_SPLIT, *, seed: int = 0) -> Split:
@@ -97,14 +94,12 @@ def make_split(data: Any, split: Any = DEFAULT_SPLIT, *, seed: int = 0) -> Split
     return compogen.data.make_split(load_dataset(data), split, int(seed))
 
 
-def _in_memory(value: Any) -> Any:
-    if is_path(value):
-        return factor_table(Path(value).expanduser())
+def _as_numpy(value: Any) -> Any:
     return to_numpy(value) if is_tensor(value) else value
 
 
 def _holds_other_items(data: Any) -> bool:
-    """Whether these cannot be meant as images. Only `items` says so of an array of numbers."""
+    """Whether this is a sequence of items that cannot be images. An array of numbers always counts as images."""
     if not _is_sequence(data) or not len(data):
         return False
     first = next(iter(data))
@@ -132,21 +127,17 @@ def _is_sequence(value: Any) -> bool:
 
 
 def _from_items(items: Any, factors: Any, roles: Roles) -> FactorDataset:
-    import pandas as pd
-
     if not _is_sequence(items) or isinstance(items, pd.DataFrame):
         raise InputError(
             f"the items should be a sequence, such as a list or one column, not a {type(items).__name__}"
         )
-    data = dataset_from_arrays(factors, **dict(roles))
-    if len(items) != len(data):
-        raise InputError(f"there are {len(items):,} items, but {len(data):,} rows of factors")
     if isinstance(items, pd.Series) and isinstance(factors, pd.DataFrame | pd.Series):
         ours, theirs = items.index, factors.index
-        if ours.is_unique and theirs.is_unique and theirs.isin(ours).all():
+        if len(ours) == len(theirs) and ours.is_unique and theirs.is_unique and theirs.isin(ours).all():
             items = items.loc[theirs]
     # A data set that loads its items on demand stays as it is, so that they need not all fit in memory.
-    return replace(data, item_source=Items(list(items) if isinstance(items, list | pd.Series) else items))
+    items = list(items) if isinstance(items, list | pd.Series) else items
+    return dataset_from_arrays(_as_numpy(factors), items=items, **dict(roles))
 
 
 def is_path(value: Any) -> bool:

@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 app = typer.Typer(help="List, show, check and fetch data sets.", no_args_is_help=True, rich_markup_mode=None)
 
 Data = Annotated[
-    str, typer.Argument(metavar="DATA", help="A built-in name, a folder of images, or an .npz or HDF5 file.")
+    str,
+    typer.Argument(
+        metavar="DATA", help="A built-in name, a folder of images, or an .npz, HDF5 or Parquet file."
+    ),
 ]
 Factors = Annotated[
     Path | None,
@@ -45,7 +48,7 @@ def list_data() -> None:
     """List the built-in data sets, and which are on this machine."""
     from compogen.data import BUILT_IN_NAMES, outline
     from compogen.data.cache import cache_folder
-    from compogen.data.published import fetched_file
+    from compogen.data.readers.published import fetched_file
 
     rows = []
     for name in BUILT_IN_NAMES:
@@ -105,7 +108,7 @@ def check(
 
     from compogen.data import describe_split, load_dataset, make_split
     from compogen.data.catalogue import PUBLISHED
-    from compogen.data.published import check_checksum, fetched_file
+    from compogen.data.readers.published import check_checksum, fetched_file
     from compogen.spec.data import Roles
 
     with displaying():
@@ -142,7 +145,8 @@ def fetch(
 
     An interrupted download goes on from where it stopped.
     """
-    from compogen.data import outline, published
+    from compogen.data import outline
+    from compogen.data.readers import published
 
     if outline(name).render:
         if source is not None:

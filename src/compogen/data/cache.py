@@ -18,6 +18,8 @@ from compogen.formats.atomic import atomic_writer
 from compogen.store.ownership import Ownership
 
 CHECKSUM_BYTES = 4
+DECODING_VERSION = 2
+"""Raise this when any file comes to decode to other pixels, so that what was cached is not used."""
 
 
 class NoRoom(InputError):
@@ -56,8 +58,9 @@ def short_digest(value: object) -> str:
 
 
 def entry_for(source: Path, state: object) -> Path:
-    """Where to keep what was learnt of a file or folder in this state. Each source has a folder to itself."""
-    return cache_folder() / "images" / short_digest(str(source.resolve())) / f"{short_digest(state)}.words"
+    """Where to keep the hashes of a file or folder in this state. Each source has a folder to itself."""
+    name = short_digest([DECODING_VERSION, state])
+    return cache_folder() / "images" / short_digest(str(source.resolve())) / f"{name}.words"
 
 
 def forget(entry: Path) -> None:

@@ -1,15 +1,17 @@
-"""A factor whose values lie on a circle."""
+"""Circular factors, such as an angle or a hue."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
 
+from compogen.caveats import caution
 from compogen.data.factor import Column
-from compogen.errors import CompogenWarning, InputError
+from compogen.errors import InputError
 
 TOLERANCE = 1e-5
-"""Of a turn. It lets 6.2832, or a float32's 2π, be a whole turn from 0."""
+"""As a share of a turn. It lets 6.2832, or a float32's 2π, be a whole turn from 0."""
+SHORTEST_USUAL_ARC = 0.1
+"""Values that span less of a turn are probably in other units: radians span under 2% of 360."""
 
 
 def on_circle(column: Column, period: float) -> Column:
@@ -26,12 +28,13 @@ def on_circle(column: Column, period: float) -> Column:
         numbers = np.asarray_chkfinite(factor.numbers or factor.levels, dtype=np.float64)
     except ValueError:
         raise InputError(f"{factor.name!r} cannot be circular, since its values are not numbers") from None
-    if np.ptp(numbers) > (1 + TOLERANCE) * period:
-        message = (
-            f"{factor.name!r} runs from {numbers.min():g} to {numbers.max():g}, over more than one turn of "
-            f"{period:g}, and is wrapped round: is the period in the same units?"
+    turns = np.ptp(numbers) / period
+    if turns > 1 + TOLERANCE or 0 < turns < SHORTEST_USUAL_ARC:
+        caution(
+            "data",
+            f"{factor.name!r} runs from {numbers.min():g} to {numbers.max():g}, which is {turns:.2g} turns of its "
+            f"period {period:g}: are they in the same units? A turn is 2pi in radians, and 360 in degrees",
         )
-        warnings.warn(message, CompogenWarning, stacklevel=2)
     distinct, merged = np.unique(_first_turn(numbers, period), return_inverse=True)
     start = _start_of_arc(distinct, period)
     kept = np.roll(distinct, -start).tolist()
@@ -42,7 +45,7 @@ def on_circle(column: Column, period: float) -> Column:
 
 
 def _first_turn(numbers: np.ndarray, period: float) -> np.ndarray:
-    """Within one turn of the lowest value. One that lands on a value that is there already becomes it."""
+    """Wrap the numbers to within one turn of the lowest. One that lands on an existing value becomes that value."""
     turns = np.floor((numbers - numbers.min()) / period + TOLERANCE)
     there, wrapped = np.sort(numbers[turns == 0]), numbers - turns * period
     nearest = there[np.searchsorted((there[1:] + there[:-1]) / 2, wrapped)]

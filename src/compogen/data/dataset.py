@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,12 +14,8 @@ from compogen.caveats import Caveat
 from compogen.data.factor import Column, Factor, find_name, rank_combinations
 from compogen.data.items import Items
 from compogen.data.pixels import Images, ImageShape
-from compogen.data.roles import apply, check_classes, resolve
 from compogen.errors import InputError
 from compogen.spec.data import Roles
-
-MAX_ITEMS = 20_000_000
-MAX_FACTORS = 256
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,13 +39,17 @@ class FactorDataset:
     item_source: Items | None = None
     """The items, where they are not images."""
     roles: Roles = field(default_factory=Roles)
-    """What the user has said of the columns, where it made a difference."""
+    """What the user has said about the columns, where it made a difference."""
     aside: Mapping[str, Column] = field(default_factory=dict)
-    """The group and nuisance columns, which are no factors."""
+    """The group and nuisance columns, which are not factors."""
     row_keys: Mapping[str, Any] = field(default_factory=dict)
+    """The columns that name the items, such as file names and ids."""
     side_columns: Mapping[str, Any] = field(default_factory=dict)
+    """The columns that say which side of a split each item is on."""
     caveats: tuple[Caveat, ...] = ()
-    _as_read: Mapping[str, Column] | None = None
+    """What was assumed in reading the data. Every score on it carries these in its `note`."""
+    as_read: "FactorDataset | None" = None
+    """The data before `roles` were applied, if any were."""
 
     def __post_init__(self) -> None:
         self.factors.flags.writeable = False
@@ -63,12 +63,8 @@ class FactorDataset:
 
     @property
     def factor_names(self) -> tuple[str, ...]:
+        """The factors' names, in the order of the columns of `factors`."""
         return tuple(factor.name for factor in self.factor_info)
-
-    @property
-    def overridden(self) -> tuple[str, ...]:
-        """The factors that are classified only because the user said so."""
-        return tuple(factor.name for factor in self.factor_info if factor.overridden)
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -76,41 +72,19 @@ class FactorDataset:
         return tuple(factor.size for factor in self.factor_info)
 
     @property
-    def columns(self) -> dict[str, Column]:
-        """The factors by name, each with its items' indices, and then the columns that are set aside."""
-        factors = map(Column, self.factor_info, self.factors.T)
-        return {column.factor.name: column for column in factors} | dict(self.aside)
-
-    @property
-    def combined(self) -> tuple[Factor, ...]:
-        """The factors that make a combination."""
-        names = self.roles.combination or self.factor_names
-        return tuple(factor for factor in self.factor_info if factor.name in names)
-
-    @property
     def groups(self) -> np.ndarray | None:
         """Each item's group, numbered from 0, if a column was named as the group."""
         return self.aside[self.roles.group].indices if self.roles.group else None
 
-    @cached_property
-    def plain(self) -> Self:
-        """The data as it was read, with every column as a factor."""
-        return self if self._as_read is None else self._with_columns(self._as_read, {}, Roles(), None)
+    @property
+    def has_images(self) -> bool:
+        """Whether the items are images."""
+        return self.image_source is not None
 
     @property
     def has_items(self) -> bool:
         """Whether there is anything to encode: images, or items of another kind."""
         return self.has_images or self.item_source is not None
-
-    @property
-    def hashes(self) -> np.ndarray | None:
-        """A 64-bit word for each item, equal where their content is."""
-        source = self.image_source or self.item_source
-        return source.hashes if source else None
-
-    @property
-    def has_images(self) -> bool:
-        return self.image_source is not None
 
     @property
     def image_shape(self) -> ImageShape:
@@ -119,9 +93,9 @@ class FactorDataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A digest of the columns and the items, whatever their path and whatever roles the columns have."""
-        if self.plain is not self:
-            return self.plain.fingerprint
+        """A digest of the columns and the items. It does not depend on their path, or on options such as `group`."""
+        if self.as_read is not None:
+            return self.as_read.fingerprint
         source = self.image_source or self.item_source
         labels = [[factor.name, factor.levels] for factor in self.factor_info]
         digest = hashlib.sha256(json.dumps([source and source.digest, labels]).encode())
@@ -157,55 +131,46 @@ class FactorDataset:
             targets[:, column] = numbers[indices[:, column]]
         return targets
 
+    # The members below serve the splits and the readouts. They have no docstrings, and so stay out of the reference.
+
+    @property
+    def plain(self) -> "FactorDataset":
+        return self if self.as_read is None else self.as_read
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        factors = map(Column, self.factor_info, self.factors.T)
+        return {column.factor.name: column for column in factors} | dict(self.aside)
+
+    @property
+    def combined(self) -> tuple[Factor, ...]:  # The factors that make a combination.
+        names = self.roles.combination or self.factor_names
+        return tuple(factor for factor in self.factor_info if factor.name in names)
+
+    @property
+    def hashes(self) -> np.ndarray | None:  # 64 bits for each item, equal where their content is.
+        source = self.image_source or self.item_source
+        return source.hashes if source else None
+
+    def column(self, name: str) -> Column:
+        columns = self.columns
+        return columns[find_name(name, columns, self.name)]
+
     def column_of(self, name: str) -> int:
-        """The position of a factor, whose name may be in any letter case."""
         found = self.column(name).factor.name
         if found in self.aside:
             raise InputError(f"{found!r} is a group or a nuisance of {self.name}, and so no factor")
         return self.factor_names.index(found)
 
-    def column(self, name: str) -> Column:
-        """A factor, or a column that is set aside, by its name in any letter case."""
-        columns = self.columns
-        return columns[find_name(name, columns, self.name)]
+    def with_roles(self, roles: Roles) -> "FactorDataset":
+        import compogen.data
 
-    def classifying(self, names: str | Iterable[str] | None) -> Self:
-        return self.with_roles(Roles.of(categorical=names))
-
-    def with_roles(self, roles: Roles) -> Self:
-        """The same items, with their columns taken as `roles` says. What it leaves unsaid stays as it is."""
-        plain = self._as_read or self.columns
-        resolved = resolve(plain, self.roles, roles, self.name)
-        data = (
-            self if resolved == self.roles else self._with_columns(*apply(plain, resolved), resolved, plain)
-        )
-        check_classes(data.factor_info, self.name)
-        return data
-
-    def _with_columns(
-        self,
-        factors: Mapping[str, Column],
-        aside: Mapping[str, Column],
-        roles: Roles,
-        as_read: Mapping[str, Column] | None,
-    ) -> Self:
-        info, indices = zip(*factors.values(), strict=True)
-        return replace(
-            self,
-            factors=np.column_stack(indices),
-            factor_info=info,
-            aside=aside,
-            roles=roles,
-            _as_read=as_read,
-        )
+        return compogen.data.with_roles(self, roles)
 
     @cached_property
     def _regressed_numbers(self) -> dict[int, np.ndarray]:
-        return {
-            column: np.array(factor.numbers)
-            for column, factor in enumerate(self.factor_info)
-            if factor.numbers is not None and not factor.categorical
-        }
+        regressed = ((k, factor) for k, factor in enumerate(self.factor_info) if not factor.categorical)
+        return {column: np.array(factor.numbers) for column, factor in regressed if factor.numbers}
 
     def _require_images(self) -> Images:
         if self.image_source is None:
@@ -216,12 +181,9 @@ class FactorDataset:
     def _check_items(self, items: ArrayLike) -> np.ndarray:
         indices = np.atleast_1d(np.asarray(items))
         if indices.ndim != 1 or (indices.size and indices.dtype.kind not in "iu"):
-            raise InputError(
-                f"items should be a list of indices, not {indices.dtype} of shape {indices.shape}"
-            )
-        outside = indices[(indices < 0) | (indices >= len(self))]
-        if outside.size:
-            raise InputError(f"{self.name} has items 0 to {len(self) - 1:,}, and no item {outside[0]}")
+            raise InputError(f"items should be a list of indices, not {indices.dtype} {indices.shape}")
+        for outside in indices[(indices < 0) | (indices >= len(self))]:
+            raise InputError(f"{self.name} has items 0 to {len(self) - 1:,}, and no item {outside}")
         return indices.astype(np.int64, copy=False)
 
 

@@ -20,8 +20,8 @@ class Factor:
     """Whether readouts classify it. If not, they regress it."""
     numbers: tuple[float, ...] | None = None
     """What each index stands for, in a user's numeric factor."""
-    overridden: bool = False
-    """Whether it is categorical only because the user said so."""
+    needs_naming: bool = False
+    """Whether its column is read as a factor only when it is named as categorical, as one of ids is."""
     period: float | None = None
     """The length of a whole turn, in the units of `numbers`, if the factor is circular."""
 
@@ -50,7 +50,7 @@ class Column(NamedTuple):
 
 
 def find_name(name: str, names: Iterable[str], owner: str) -> str:
-    """The one of `names` that `name` spells, in any letter case."""
+    """Find `name` among `names`, in any letter case."""
     known = list(names)
     folded = [other for other in known if other.casefold() == " ".join(name.split()).casefold()]
     if not folded and name not in known:

@@ -1,56 +1,121 @@
-"""`load_dataset`: from a name or a path to a data set."""
+"""Opening a data set, from a name, a path or arrays in memory."""
 
 import functools
 import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from compogen.caveats import Caveat, caution, collecting
 from compogen.data.cache import Stamp, stamp_of
 from compogen.data.catalogue import BUILT_IN_NAMES, RENDERED, name_for
 from compogen.data.dataset import FactorDataset
 from compogen.data.file_names import FILE_COLUMNS
-from compogen.data.published import load_published
+from compogen.data.items import Items
 from compogen.data.readers.array_file import factor_table, load_array_file
+from compogen.data.readers.arrays import as_array, as_frame
 from compogen.data.readers.columns import dataset_from_frame
 from compogen.data.readers.folder import find_table, list_images, load_folder
-from compogen.errors import InputError, suggest
+from compogen.data.readers.image_files import EmbeddedImages, image_column
+from compogen.data.readers.pixel_encoding import ArrayImages
+from compogen.data.readers.published import load_published
+from compogen.data.roles import with_roles
+from compogen.errors import CompogenWarning, InputError, suggest
 from compogen.formats.arrays import is_array_file
 from compogen.spec.data import Roles
 
+PathLike = str | os.PathLike[str]
 
-def load_dataset(
-    name_or_path: str | os.PathLike[str], *, factors: str | os.PathLike[str] | None = None, **roles: Any
-) -> FactorDataset:
-    """Open a built-in data set, a folder of images, an array file, or a table of factors alone.
+
+def load_dataset(name_or_path: PathLike, *, factors: PathLike | None = None, **roles: Any) -> FactorDataset:
+    """Open a built-in data set, a folder of images, an array file, or a table of factors.
 
     Opening the same files again is cheap, and gives another fingerprint if they have changed.
     """
-    said = Roles.of(**roles)
-    if isinstance(name_or_path, str) and name_or_path in BUILT_IN_NAMES:
-        if factors is not None:
+    said, table = Roles.of(**roles), None if factors is None else Path(factors).expanduser()
+    with collecting() as caveats:
+        if name_or_path not in BUILT_IN_NAMES:
+            data = _from_path(name_or_path, table, said)
+        elif table is not None:
             raise InputError(f"{name_or_path} has its own factors: leave out {factors}")
-        name = name_or_path
-        return (RENDERED[name].open(name) if name in RENDERED else load_published(name)).with_roles(said)
+        else:
+            name = str(name_or_path)
+            data = RENDERED[name].open(name) if name in RENDERED else load_published(name)
+    return with_roles(replace(data, caveats=tuple(caveats)), said)
 
-    path, table = Path(name_or_path).expanduser(), None if factors is None else Path(factors).expanduser()
-    if not name_or_path or not os.path.exists(path):  # noqa: PTH110 (no error on a long name)
+
+def dataset_from_arrays(
+    factors: Any,
+    images: Any = None,
+    *,
+    items: Any = None,
+    names: Sequence[str] | None = None,
+    name: str = "arrays",
+    **roles: Any,
+) -> FactorDataset:
+    """Make a data set from a DataFrame, a dict of columns, an N×K array or a table's path, and any images or items.
+
+    >>> dataset_from_arrays([[0, 0.5], [1, 0.5], [1, 2.0]], names=["kind", "size"], categorical="kind")
+    <FactorDataset arrays: 3 items; kind 2, size 2>
+    """
+    said, where = Roles.of(**roles), "the factors"
+    with collecting() as caveats:
+        is_path = isinstance(factors, str | os.PathLike)
+        frame = as_frame(factor_table(Path(factors).expanduser()) if is_path else factors, names, where)
+        given = items if images is None else as_array(images, "the images differ in shape: resize them first")
+        if given is None:
+            data = _from_table(name, frame, where, said)
+        elif len(given) != len(frame):
+            kind = "items" if images is None else "images"
+            raise InputError(f"there are {len(given):,} {kind}, but {len(frame):,} rows of factors")
+        elif images is None:
+            data = replace(dataset_from_frame(name, frame, where, said), item_source=Items(items))
+        else:
+            data = replace(
+                dataset_from_frame(name, frame, where, said), image_source=ArrayImages(given, "the array")
+            )
+    return with_roles(replace(data, caveats=tuple(caveats)), said)
+
+
+def _from_path(given: PathLike, table: Path | None, roles: Roles) -> FactorDataset:
+    path = Path(given).expanduser()
+    if not given or not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a very long name)
         if path.suffix or len(path.parts) > 1:
             raise InputError(f"the data {path} does not exist")
-        name = str(name_or_path)
-        raise InputError(f"unknown data set {name!r}, and no such folder; {suggest(name, BUILT_IN_NAMES)}")
+        raise InputError(
+            f"unknown data set {str(given)!r}, and no such folder; {suggest(str(given), BUILT_IN_NAMES)}"
+        )
     if path.is_dir():
         files, table = list_images(path), table or find_table(path)
-        return load_folder(path.absolute(), files, _table(table, stamp_of(table), FILE_COLUMNS), table, said)
+        return load_folder(path.absolute(), files, _table(table, FILE_COLUMNS), table, roles)
     if is_array_file(path):
-        return load_array_file(path, table, said)
+        return load_array_file(path, table, roles)
     if table is not None:
         raise InputError(f"{path} should be a folder of images, or an array file")
-    return dataset_from_frame(name_for(path), _table(path, stamp_of(path)), None, where=str(path), roles=said)
+    return _from_table(name_for(path), _table(path), str(path), roles)
 
 
-# A long table takes seconds to parse. The stamp is an argument so that a change is never missed.
+def _from_table(name: str, frame: pd.DataFrame, where: str, roles: Roles) -> FactorDataset:
+    """A table may hold the images too, as Hugging Face's Parquet files do."""
+    if (title := image_column(frame, where)) is None:
+        return dataset_from_frame(name, frame, where, roles)
+    data = dataset_from_frame(name, frame.drop(columns=title), where, roles)
+    return replace(data, image_source=EmbeddedImages(frame[title], where))
+
+
+def _table(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:
+    frame, caveats = _cached_table(path, stamp_of(path), text)
+    for caveat in caveats:
+        caution(*caveat)
+    return frame
+
+
+# A long table takes seconds to parse. The stamp is an argument so that a changed file is read again.
 @functools.lru_cache(maxsize=2)
-def _table(path: Path, _: Stamp, text: tuple[str, ...] = ()) -> pd.DataFrame:
-    return factor_table(path, text)
+def _cached_table(path: Path, _: Stamp, text: tuple[str, ...]) -> tuple[pd.DataFrame, list[Caveat]]:
+    with warnings.catch_warnings(action="ignore", category=CompogenWarning), collecting() as caveats:
+        return factor_table(path, text), caveats

@@ -1,4 +1,4 @@
-"""Where a data set's images come from, and how they are compared and resized."""
+"""`Images`, the base class of every source of images, and how images are hashed and resized."""
 
 import hashlib
 import math
@@ -16,14 +16,14 @@ MAX_PIXELS = 2**26
 
 
 class Images(ABC):
-    """Item indices in, uint8 N×H×W×C out."""
+    """A source of images, which gives them by item index as uint8 N×H×W×C."""
 
     shape: ImageShape
 
-    @property
-    @abstractmethod
+    @cached_property
     def hashes(self) -> np.ndarray:
-        """A 64-bit word for each item, equal where the images are."""
+        """A 64-bit hash for each item, equal where the images are. A subclass overrides or sets it."""
+        raise NotImplementedError
 
     @abstractmethod
     def read(self, items: np.ndarray) -> np.ndarray:
@@ -46,7 +46,7 @@ class Images(ABC):
 
 
 def hash_each(arrays: Iterable[np.ndarray]) -> np.ndarray:
-    # Run ids rest on these words, so the hash can never change.
+    # Run ids depend on these hashes, so they can never change.
     words = b"".join(hashlib.sha256(np.ascontiguousarray(array).data).digest()[:8] for array in arrays)
     return np.frombuffer(words, "<u8")
 
@@ -59,14 +59,3 @@ def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
 
     picture = Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
     return np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR)).reshape(height, width, -1)
-
-
-def without_alpha(pixels: np.ndarray) -> np.ndarray:
-    """Lay uint8 pixels over black, where their last channel is opacity.
-
-    >>> without_alpha(np.array([[200, 255], [200, 0], [200, 51]], np.uint8)).tolist()
-    [[200], [0], [40]]
-    """
-    if pixels.shape[-1] in (1, 3):
-        return pixels
-    return ((pixels[..., :-1].astype(np.uint16) * pixels[..., -1:] + 127) // 255).astype(np.uint8)

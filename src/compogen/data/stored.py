@@ -1,4 +1,4 @@
-"""From a data set and a split to what a run stores of them, and back."""
+"""What a run stores about its data and split, and opening that data again."""
 
 import contextlib
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from pathlib import Path
 from compogen.data.catalogue import BUILT_IN_NAMES
 from compogen.data.dataset import FactorDataset
 from compogen.data.load import load_dataset
+from compogen.data.readers.columns import UnclearColumn
 from compogen.data.splits.groups import check_groups
 from compogen.errors import InputError, RunFailure
 from compogen.spec.data import Data, Roles
@@ -35,7 +36,7 @@ def describe_data(
 
 
 def reopen_data(spec: Data) -> FactorDataset:
-    """The data that a run was planned on, unless it has changed."""
+    """Open the data that a run was planned on, and refuse it if it has changed."""
     data = as_stored(partial(load_dataset, spec.source or spec.name, factors=spec.factors), spec)
     if data.fingerprint != spec.fingerprint:
         raise RunFailure(f"the data {spec.source} has changed since this run was planned")
@@ -43,8 +44,14 @@ def reopen_data(spec: Data) -> FactorDataset:
 
 
 def as_stored(load: Callable[..., FactorDataset], spec: Data) -> FactorDataset:
-    """Format version 1 took most columns of sides for factors, so they are in its runs' fingerprints."""
-    data = load(**dict(spec.roles))
+    """Load a run's data with its columns read as they were for that run. The caller checks the fingerprint."""
+    try:
+        data = load(**dict(spec.roles))
+    except UnclearColumn as error:
+        # A run does not store a name that only confirmed how its column is read anyway.
+        names = (*(getattr(spec, error.role) or ()), error.title)
+        return as_stored(load, spec.model_copy(update={error.role: names}))
+    # Earlier versions took many columns of sides for factors, so they are in those runs' fingerprints.
     if data.fingerprint != spec.fingerprint and (sides := data.side_columns.keys() - {"order"}):
         with contextlib.suppress(InputError):
             if (earlier := load(**dict(spec.roles) | {"nuisance": sides})).fingerprint == spec.fingerprint:

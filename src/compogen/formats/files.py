@@ -29,7 +29,7 @@ def signature_of(path: Path) -> bytes:
 
 
 @contextlib.contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
+def reading(path: Path | str, kind: str) -> Iterator[None]:
     """Turn whatever a library raises on a damaged file into an `InputError` of one line."""
     try:
         yield

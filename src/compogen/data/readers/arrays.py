@@ -1,4 +1,4 @@
-"""A data set from arrays in memory."""
+"""Turning factors that are in memory into a table."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,40 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from compogen.data.dataset import FactorDataset
-from compogen.data.readers.columns import dataset_from_frame
-from compogen.data.readers.pixel_encoding import ArrayImages
 from compogen.errors import InputError
 from compogen.formats.spelling import distinct_names
 from compogen.formats.text import decode_columns
-from compogen.spec.data import Roles
-
-
-def dataset_from_arrays(
-    factors: Any,
-    images: Any = None,
-    *,
-    names: Sequence[str] | None = None,
-    name: str = "arrays",
-    **roles: Any,
-) -> FactorDataset:
-    """A data set from a DataFrame, a dict of columns or an N×K array, and perhaps an array of images.
-
-    >>> dataset_from_arrays([[0, 0.5], [1, 0.5], [1, 2.0]], names=["kind", "size"], categorical="kind")
-    <FactorDataset arrays: 3 items; kind 2, size 2>
-    """
-    frame = as_frame(factors, names, "the factors")
-    source = None
-    if images is not None:
-        array = _as_array(images, "the images differ in shape: resize them, or save them in a folder")
-        source = ArrayImages(array, "the array")
-        if len(array) != len(frame):
-            raise InputError(f"there are {len(array):,} images, but {len(frame):,} rows of factors")
-    return dataset_from_frame(name, frame, source, where="the factors", roles=Roles.of(**roles))
 
 
 def as_frame(factors: Any, names: Sequence[str] | None, where: str) -> pd.DataFrame:
-    """Columns with tidy and distinct names. Those of a plain array are "0", "1", ... unless they are given."""
+    """A table whose columns have tidy, distinct names. Those of a plain array are "0", "1", ... by default."""
     if isinstance(factors, pd.DataFrame | pd.Series):
         frame = pd.DataFrame(factors)
     elif isinstance(factors, Mapping):
@@ -47,7 +20,7 @@ def as_frame(factors: Any, names: Sequence[str] | None, where: str) -> pd.DataFr
     else:
         # As objects, so that a list of rows such as ("red", 3) keeps its numbers.
         kind = object if isinstance(factors, list | tuple) else None
-        array = _as_array(factors, f"{where}: the rows differ in length", kind)
+        array = as_array(factors, f"{where}: the rows differ in length", kind)
         if array.dtype.names:
             frame = _from_columns({field: array[field] for field in array.dtype.names}, where)
         elif array.ndim in (1, 2):
@@ -74,7 +47,7 @@ def _from_columns(factors: Mapping[Any, Any], where: str) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _as_array(value: Any, complaint: str, dtype: type | None = None) -> np.ndarray:
+def as_array(value: Any, complaint: str, dtype: type | None = None) -> np.ndarray:
     try:
         return np.asarray(value, dtype)
     except ValueError:

@@ -1,19 +1,19 @@
-"""A data set from a folder of images and a table of their factors."""
+"""Reading a data set from a folder of images and a table of their factors."""
 
 import os
-import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
+from compogen.caveats import caution
 from compogen.data.cache import Stamp, stamp_of
 from compogen.data.catalogue import name_for
 from compogen.data.dataset import FactorDataset
 from compogen.data.file_names import IMAGE_SUFFIXES, file_column, match_names
 from compogen.data.readers.columns import dataset_from_frame
 from compogen.data.readers.image_files import ImageFiles
-from compogen.errors import CompogenWarning, InputError, option
+from compogen.errors import InputError, option
 from compogen.formats.files import JSON_SUFFIXES, TABLE_SUFFIXES
 from compogen.spec.data import Roles
 
@@ -22,7 +22,7 @@ STRAY_PREFIXES = (".", "~$", "__MACOSX")
 
 
 def list_images(folder: Path) -> dict[str, Stamp]:
-    """Each image below the folder, by its path from there. Links are followed, but not round a loop."""
+    """Find each image below the folder, by its path from there. Links are followed, except into a loop."""
     found = {}
 
     def visit(directory: str, prefix: str, above: frozenset[str]) -> None:
@@ -77,11 +77,9 @@ def load_folder(
     positions = match_names(frame[column], everything, str(table), str(folder))
     names = tuple(everything[position] for position in positions)
     if unlisted := sorted(files.keys() - set(names)):
-        message = f"{table} has no row for {len(unlisted):,} of the images in {folder}, such as {unlisted[0]}"
-        warnings.warn(f"{message}; they are left out", CompogenWarning, stacklevel=2)
-    frame = frame.drop(columns=column)
-    # The table is judged first, since decoding the images may take minutes.
-    data = dataset_from_frame(name_for(folder), frame, None, where=str(table), roles=roles)
+        found = f"{table.name} has no row for {len(unlisted):,} of the images, such as {unlisted[0]}"
+        caution("data", f"{found}; they are left out")
+    data = dataset_from_frame(name_for(folder), frame.drop(columns=column), str(table), roles)
     images = ImageFiles(folder, names, [files[name] for name in names])
     keys = {**data.row_keys, column: pd.Series(names)}
     return replace(data, image_source=images, item_names=names, row_keys=keys)

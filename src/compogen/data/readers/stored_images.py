@@ -11,7 +11,8 @@ import numpy as np
 from compogen import progress
 from compogen.data.cache import cached_words, entry_for, forget, locked, needing_room, stamp_of
 from compogen.data.pixels import Images, hash_each
-from compogen.data.readers.pixel_encoding import ArrayImages, PixelEncoding, image_layout
+from compogen.data.readers.pixel_encoding import ArrayImages, decode, decoded_shape, find_encoding
+from compogen.data.readers.transparency import Background
 from compogen.errors import InputError
 from compogen.formats.arrays import StoredArray, chunks, read_rows
 from compogen.formats.atomic import atomic_writer
@@ -26,37 +27,40 @@ def open_images(array: StoredArray) -> Images:
 
 
 class StoredImages(Images):
-    """The cache holds the value of white, and then each image's hash."""
+    """The cache holds the value of white, the background, and then each image's hash."""
 
     def __init__(self, array: StoredArray, where: str) -> None:
-        self._array, self._where = array, where
-        self.shape, self._channels_first = image_layout(array.shape, where)
+        self._array, self._where, self.shape = array, where, decoded_shape(array.shape, where)
         self._entry = entry_for(array.path, [array.key, stamp_of(array.path)])
+        n_images, start = array.shape[0], 1 + len(Background._fields)
         with locked(self._entry):
-            words = cached_words(self._entry, 1 + array.shape[0], self._decode_all)
+            words = cached_words(self._entry, start + n_images, self._decode_all)
             self._locate(white=int(words[0]))
-            if not self._path.is_file() or self._path.stat().st_size < array.shape[0] * self._row_bytes:
+            if not self._path.is_file() or self._path.stat().st_size < n_images * self._row_bytes:
                 forget(self._entry)
-                words = cached_words(self._entry, 1 + array.shape[0], self._decode_all)
-            self._hashes, self._stamp = words[1:], stamp_of(self._path).content
+                words = cached_words(self._entry, start + n_images, self._decode_all)
+            self.hashes, self._stamp = words[start:], stamp_of(self._path).content
+        Background(*words[1:start].tolist()).caution()
 
     def _locate(self, white: int) -> None:
-        """Settle where the pixels are read from, and in which form."""
+        """Decide whether the pixels are read from the file itself or from an unpacked copy, and in which form."""
         array, pixels = self._array, math.prod(self.shape)
-        is_plain = array.dtype == np.uint8 and math.prod(array.shape[1:]) == pixels and white == 255
-        offset = array.offset if is_plain and not self._channels_first else None
+        is_plain = array.dtype == np.uint8 and white == 255 and (*array.shape[1:], 1)[:3] == self.shape
+        offset = array.offset if is_plain else None
         self._path = self._entry.with_suffix(".pixels") if offset is None else array.path
         self._offset = offset or 0
-        self._as_bits = white == 1 and array.dtype.kind != "f"
+        # Masks take one bit a pixel. With an alpha channel they may lie over grey, which takes more.
+        self._as_bits = white == 1 and array.dtype.kind != "f" and math.prod(array.shape[1:]) == pixels
         self._row_bytes = math.ceil(pixels / 8) if self._as_bits else pixels
 
     def _decode_all(self) -> np.ndarray:
-        array = self._array
-        encoding = PixelEncoding.detect(array.shape, array.dtype, self._blocks("Inspecting"), self._where)
-        self._locate(encoding.white)
-        decoded: Iterator[np.ndarray] = map(encoding.decode, self._blocks("Reading"))
-        decoded = decoded if self._path == array.path else self._copying(decoded)
-        return np.concatenate([np.array([encoding.white], "<u8"), *map(hash_each, decoded)])
+        white, background = find_encoding(lambda: self._blocks("Inspecting"), self._where)
+        self._locate(white)
+        decoded: Iterator[np.ndarray] = (
+            decode(block, white, background) for block in self._blocks("Reading")
+        )
+        decoded = decoded if self._path == self._array.path else self._copying(decoded)
+        return np.concatenate([np.array([white, *background], "<u8"), *map(hash_each, decoded)])
 
     def _blocks(self, verb: str) -> Iterator[np.ndarray]:
         done = 0
@@ -69,14 +73,9 @@ class StoredImages(Images):
         needed, purpose = self._array.shape[0] * self._row_bytes, f"unpack {self._array.path}"
         with needing_room(self._path.parent, needed, purpose), atomic_writer(self._path) as file:
             for block in blocks:
-                file.write(
-                    (np.packbits(block.reshape(len(block), -1), axis=1) if self._as_bits else block).data
-                )
+                rows = block.reshape(len(block), -1)
+                file.write((np.packbits(rows, axis=1) if self._as_bits else rows).data)
                 yield block
-
-    @property
-    def hashes(self) -> np.ndarray:
-        return self._hashes
 
     def read(self, items: np.ndarray) -> np.ndarray:
         with reading(self._path, "images"), self._path.open("rb") as file:
@@ -89,9 +88,9 @@ class StoredImages(Images):
 
     def verify(self) -> None:
         item_bytes = math.prod(self.shape)
-        for rows in chunks(len(self._hashes), item_bytes):
-            progress.report("Checking every image", rows.stop * item_bytes, len(self._hashes) * item_bytes)
-            differs = hash_each(self.read(np.arange(rows.start, rows.stop))) != self._hashes[rows]
+        for rows in chunks(len(self.hashes), item_bytes):
+            progress.report("Checking every image", rows.stop * item_bytes, len(self.hashes) * item_bytes)
+            differs = hash_each(self.read(np.arange(rows.start, rows.stop))) != self.hashes[rows]
             if differs.any():
                 forget(self._entry)
                 raise InputError(

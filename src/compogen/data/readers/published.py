@@ -15,7 +15,7 @@ from compogen.data.cache import NoRoom, cache_folder, needing_room, taking_turns
 from compogen.data.catalogue import PUBLISHED
 from compogen.data.dataset import FactorDataset
 from compogen.data.readers.array_file import find_factors, image_array
-from compogen.data.readers.pixel_encoding import image_layout
+from compogen.data.readers.pixel_encoding import decoded_shape
 from compogen.data.readers.stored_images import open_images
 from compogen.errors import DataNotFetched, InputError, import_extra
 from compogen.formats.arrays import read_arrays
@@ -70,7 +70,7 @@ def fetch(name: str, source: str | None = None) -> FactorDataset:
 
 
 def _download(name: str, mirror: str | None) -> Path:
-    from compogen.data.download import download
+    from compogen.data.readers.download import download
 
     known = PUBLISHED[name]
     url = mirror or known.url
@@ -111,7 +111,7 @@ def _open(name: str, path: Path) -> FactorDataset:
     pictures = image_array(path, arrays)
     if pictures is None:
         raise InputError(f"{path} is not {name}: it has no images")
-    found = (pictures.shape[0], *image_layout(pictures.shape, str(path))[0])
+    found = (pictures.shape[0], *decoded_shape(pictures.shape, str(path)))
     if found != (known.n_items, *known.image_shape) or pictures.dtype != np.uint8:
         shapes = ["×".join(map(str, shape)) for shape in (found, (known.n_items, *known.image_shape))]
         raise InputError(
