@@ -2,11 +2,13 @@ import copy
 import random
 import re
 import sys
+import warnings
 from collections import namedtuple
 from dataclasses import make_dataclass
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch import distributions, nn
@@ -169,6 +171,28 @@ def test_a_sequence_first_layer_is_scored_also_in_a_batch_as_long_as_the_sequenc
         np.testing.assert_allclose(got, model(pixels()[items]), atol=1e-5)
 
 
+def test_an_encoder_of_colour_images_gets_grey_ones_in_colour():
+    torch.manual_seed(0)
+    model = nn.Conv2d(3, 2, 3, stride=3).requires_grad_(False)
+    expected = model(pixels().expand(-1, 3, -1, -1))
+    np.testing.assert_allclose(encoded(model, squares())["latent"], expected.flatten(1), atol=1e-6)
+    got = encoded(model, squares(), pooling="mean")["latent"]
+    np.testing.assert_allclose(got, expected.mean((2, 3)), atol=1e-6)
+    with pytest.raises(InputError, match=r"×1×12×12.*in colour.*×3×12×12"):
+        opened(nn.Conv2d(2, 2, 3), squares())
+
+
+def test_two_layers_scored_into_one_folder_are_both_kept(tmp_path):
+    arrays = {"1": pixels().flatten(1), "4": pixels().amax(2)}
+    for name, source in {"net": network(), "arrays": arrays}.items():
+        for layer in ("1", "4"):
+            compogen.score(source, squares(), layers=layer, name=name, out=tmp_path, controls="none", **QUICK)
+    table = pd.read_csv(tmp_path / "results.csv", dtype={"mode": str})
+    assert set(zip(table.model, table["mode"], strict=True)) == {
+        (name, layer) for name in ("net", "arrays") for layer in "14"
+    }
+
+
 def test_input_size_stretches_the_whole_image():
     stretched = encoded(nn.Flatten(), squares(), input_size=20)["latent"]
     np.testing.assert_allclose(
@@ -203,7 +227,7 @@ def test_other_weights_or_other_code_give_another_digest():
         (network(), {"pooling": "max"}, "unknown pooling"),
         (network(), {"device": "cuda:99"}, "no device cuda:99"),
         (nn.Sequential(*[nn.ReLU()] * 2), {"layers": ("0",)}, "2 times"),
-        (nn.Flatten(), {"input_size": 600}, "limit is 262,144.*pooling="),
+        (nn.Flatten(), {"input_size": 600}, "limit is 262,144.*pooling='grid:4'"),
         (lambda images: (images, images.sum()), {"layers": ("output1",)}, r"is an array of shape \(\)"),
         (lambda images: None, {}, "returned a NoneType"),
         (lambda images: images.mean(), {}, r"shape \(\)"),
@@ -294,3 +318,10 @@ def test_a_file_that_cannot_be_used_says_why(file):
     file.write_text("raise SystemExit('usage: train.py')")
     with pytest.raises(InputError, match="raised SystemExit: usage"):
         opened(f"{file}:instance", squares())
+
+
+def test_the_layers_of_torchscript_are_refused():
+    with warnings.catch_warnings(action="ignore"):
+        scripted = torch.jit.script(network())
+    with pytest.raises(InputError, match="not supported on ScriptModules"):
+        opened(scripted, squares(), layers="1")

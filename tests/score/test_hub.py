@@ -11,7 +11,7 @@ from PIL import Image
 import compogen
 from compogen import InputError
 from tests.helpers import arrays_of
-from tests.score.helpers import encoded, opened, rows, squares
+from tests.score.helpers import encoded, opened, rows, squares, value
 
 ITEMS = [0, 63, 127]
 TINY = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 8}
@@ -49,7 +49,7 @@ def test_a_classifier_gives_its_class_token_and_never_an_untrained_pooler(transf
     model = transformers.ViTForImageClassification(transformers.ViTConfig(**TINY))
     reference = saved(model)
     states = model.vit(prepared(), output_hidden_states=True)
-    modes = encoded(reference, squares(3), ITEMS, layers=("latent", "last", "1"))
+    modes = encoded(reference, squares(3), ITEMS, layers=("latent", "last", "1"), pooling="mean")
     np.testing.assert_allclose(modes["latent"], states.last_hidden_state[:, 0], atol=1e-5)
     np.testing.assert_allclose(modes["last"], states.last_hidden_state.mean(dim=1), atol=1e-5)
     np.testing.assert_allclose(modes["1"], states.hidden_states[1].mean(dim=1), atol=1e-5)
@@ -155,6 +155,96 @@ def test_a_model_gets_what_its_own_processor_gives_and_is_pooled_in_its_own_layo
     np.testing.assert_allclose(got, expected.flatten(1), atol=1e-3 * largest)
 
 
+def moving_dot():
+    x, y = np.indices((8, 8)).reshape(2, -1)
+    images = np.zeros((64, 64, 64, 3), np.uint8)
+    for image, left, top in zip(images, 16 + 4 * x, 16 + 4 * y, strict=True):
+        image[top : top + 4, left : left + 4] = 255
+    return compogen.load_dataset(images, factors={"x": x, "y": y})
+
+
+def test_with_no_option_a_map_keeps_the_position_that_its_mean_drops(transformers, saved):
+    torch.manual_seed(0)
+    config = transformers.ResNetConfig(hidden_sizes=[8], depths=[1], embedding_size=8)
+    question = {"split": "random:0.6", "labels": 38, "readouts": "probe", "controls": "none", "name": "net"}
+    table = compogen.score(saved(transformers.ResNetModel(config)), moving_dot(), input_size=64, **question)
+    assert value(table, "net", mode="last") > 0.8
+    assert value(table, "net", mode="latent") < 0.3
+
+
+def test_a_named_layer_is_pooled_on_a_grid_and_is_an_entry_of_its_own(transformers, saved):
+    model = transformers.ViTModel(transformers.ViTConfig(**TINY))
+    reference = saved(model)
+    patches = model(prepared(), output_hidden_states=True).hidden_states[1][:, 1:]
+    got = encoded(reference, squares(3), ITEMS, layers="1")["1"]
+    np.testing.assert_allclose(got, patches.mT.flatten(1), atol=1e-5)
+    # Version 0.1.0 stored the first with pooling "mean", and the second with the input size alone.
+    assert opened(reference, squares(3), layers="1").options == {
+        "input_size": 16,
+        "pooling": "grid:4",
+        "layers": "1",
+    }
+    assert opened(reference, squares(3)).options == {
+        "input_size": 16,
+        "pooling": "grid:4",
+        "layers": "last,latent",
+    }
+
+
+def test_the_summary_of_cvt_is_its_class_token(transformers, saved):
+    stages = {"embed_dim": [8] * 3, "num_heads": [1] * 3, "depth": [1, 2, 3], "patch_sizes": [3] * 3}
+    config = transformers.CvtConfig(
+        **stages, patch_stride=[2] * 3, patch_padding=[1] * 3, initializer_range=0.3
+    )
+    model = transformers.CvtForImageClassification(config)
+    got = encoded(saved(model), squares(3), ITEMS, layers="latent")["latent"]
+    np.testing.assert_allclose(got, model.cvt(prepared()).cls_token_value[:, 0], atol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["Data2VecVision", "Beit"])
+@pytest.mark.parametrize("use_mean_pooling", [True, False])
+def test_the_summary_of_data2vec_is_what_its_classifier_reads(
+    transformers, saved, tmp_path, family, use_mean_pooling
+):
+    config = getattr(transformers, f"{family}Config")(**TINY, use_mean_pooling=use_mean_pooling)
+    model = getattr(transformers, f"{family}ForImageClassification")(config)
+    for weight in model.parameters():
+        torch.nn.init.normal_(weight, std=0.3, generator=torch.Generator().manual_seed(0))
+    reference = saved(model)
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(PROCESSOR | {"size": SQUARE}))
+    got = encoded(reference, squares(3), ITEMS)["latent"]
+    model.classifier = torch.nn.Identity()
+    np.testing.assert_allclose(got, model(prepared()).logits, atol=1e-4)
+
+
+def test_a_model_with_no_summary_says_so_and_has_no_class_token_to_pool(transformers, saved):
+    model = transformers.IJepaModel(transformers.IJepaConfig(**TINY))
+    source = opened(saved(model), squares(3))
+    assert "class token, so its `latent` is the mean" in source.caveats[0].text
+    got = arrays_of(source.representation, np.array(ITEMS))["latent"]
+    np.testing.assert_allclose(got, model(prepared()).last_hidden_state.mean(1), atol=1e-5)
+    with pytest.raises(InputError, match="no class token"):
+        opened(saved(model), squares(3), pooling="cls")
+
+
+def test_any_change_to_a_model_folder_gives_another_digest(transformers, saved, tmp_path):
+    def edited(file, **changes):
+        path = tmp_path / file
+        path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+        return opened(reference, squares(3)).digest
+
+    model = transformers.ViTModel(transformers.ViTConfig(**TINY))
+    reference = saved(model)
+    first = opened(reference, squares(3)).digest
+    assert edited("config.json") == first
+    model.layernorm.bias += 1
+    digests = [first, opened(saved(model), squares(3)).digest, edited("config.json", hidden_act="relu")]
+    digests += [
+        edited("preprocessor_config.json", **change) for change in ({"image_std": 1}, {"resample": 0})
+    ]
+    assert len(set(digests)) == 5
+
+
 def test_a_further_step_of_the_processor_gives_another_digest(transformers, saved, tmp_path):
     reference, digests = saved(transformers.ViTModel(transformers.ViTConfig(**TINY))), []
     for family, include_top in [("ViT", False), ("EfficientNet", False), ("EfficientNet", True)]:
@@ -233,7 +323,7 @@ def test_resnet18_equals_timms_own_transform_without_the_crop(from_hub):
     images = torch.stack([timm.data.create_transform(**settings)(picture) for picture in pictures()])
     _, (second_stage,) = model.forward_intermediates(images, indices=[2])
     for name in ("timm:resnet18.a1_in1k", "timm:timm/resnet18.a1_in1k"):
-        modes = encoded(name, squares(3), ITEMS, layers=("latent", "layer2"))
+        modes = encoded(name, squares(3), ITEMS, layers=("latent", "layer2"), pooling="mean")
         np.testing.assert_allclose(modes["latent"], model(images), atol=1e-4)
         np.testing.assert_allclose(modes["layer2"], second_stage.mean(dim=(2, 3)), atol=1e-4)
 
@@ -250,6 +340,32 @@ def test_a_timm_model_is_scored_from_a_folder_at_another_size(tmp_path):
     )
     own = rows(table, model="vit")
     assert (set(own["mode"]), set(own.status)) == ({"last"}, {"ok"})
+
+
+@pytest.mark.timm
+def test_a_timm_folder_is_known_by_its_config_and_needs_safetensors(tmp_path):
+    import timm
+
+    timm.models.save_for_hf(timm.create_model("test_vit"), tmp_path, safe_serialization="both")
+    first = opened(f"timm:{tmp_path}", squares())
+    config = json.loads((tmp_path / "config.json").read_text())
+    # This changes the summary, but no weight and no module.
+    config["model_args"] = {"global_pool": "avg", "fc_norm": False}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    assert opened(f"timm:{tmp_path}", squares()).digest != first.digest
+    (tmp_path / "model.safetensors").unlink()
+    with pytest.raises(InputError, match="safetensors"):
+        opened(f"timm:{tmp_path}", squares())
+
+
+@pytest.mark.timm
+def test_a_model_that_ends_in_no_single_map_gives_its_summary_and_says_so(tmp_path):
+    import timm
+
+    timm.models.save_for_hf(timm.create_model("crossvit_tiny_240"), tmp_path, safe_serialization=True)
+    source = opened(f"timm:{tmp_path}", squares())
+    assert list(source.representation.encode(np.array([0]))) == ["latent"]
+    assert "Only the summary" in source.caveats[0].text
 
 
 @pytest.mark.timm

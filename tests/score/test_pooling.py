@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from compogen import InputError
+from compogen import InputError, load_dataset
 from compogen.data import dataset_from_arrays
 from compogen.sources.layout import Layout
 from compogen.sources.pooling import Pooling
@@ -100,6 +100,88 @@ def test_the_mean_and_the_first_of_tokens():
         for turn in (torch.clone, lambda z: z.mT, torch.Tensor.numpy):
             got = encoded(lambda x, turn=turn: turn(tokens(network(x), 1)), data, ITEMS, pooling=pooling)
             np.testing.assert_allclose(got["latent"], pooled(network, data, 1), atol=1e-6)
+
+
+@pytest.mark.parametrize("after", [0, 1])
+def test_patches_with_no_class_token_before_them_have_no_cls_pooling(after):
+    network = embedding(4, 4, channels=3)
+    with pytest.raises(InputError, match="no class token"):
+        opened(lambda x: tokens(network(x), 0, after), noise(16, 16), pooling="cls")
+
+
+def test_where_no_layout_shows_the_count_of_tokens_says_whether_one_is_a_class_token():
+    assert not opened(scrambled((16, 16), 17, 6), noise(16, 16), pooling="cls").caveats
+    with pytest.raises(InputError, match="no class token"):
+        opened(scrambled((16, 16), 16, 6), noise(16, 16), pooling="cls")
+
+
+def words(item):
+    """From two to six tokens of three channels."""
+    return np.random.default_rng(item).normal(size=(2 + item % 5, 3))
+
+
+def sentences():
+    return load_dataset([str(item) for item in range(40)], factors={"x": np.arange(40)})
+
+
+def padding(side, length=None, pack=lambda tokens, mask: {"tokens": tokens, "attention_mask": mask}):
+    def encoder(batch):
+        own = [words(int(text)) for text in batch]
+        longest = length or max(map(len, own))
+        pads = [(longest - len(rows), 0)[:: 1 if side == "left" else -1] for rows in own]
+        padded = [np.pad(rows, (pad, (0, 0)), constant_values=9) for rows, pad in zip(own, pads, strict=True)]
+        return pack(np.array(padded), np.array(padded)[..., 0] != 9)
+
+    return encoder
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("length", [None, 8])
+@pytest.mark.parametrize(
+    ("pooling", "expected"),
+    [
+        ("cls", lambda rows: rows[0]),
+        ("mean", lambda rows: rows.mean(axis=0)),
+        ("grid:2", lambda rows: functional.adaptive_avg_pool1d(torch.tensor(rows.T), 2).flatten()),
+    ],
+)
+def test_padding_is_left_out_on_either_side(side, length, pooling, expected):
+    source = opened(padding(side, length), sentences(), pooling=pooling)
+    got = arrays_of(source.representation, np.arange(40))
+    assert (list(got), source.caveats) == (["tokens"], ())
+    np.testing.assert_allclose(got["tokens"], [expected(words(item)) for item in range(40)], atol=1e-9)
+
+
+def test_the_mask_holds_for_a_submodule_too():
+    class Wrapper(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.inner = nn.Identity()
+
+        def forward(self, batch):
+            output = padding("left")(batch)
+            return {
+                "z": self.inner(torch.tensor(output["tokens"])).sum(1),
+                "attention_mask": output["attention_mask"],
+            }
+
+    got = encoded(Wrapper(), sentences(), range(40), layers="inner", pooling="cls")["inner"]
+    np.testing.assert_allclose(got, [words(item)[0] for item in range(40)])
+
+
+@pytest.mark.parametrize(
+    ("pack", "pooling", "cause"),
+    [
+        (lambda tokens, mask: tokens, "cls", "padding or no class token"),
+        (lambda tokens, mask: (tokens, mask), "mean", "'output1' .* looks like a mask"),
+        (lambda tokens, mask: {"z": tokens, "padding_mask": ~mask}, "mean", "looks like a mask"),
+        (lambda tokens, mask: {"z": tokens, "attention_mask": mask[:, 1:]}, "mean", "does not say which"),
+        (lambda tokens, mask: {"z": tokens, "attention_mask": -1e9 * ~mask}, "cls", "does not say which"),
+    ],
+)
+def test_padding_that_no_mask_marks_clearly_is_refused(pack, pooling, cause):
+    with pytest.raises(InputError, match=cause):
+        opened(padding("left", 8, pack), sentences(), pooling=pooling)
 
 
 def scrambled(image, *shape):

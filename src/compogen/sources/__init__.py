@@ -1,1 +1,1 @@
-"""A run, an outside model or a file, as a Representation."""
+"""Turn a trained run, an outside model or a file of features into a Representation."""

@@ -1,4 +1,4 @@
-"""Run a user's PyTorch model, read its layers, and leave it as it was found."""
+"""Run a user's PyTorch model, and leave it as it was found."""
 
 import contextlib
 import copy
@@ -12,9 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from compogen.errors import InputError, option
 from compogen.models.devices import choose_device
-from compogen.sources.outputs import unpack
 from compogen.sources.rows import to_numpy
 
 
@@ -34,7 +32,7 @@ def borrowed(model: nn.Module | None) -> Iterator[None]:
         for module in root.modules():
             if id(module) not in seen:
                 seen.add(id(module))
-                restore.enter_context(_kept(module))
+                restore.enter_context(_restoring(module))
         # A model may do more in `train` than set its flags, as LoRA does when it merges its weights.
         restore.callback(root.train, root.training)
         root.eval()
@@ -48,7 +46,7 @@ def borrowed(model: nn.Module | None) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _kept(module: nn.Module) -> Iterator[None]:
+def _restoring(module: nn.Module) -> Iterator[None]:
     training = module.training
     buffers = [
         (name, buffer, buffer.clone())
@@ -66,26 +64,8 @@ def _kept(module: nn.Module) -> Iterator[None]:
                 buffer.data = value
 
 
-@contextlib.contextmanager
-def listening(layers: dict[str, nn.Module]) -> Iterator[dict[str, list[Any]]]:
-    """What each of these submodules gives, each time that it is called."""
-    heard: dict[str, list[Any]] = {layer: [] for layer in layers}
-    with contextlib.ExitStack() as hooks:
-        for layer, module in layers.items():
-            if isinstance(module, torch.jit.ScriptModule):
-                raise InputError(
-                    f"{layer!r} is TorchScript, whose layers cannot be read: omit {option('layers')}"
-                )
-
-            def keep(_module: nn.Module, _inputs: Any, output: Any, layer: str = layer) -> None:
-                heard[layer].append(unpack(output))
-
-            hooks.enter_context(module.register_forward_hook(keep))
-        yield heard
-
-
 def placed(function: Callable, device_name: str | None) -> tuple[Callable, nn.Module | None, torch.device]:
-    """The function, the module behind it and their device: where its weights are, or a copy's on the one named."""
+    """The function, the module behind it, and their device. To run on another device, the module is copied."""
     model = _module_behind(function)
     tensors = itertools.chain(model.parameters(), model.buffers()) if model is not None else ()
     home = next((tensor.device for tensor in tensors), torch.device("cpu"))

@@ -5,7 +5,7 @@ import functools
 import inspect
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -22,8 +22,10 @@ from compogen.errors import InputError, describe_error, import_extra
 from compogen.kernels.onednn import linear_layers_by_onednn
 from compogen.models.devices import choose_device
 from compogen.sources.borrow import weights_digest
-from compogen.sources.encoder import BATCH_PIXELS, EncoderRepresentation, OutsideEncoder
+from compogen.sources.encoder import PooledLayers
+from compogen.sources.layers import BATCH_PIXELS, Encoder
 from compogen.sources.layout import MAX_EXTRA_TOKENS, Layout, Shape
+from compogen.sources.pooling import DEFAULT_GRID
 from compogen.sources.preprocessing import OwnProcessor, Preprocessing
 from compogen.sources.seeding import seeded
 from compogen.sources.source import DEFAULT_MODE, Source
@@ -38,85 +40,66 @@ _CHANNELS_LAST = ("dinat", "hiera")
 class HubModel:
     model: nn.Module
     forward: Callable[..., dict[str, Tensor]]
-    """From preprocessed images to `latent`, the model's own summary of each, and `last`, its last map."""
+    """From preprocessed images to `last`, the model's last map, and `latent`, its own summary of each image."""
     layout_of: Callable[[Shape], Layout | None]
     configuration: str
+    """All that decides its features besides its weights and the preprocessing."""
     preprocessing: Preprocessing
     processor: OwnProcessor | None = None
-    """Where it does more than `preprocessing` says."""
-    caveats: tuple[str, ...] = ()
+    """Only where it does more than `preprocessing` says."""
+    caveats: Sequence[str] = ()
 
 
 def hub_source(hub: str, name: str, data: FactorDataset, options: EncoderOptions) -> Source:
+    """By default the last map is scored beside the summary, which is often a mean and so drops position."""
     options.refuse("tokens", source=f"{hub}:{name}")
-    layers = options.layers or ((LAST_MAP,) if options.pooling else (DEFAULT_MODE,))
-    options = replace(options, layers=layers, pooling=options.pooling or "mean")
-    image_size = data.image_shape[:2]
+    layers = options.layers or ((LAST_MAP,) if options.pooling else (LAST_MAP, DEFAULT_MODE))
+    size, image_size = options.input_size, data.image_shape[:2]
     device = choose_device(options.device or "auto")
-    # Building a model draws its first weights from the user's random stream.
-    with seeded(0), _loading(f"{hub}:{name}"):
-        size = options.input_size
-        loaded = _load_hf(name, size, image_size, layers) if hub == "hf" else _load_timm(name, size)
+    try:
+        with seeded(0):  # building a model would draw its first weights from the user's random stream
+            loaded = _load_hf(name, size, image_size, layers) if hub == "hf" else _load_timm(name, size)
+    except InputError:
+        raise
+    except Exception as error:  # a wrong name, no network and a model of another kind raise many kinds
+        raise InputError(
+            f"cannot load {hub}:{name}; check its name, the network, and that it is an image model with "
+            f"safetensors weights ({describe_error(error)})"
+        ) from error
     prepare = loaded.processor or loaded.preprocessing.normalise
 
     def forward(images: np.ndarray) -> dict[str, Tensor]:
         with linear_layers_by_onednn():
             return loaded.forward(**{key: part.to(device) for key, part in prepare(images).items()})
 
-    encoder = OutsideEncoder(
-        name,
-        forward,
-        lambda items: np.stack([loaded.preprocessing.resize(data.images([item])[0]) for item in items]),
-        loaded.model.to(device),
-        device,
-        loaded.layout_of,
-        # Larger maps would be fresh pages at every layer, and faulting them in slows a ResNet.
-        BATCH_PIXELS // 4 if device.type == "cpu" else BATCH_PIXELS,
-    )
-    representation = EncoderRepresentation(encoder, len(data), options)
+    def read(items: np.ndarray) -> np.ndarray:
+        return np.stack([loaded.preprocessing.resize(data.images([item])[0]) for item in items])
 
-    shaping: dict[str, Any] = {"input_size": max(loaded.preprocessing.size)}
-    if layers != (DEFAULT_MODE,):
-        shaping["pooling"] = options.pooling
-    if options.layout:
-        shaping["layout"] = options.layout
-    identity: list[Any] = [
-        weights_digest(loaded.model),
-        loaded.configuration,
-        asdict(loaded.preprocessing),
-        sorted(layers),
-    ]
-    # What departs from the plainest case is added only then, so that other models keep their stored scores.
-    identity += [loaded.processor.settings] if loaded.processor else []
-    identity += [
-        [mode, asdict(layout)]
-        for mode, (shape, layout) in sorted(representation.layouts.items())
-        if not _is_plain(layout, shape)
-    ]
-    caveats = tuple(Caveat("source", text) for text in (*loaded.caveats, *representation.caveats))
-    return Source(name, representation.cached(), digest_of(identity), shaping, caveats=caveats)
-
-
-def _is_plain(layout: Layout, shape: Shape) -> bool:
-    """A map has its channels first, unless only its first two sides are equal; tokens end in their largest square."""
-    if len(shape) == 3:
-        return layout.channels_first != (shape[0] == shape[1] != shape[2])
-    side = math.isqrt(shape[0])
-    return layout in (Layout(False), Layout(False, (side, side), before=shape[0] - side**2))
-
-
-@contextlib.contextmanager
-def _loading(reference: str) -> Iterator[None]:
-    """These libraries raise many kinds of error for a wrong name, no network, or a model of another kind."""
+    # On a CPU, larger maps would be fresh pages at every layer, and faulting them in slows a ResNet.
+    batch_pixels = BATCH_PIXELS // 4 if device.type == "cpu" else BATCH_PIXELS
+    encoder = Encoder(name, forward, read, loaded.model.to(device), device, loaded.layout_of, batch_pixels)
+    pooling = options.pooling or DEFAULT_GRID
     try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"cannot load {reference}; check its name, the network, and that it is an image model with "
-            f"safetensors weights ({describe_error(error)})"
-        ) from error
+        pooled = PooledLayers(encoder, len(data), replace(options, layers=layers, pooling=pooling))
+    except InputError as error:
+        if options.layers or options.pooling or options.layout:
+            raise
+        # A few models, such as CrossViT, end in no single map.
+        layers = (DEFAULT_MODE,)
+        pooled = PooledLayers(encoder, len(data), replace(options, layers=layers))
+        pooled.caveats.append(Caveat("source", f"Only the summary of {name} is scored, and no map: {error}"))
+
+    recorded: dict[str, Any] = {"input_size": max(loaded.preprocessing.size)}
+    if layers != (DEFAULT_MODE,):
+        recorded["pooling"] = pooling
+    if not options.pooling:
+        recorded["layers"] = ",".join(sorted(layers))
+    identity = [weights_digest(loaded.model), loaded.configuration, asdict(loaded.preprocessing)]
+    digest = digest_of(
+        [*identity, sorted(layers), *([loaded.processor.settings] if loaded.processor else [])]
+    )
+    caveats = (*(Caveat("source", text) for text in loaded.caveats), *pooled.caveats)
+    return Source(name, pooled.cached(), digest, recorded, caveats=caveats)
 
 
 def _load_hf(name: str, size: int | None, image_size: tuple[int, int], layers: tuple[str, ...]) -> HubModel:
@@ -125,20 +108,18 @@ def _load_hf(name: str, size: int | None, image_size: tuple[int, int], layers: t
     transformers = import_extra("transformers", "hf")
     with _quiet(transformers.utils.logging):
         settings, processor = _hf_processor(transformers, name)
-        model, pooler_is_trained = _hf_model(transformers, name)
+        model, has_pooler = _hf_model(transformers, name)
     config: Any = model.config
     resizes = settings.get("do_resize", True) or settings.get("do_center_crop")
     preprocessing = Preprocessing.from_settings(
         settings, size or (None if resizes else image_size), getattr(config, "num_channels", 3), f"hf:{name}"
     )
-    caveats = (
-        ()
-        if processor
-        else (
+    caveats = []
+    if not processor:
+        caveats.append(
             f"The image processor of {name} needs torchvision, which is not installed, so its images were only "
-            "resized and normalised as its settings state.",
+            "resized and normalised as its settings state."
         )
-    )
 
     states = [layer for layer in layers if layer.removeprefix("-").isdecimal()]
     # Hiera's tokens are in the order of its windows. It gives them as maps too.
@@ -149,19 +130,20 @@ def _load_hf(name: str, size: int | None, image_size: tuple[int, int], layers: t
     if masks_patches:
         config.mask_ratio = 0.0
     has_class_token = any("cls_token" in key for key, _ in model.named_parameters())
+    no_summary = f"{name} has no trained pooler or class token, so its `latent` is the mean of its last map."
 
     def forward(**inputs: Tensor) -> dict[str, Tensor]:
         if masks_patches:
             inputs["noise"] = _rising_noise(inputs["pixel_values"], config.patch_size)
         output = model(**inputs, **options)
         hidden = output.get("reshaped_hidden_states" if is_hiera else "hidden_states")
-        last, summary = hidden[-1] if is_hiera else output.last_hidden_state, output.get("pooler_output")
-        if summary is None or not pooler_is_trained:
-            final = output.last_hidden_state
-            summary = (
-                final.mean((2, 3)) if final.ndim == 4 else final[:, 0] if has_class_token else final.mean(1)
-            )
-        arrays = {DEFAULT_MODE: summary.flatten(1), LAST_MAP: last}
+        final, summary = output.last_hidden_state, _hf_summary(output, has_pooler, has_class_token)
+        if summary is None:
+            summary = final.mean((2, 3) if final.ndim == 4 else 1)
+            # Only a forward pass shows this, and the trial passes come before the caveats are read.
+            if DEFAULT_MODE in layers and no_summary not in caveats:
+                caveats.append(no_summary)
+        arrays = {LAST_MAP: hidden[-1] if is_hiera else final, DEFAULT_MODE: summary.flatten(1)}
         for layer in states:
             if not -len(hidden) <= int(layer) < len(hidden):
                 raise InputError(f"hf:{name} has layers 0 to {len(hidden) - 1}, and no {layer}")
@@ -180,8 +162,16 @@ def _load_hf(name: str, size: int | None, image_size: tuple[int, int], layers: t
     )
 
 
+def _hf_summary(output: Any, has_pooler: bool, has_class_token: bool) -> Tensor | None:
+    if has_pooler and "pooler_output" in output:
+        return output.pooler_output
+    if has_class_token and output.last_hidden_state.ndim == 3:
+        return output.last_hidden_state[:, 0]
+    return output.get("cls_token_value")  # CvT returns its class token apart from its map
+
+
 def _hf_processor(transformers: Any, name: str) -> tuple[dict[str, Any], OwnProcessor | None]:
-    """Its settings, with its class's defaults, and the processor. One that needs torchvision may be missing."""
+    """The processor's settings, with its class's defaults, and the processor unless it needs a missing torchvision."""
     stated, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
     try:
         processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
@@ -189,35 +179,40 @@ def _hf_processor(transformers: Any, name: str) -> tuple[dict[str, Any], OwnProc
         if "torchvision" not in str(error).lower():
             raise
         return stated, None
-    settings = processor.to_dict()
+    settings = {key: value for key, value in processor.to_dict().items() if value is not None}
     # A step that a processor leaves unset is one that it does not take. A file that names none keeps its crop.
     is_named = stated.keys() & {"image_processor_type", "feature_extractor_type"}
     steps = ["do_normalize", "do_rescale", *(["do_center_crop"] if is_named else [])]
-    return dict.fromkeys(steps, False) | {k: v for k, v in settings.items() if v is not None}, OwnProcessor(
-        processor
-    )
+    return dict.fromkeys(steps, False) | settings, OwnProcessor(processor)
 
 
 def _hf_model(transformers: Any, name: str) -> tuple[nn.Module, bool]:
-    """The model of images, and whether its pooler is trained."""
+    """The model of images, and whether its pooler can be used."""
     # Fetched first: finding no safetensors weights, `from_pretrained` would ask the hub to convert the model.
     try:
         transformers.utils.cached_file(name, "model.safetensors")
     except OSError:
         transformers.utils.cached_file(name, "model.safetensors.index.json")
+    config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
     whole, report = transformers.AutoModel.from_pretrained(
-        name, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+        name,
+        use_safetensors=True,
+        trust_remote_code=False,
+        output_loading_info=True,
+        # Unlike other models, data2vec builds its pooler only on request.
+        **({"add_pooling_layer": True} if config.model_type == "data2vec-vision" else {}),
     )
     missing = sorted(report["missing_keys"])
     if needed := [key for key in missing if not any(part in key for part in _UNUSED_WEIGHTS)]:
         raise InputError(f"hf:{name} lacks {len(needed)} of its weights, such as {needed[0]}")
-    # A classifier's checkpoint has no pooler, and transformers makes one up from random numbers.
-    return getattr(whole, "vision_model", whole).float(), not any("pooler." in key for key in missing)
+    # Where a checkpoint has no pooler, transformers makes one up. Only a plain layer norm is then not random.
+    is_random = any("pooler." in key and "pooler.layernorm." not in key for key in missing)
+    return getattr(whole, "vision_model", whole).float(), not is_random
 
 
 def _hf_layout(config: Any, size: tuple[int, int], shape: Shape) -> Layout | None:
     if len(shape) == 3:
-        # Any other shape speaks for itself, and some models' hidden states differ from their last map.
+        # Only a cube is in doubt. Other shapes are tested, since some models' hidden states differ from their last map.
         return Layout(config.model_type not in _CHANNELS_LAST) if len(set(shape)) == 1 else None
     if not isinstance(patch := getattr(config, "patch_size", None), int):
         return None
@@ -227,10 +222,8 @@ def _hf_layout(config: Any, size: tuple[int, int], shape: Shape) -> Layout | Non
     while rows * columns > max(1, shape[0] - after):
         rows, columns = math.ceil(rows / 2), math.ceil(columns / 2)
     before = shape[0] - after - rows * columns
-    is_flat = (rows, columns) == (size[0] // patch, size[1] // patch)
-    return (
-        Layout(False, (rows, columns), before, after) if 0 <= before <= MAX_EXTRA_TOKENS * is_flat else None
-    )
+    most = MAX_EXTRA_TOKENS if (rows, columns) == (size[0] // patch, size[1] // patch) else 0
+    return Layout(False, (rows, columns), before, after) if 0 <= before <= most else None
 
 
 def _rising_noise(pixels: Tensor, patch_size: int) -> Tensor:
@@ -255,19 +248,17 @@ def _quiet(logging: Any) -> Iterator[None]:
 
 def _load_timm(name: str, size: int | None) -> HubModel:
     timm = import_extra("timm", "timm")
-    # timm prefers the safetensors file, and would fall back on a pickle where there is none.
     if Path(name).is_dir():
-        reference, weights = f"local-dir:{name}", Path(name) / "model.safetensors"
+        reference, find = f"local-dir:{name}", Path(name).joinpath
     else:
         if "/" not in name and not timm.is_model(name):
             raise InputError(f"timm has no model {name!r}; `timm.list_pretrained()` lists them")
         repository = name if "/" in name else timm.get_pretrained_cfg(name).hf_hub_id
-        hub = import_extra("huggingface_hub", "timm")
-        reference = f"hf-hub:{repository}"
-        weights = Path(hub.hf_hub_download(repository, "model.safetensors"))
-    if not weights.is_file():
-        raise InputError(f"there is no file {weights}")
-    model = timm.create_model(reference, pretrained=True, num_classes=0)
+        download = import_extra("huggingface_hub", "timm").hf_hub_download
+        reference, find = f"hf-hub:{repository}", functools.partial(download, repository)
+    # Left to itself, timm would load a pickle where it finds no safetensors file, or where the config names one.
+    weights = {"source": "", "file": str(find("model.safetensors")), "custom_load": False}
+    model = timm.create_model(reference, pretrained=True, pretrained_cfg_overlay=weights, num_classes=0)
     settings = timm.data.resolve_model_data_config(model)
     if size and hasattr(model, "set_input_size"):
         model.set_input_size(img_size=(size, size))
@@ -282,7 +273,8 @@ def _load_timm(name: str, size: int | None) -> HubModel:
         mean=tuple(settings["mean"]),
         std=tuple(settings["std"]),
     )
-    return HubModel(model, forward, functools.partial(_timm_layout, model), repr(model), preprocessing)
+    configuration = Path(find("config.json")).read_text("utf-8")
+    return HubModel(model, forward, functools.partial(_timm_layout, model), configuration, preprocessing)
 
 
 def _timm_layout(model: Any, shape: Shape) -> Layout | None:

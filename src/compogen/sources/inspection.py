@@ -1,6 +1,5 @@
-"""Did a model learn? Its reconstruction loss, whether it collapsed, and samples for the report."""
+"""Check that a model has learned: its reconstruction loss, whether it collapsed, and samples for the report."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from compogen.caveats import caution, collecting
 from compogen.data import FactorDataset
-from compogen.errors import CompogenWarning
 from compogen.models.autoencoder import Autoencoder, reconstruction_loss
 from compogen.models.images import load_images, total_image
 from compogen.models.model import Model
@@ -52,33 +51,31 @@ def inspect_model(
     seed: int,
     subset: str = "test",
 ) -> tuple[ScoreFile, dict[str, np.ndarray]]:
-    """Rows and samples from a seeded sample of the split's `train`, `validation` or `test` items."""
+    """The scores, and the report's pictures, for a seeded sample of the split's items in `subset`."""
 
     def sample(pool: np.ndarray) -> np.ndarray:
         return pool[shuffle(len(pool), seed, _SAMPLE)[:SCORED_ITEMS]]
 
-    def fault(losses: Losses | None, latent: Tensor) -> str:
+    def collapse(losses: Losses | None, latent: Tensor) -> str:
         return collapse_reason(latent.numpy(force=True), "latent" in representation.model.tokens, losses)
 
     items = sample(getattr(split, subset))
-    losses, latent = _measure(representation, items, split.train)
+    with collecting() as caveats:
+        losses, latent = _measure(representation, items, split.train)
 
     def row(metric: str, value: float, reason: str = "") -> ScoreRow:
-        if np.isfinite(value):
-            return ScoreRow(None, None, None, subset, None, metric, value, reason=reason, n_items=len(items))
-        return ScoreRow(
-            None, None, None, subset, None, metric, None, "undefined", "it is not finite", len(items)
-        )
+        scored = ScoreRow(None, None, None, subset, None, metric, value, reason=reason, n_items=len(items))
+        if not np.isfinite(value):
+            scored = scored._replace(value=None, status="undefined", reason="it is not finite")
+        return scored.with_caveats(caveats)
 
-    rows = (
-        [row("reconstruction", losses.model), row("reconstruction_mean_image", losses.mean_image)]
-        if losses
-        else []
-    )
+    rows = []
+    if losses:
+        rows += [row("reconstruction", losses.model), row("reconstruction_mean_image", losses.mean_image)]
     if representation.trained:
-        reason = fault(losses, latent)
-        # To fail on unseen items alone is to generalise badly, which is for the scores to show.
-        if reason and not fault(*_measure(representation, sample(split.train), split.train)):
+        reason = collapse(losses, latent)
+        # A model that fails on unseen items alone has not collapsed. It generalises badly, which the scores show.
+        if reason and not collapse(*_measure(representation, sample(split.train), split.train)):
             reason = ""
         rows.append(row("collapsed", float(bool(reason)), reason))
     return ScoreFile(rows), _samples(representation, items[:SHOWN_ITEMS], latent)
@@ -91,21 +88,21 @@ def collapse_reason(latent: np.ndarray, are_tokens: bool, losses: Losses | None)
             return "every item gets the same message"
         if not are_tokens and np.ptp(latent, axis=0).max() <= CONSTANT * max(1, np.abs(latent).max()):
             return "its codes are constant"
-    if not losses or losses.mean_image - losses.model > LEAST_GAIN * (
-        losses.mean_image - losses.perfect_copy
-    ):
+    if not losses:
+        return ""
+    gain = losses.mean_image - losses.model
+    if gain > LEAST_GAIN * (losses.mean_image - losses.perfect_copy):
         return ""
     return (
-        f"its reconstruction loss, {losses.model:.1f}, is "
-        f"{'hardly' if losses.model < losses.mean_image else 'no'} better than the mean image's, "
-        f"{losses.mean_image:.1f}"
+        f"its reconstruction loss, {losses.model:.1f}, is {'hardly' if gain > 0 else 'no'} better than "
+        f"the mean image's, {losses.mean_image:.1f}"
     )
 
 
 def _measure(
     representation: ModelRepresentation, items: np.ndarray, train: np.ndarray
 ) -> tuple[Losses | None, Tensor]:
-    """The items' losses, if the model reconstructs; and their codes: `latent`, or else all the modes."""
+    """The items' losses, if the model reconstructs, and their codes, which are `latent` or else all the modes."""
     model = representation.model
     mean = total_image(representation.data, train, model.image_shape) / (255 * len(train))
     # A pixel that no train image lights would otherwise cost the mean image an unbounded loss.
@@ -116,29 +113,27 @@ def _measure(
         codes.append(modes["latent"] if "latent" in modes else torch.cat(list(modes.values()), dim=1))
         if (logits := _logits(model, pixels, modes)) is not None:
             truth = pixels.cpu().double()
-            sums.append(
-                Losses(
-                    float(reconstruction_loss(logits.cpu().double(), truth)) * len(truth),
-                    float(F.binary_cross_entropy(average.expand_as(truth), truth, reduction="sum")),
-                    float(F.binary_cross_entropy(truth, truth, reduction="sum")),
-                )
-            )
+            own = reconstruction_loss(logits.cpu().double(), truth) * len(truth)
+            guesses = (average.expand_as(truth), truth)
+            sums.append([own, *(F.binary_cross_entropy(guess, truth, reduction="sum") for guess in guesses)])
     return Losses(*(np.sum(sums, axis=0) / len(items)).tolist()) if sums else None, torch.cat(codes)
 
 
 def _logits(model: Model, pixels: Tensor, modes: dict[str, Tensor]) -> Tensor | None:
-    if isinstance(model, Autoencoder):  # its own are exact where a pixel rounds to 0 or 1
+    if isinstance(model, Autoencoder):  # its decoder's logits stay exact where a pixel rounds to 0 or 1
         return model.decoder(modes["post"])
     if (images := model.reconstruct(pixels.clone())) is None:
         return None
     if images.min() < -1 or images.max() > 2:
-        message = f"{type(model).__name__}.reconstruct gives pixels far outside 0 to 1, which are clipped"
-        warnings.warn(message, CompogenWarning, stacklevel=2)
+        caution(
+            "training",
+            f"{type(model).__name__}.reconstruct gives pixels far outside 0 to 1, which are clipped",
+        )
     return images.float().logit(eps=SUREST_PIXEL)
 
 
 def _samples(representation: ModelRepresentation, shown: np.ndarray, latent: Tensor) -> dict[str, np.ndarray]:
-    """What the report shows of these items. `latent` holds the codes of a larger sample, theirs first."""
+    """What the report shows of these items. `latent` has the codes of a larger sample that starts with them."""
     model, data = representation.model, representation.data
     pixels, modes = next(representation.batches(shown))
     samples = {"items": shown, "images": load_images(data, shown, model.image_shape)}
@@ -166,6 +161,4 @@ def _traversals(model: Model, latent: Tensor) -> list[np.ndarray]:
 
 
 def _as_images(pixels: Tensor) -> np.ndarray:
-    return (
-        (255 * pixels.clamp(0, 1)).round().to(torch.uint8).permute(0, 2, 3, 1).contiguous().numpy(force=True)
-    )
+    return (255 * pixels.clamp(0, 1)).round().byte().permute(0, 2, 3, 1).contiguous().numpy(force=True)

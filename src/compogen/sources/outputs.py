@@ -1,23 +1,25 @@
-"""Whatever an encoder returns, taken apart into the arrays that have one row per item, and the rest."""
+"""Take whatever an encoder returns apart, into the arrays that have one row per item and the rest."""
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Mapping
 from numbers import Number
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from compogen.sources.rows import is_tensor
+from compogen.sources.rows import is_tensor, to_numpy
 from compogen.sources.source import DEFAULT_MODE
 
 Array = Any
 """A NumPy array or a tensor."""
+Key = str | int
 
 
 def unpack(output: Any) -> Any:
-    """As nested dicts and lists. Arrays are copied, since the model may go on to overwrite them."""
+    """Turn the output into nested dicts and lists. Arrays are copied, since the model may go on to overwrite them."""
     if is_tensor(output):
         return list(output.unbind()) if output.is_nested else output.to_dense().clone()
     if hasattr(output, "_asdict"):
@@ -52,15 +54,19 @@ def _expectation(output: Any) -> Any:
     return output
 
 
+def rows_of(blocks: list[Array]) -> list[np.ndarray]:
+    return [row for block in blocks for row in to_numpy(block)]
+
+
 def _is_array(value: Any) -> bool:
     return is_tensor(value) or (isinstance(value, np.ndarray) and value.dtype.kind in "biufc")
 
 
-@dataclasses.dataclass(frozen=True)
-class Output:
-    """One part of what an encoder returns."""
+class Part(NamedTuple):
+    """One array, or other value, in what an encoder or one of its submodules gives."""
 
-    path: tuple[str | int, ...]
+    name: str
+    path: tuple[Key, ...]
     """The keys that lead to it."""
     item_axis: int | None
     """The axis that counts the items, if one does."""
@@ -68,46 +74,50 @@ class Output:
     """What it is, for a message."""
 
     @property
-    def name(self) -> str:
-        """
-        >>> [Output(path, 0, "").name for path in [(), (1,), ("states", 2)]]
-        ['latent', 'output1', 'states.2']
-        """
-        prefix = "output" if self.path and isinstance(self.path[0], int) else ""
-        return prefix + ".".join(map(str, self.path)) or DEFAULT_MODE
+    def has_rows(self) -> bool:
+        return self.item_axis is not None
 
     def take(self, unpacked: Any, n_items: int) -> list[Array] | None:
-        """Its rows, items first: one block, or a block for each item where they come as a list.
-
-        None where this batch does not have them as the first ones did.
-        """
-        assert self.item_axis is not None
-        for key in self.path:
-            unpacked = _members(unpacked).get(key)
-        if self.item_axis not in _axes_of_length(unpacked, n_items):
+        """Its rows in one block, or in a block each where they come as a list. None if it has no row for each item."""
+        unpacked = _follow(unpacked, self.path)
+        if self.item_axis is None or self.item_axis not in _axes_of_length(unpacked, n_items):
             return None
         if isinstance(unpacked, list):
-            return [row[None] for row in _rows(unpacked)]
+            return [row[None] for row in _as_arrays(unpacked)]
         for axis in range(self.item_axis, 0, -1):
             unpacked = unpacked.swapaxes(axis, axis - 1)
         return [unpacked]
 
 
-def survey(
-    one: Any, other: Any, sizes: tuple[int, int], path: tuple[str | int, ...] = ()
-) -> Iterator[Output]:
-    """The parts of the unpacked outputs for two batches of different sizes.
+class Trials(NamedTuple):
+    """The unpacked outputs for two batches of different sizes.
 
     The items' axis is the one that follows the batch's size. One batch could not tell it from a codebook's or a
-    sequence's of the same length.
+    sequence's axis of the same length.
     """
-    if axes := _axes_of_length(one, sizes[0]) & _axes_of_length(other, sizes[1]):
-        yield Output(path, min(axes), _describe(one))
-    elif isinstance(one, dict) or (isinstance(one, list) and len(one) == len(_members(other))):
-        for key, member in _members(one).items():
-            yield from survey(member, _members(other).get(key), sizes, (*path, key))
-    elif one is not None or not path:
-        yield Output(path, None, _describe(one))
+
+    one: Any
+    other: Any
+    sizes: tuple[int, int]
+
+    def parts(self, *origin: Key, keys: tuple[Key, ...] = ()) -> list[Part]:
+        """The parts under `origin`, each named by the further `keys` that lead to it."""
+        one, other = _follow(self.one, origin + keys), _follow(self.other, origin + keys)
+        axes = _axes_of_length(one, self.sizes[0]) & _axes_of_length(other, self.sizes[1])
+        if not axes and (
+            isinstance(one, dict) or (isinstance(one, list) and len(one) == len(_members(other)))
+        ):
+            return [part for key in _members(one) for part in self.parts(*origin, keys=(*keys, key))]
+        if one is None and keys:
+            return []
+        prefix = "output" if keys and isinstance(keys[0], int) else ""
+        name = prefix + ".".join(map(str, keys)) or DEFAULT_MODE
+        kind = f"an array of shape {tuple(one.shape)}" if _is_array(one) else f"a {type(one).__name__}"
+        return [Part(name, origin + keys, min(axes, default=None), kind)]
+
+
+def _follow(unpacked: Any, path: tuple[Key, ...]) -> Any:
+    return functools.reduce(lambda inside, key: _members(inside).get(key), path, unpacked)
 
 
 def _members(unpacked: Any) -> dict[Any, Any]:
@@ -118,24 +128,16 @@ def _members(unpacked: Any) -> dict[Any, Any]:
 
 def _axes_of_length(unpacked: Any, length: int) -> set[int]:
     if isinstance(unpacked, list):
-        return {0} if len(unpacked) == length and _rows(unpacked) else set()
+        return {0} if len(unpacked) == length and _as_arrays(unpacked) else set()
     return (
         {axis for axis, size in enumerate(unpacked.shape) if size == length} if _is_array(unpacked) else set()
     )
 
 
-def _rows(members: list[Any]) -> list[Array]:
+def _as_arrays(members: list[Any]) -> list[Array]:
     """The members as arrays, or none unless all are."""
     with contextlib.suppress(TypeError, ValueError):
         rows = [np.array(row) if isinstance(row, list) else row for row in members]
         if all(map(_is_array, rows)):
             return rows
     return []
-
-
-def _describe(unpacked: Any) -> str:
-    return (
-        f"an array of shape {tuple(unpacked.shape)}"
-        if _is_array(unpacked)
-        else f"a {type(unpacked).__name__}"
-    )

@@ -1,12 +1,13 @@
-"""Whatever a user offers as features or messages, as a Source. Only an encoder brings torch in."""
+"""Open whatever a user offers as features or messages. Only an encoder imports torch."""
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from compogen.data import FactorDataset
-from compogen.encoder_options import EncoderOptions
+from compogen.encoder_options import ENCODER_OPTIONS, EncoderOptions
 from compogen.errors import InputError, suggest
 from compogen.formats.python_file import load_object
 from compogen.sources.arrays import memory_source
@@ -14,12 +15,22 @@ from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.sources.files import file_source
 from compogen.sources.source import Source
 
-_IMAGE_OPTIONS = ("pooling", "layout", "input_size", "device")
+_ONLY_FOR_ENCODERS = [name for name in ENCODER_OPTIONS if name not in ("tokens", "end_token", "layers")]
+_NOT_RECORDED = ("tokens", "end_token", "device")
 
 
 def open_source(given: Any, data: FactorDataset, options: EncoderOptions) -> Source:
+    """The source records its options, so that two layers or poolings of one model are two entries in a table."""
     if isinstance(given, Source):
         return given
+    source = _open(given, data, options)
+    chosen = {name: value for name, value in options.given().items() if name not in _NOT_RECORDED}
+    if options.layers:
+        chosen["layers"] = ",".join(sorted(options.layers))
+    return replace(source, options=chosen | source.options)
+
+
+def _open(given: Any, data: FactorDataset, options: EncoderOptions) -> Source:
     if not isinstance(given, str | os.PathLike):
         return _object_source(given, data, options, name=None)
     text = os.fspath(given)
@@ -40,7 +51,7 @@ def open_source(given: Any, data: FactorDataset, options: EncoderOptions) -> Sou
             raise InputError(f"there is no file or run folder {path}")
         others = "a file, a run folder, file.py:object, hf:NAME or timm:NAME"
         raise InputError(f"{str(path)!r} is not {others}; {suggest(str(path), PLAIN_CONTROLS)}")
-    options.refuse(*_IMAGE_OPTIONS, source="a file of features")
+    options.refuse(*_ONLY_FOR_ENCODERS, source="a file of features")
     return file_source(path, data, options)
 
 
@@ -57,5 +68,5 @@ def _object_source(given: Any, data: FactorDataset, options: EncoderOptions, *, 
             f"cannot score {name or 'the source'}, which is a {type(given).__name__}: give an array with one "
             "row per item, a dict of them, a module, a function of images, or a file's name"
         )
-    options.refuse(*_IMAGE_OPTIONS, source="an array")
+    options.refuse(*_ONLY_FOR_ENCODERS, source="an array")
     return memory_source(given, data, options, name=name)

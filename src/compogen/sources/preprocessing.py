@@ -1,4 +1,4 @@
-"""What a pretrained model's own processor does to an image, less the crop, which would cut off position."""
+"""Prepare images as a pretrained model's own processor does, but with no crop, which would cut off position."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,23 +19,19 @@ class Preprocessing:
     mean: tuple[float, ...]
     std: tuple[float, ...]
     scale: float = 1.0
-    """What white is, before normalisation."""
+    """The value of white before normalisation."""
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any], size: Any, channels: int, reference: str) -> Self:
-        """As a processor of transformers states it, unless `size` is given."""
-        own = (
-            size
-            or (settings.get("do_center_crop", True) and settings.get("crop_size"))
-            or settings.get("size")
-        )
+        """Read the settings of a processor of transformers. A given `size` replaces its own."""
+        crop = settings.get("do_center_crop", True) and settings.get("crop_size")
+        own = size or crop or settings.get("size")
         if isinstance(own, dict):
             own = (own["height"], own["width"]) if own.get("height") else own.get("shortest_edge")
         if not own:
             raise InputError(f"{reference} states no input size: give one with {option('input_size')}")
-        mean, std = (
-            (settings["image_mean"], settings["image_std"]) if settings.get("do_normalize", True) else (0, 1)
-        )
+        normalises = settings.get("do_normalize", True)
+        mean, std = (settings["image_mean"], settings["image_std"]) if normalises else (0, 1)
         return cls(
             size=(own, own) if isinstance(own, int) else (own[0], own[1]),
             resample=Image.Resampling(settings.get("resample", Image.Resampling.BILINEAR)),
@@ -45,7 +41,7 @@ class Preprocessing:
         )
 
     def resize(self, image: np.ndarray) -> np.ndarray:
-        """With Pillow, as the model's own processor does.
+        """Resize with Pillow, as the model's own processor does.
 
         torch's filters round and clip otherwise, which moves DINOv2's features of a sprite by a tenth.
         """
@@ -76,8 +72,4 @@ class OwnProcessor:
         """Whether it has no further step, such as EfficientNet's second division or MobileViT's BGR."""
         image = np.random.default_rng(0).integers(256, size=(1, *plain.size, len(plain.mean)), dtype=np.uint8)
         own, expected = self(image).get("pixel_values"), plain.normalise(image)["pixel_values"]
-        return (
-            own is not None
-            and own.shape == expected.shape
-            and torch.allclose(own.float(), expected, atol=1e-4)
-        )
+        return own is not None and own.shape == expected.shape and own.float().allclose(expected, atol=1e-4)

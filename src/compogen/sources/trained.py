@@ -22,7 +22,7 @@ BATCH = 128
 
 
 class ModelRepresentation(Representation):
-    """A model's modes: with no sampling, and in float32 however the model was trained."""
+    """A model's modes, computed with no sampling, and in float32 however the model was trained."""
 
     def __init__(
         self, model: Model, data: FactorDataset, device: torch.device, *, trained: bool = True
@@ -69,9 +69,9 @@ class ModelRepresentation(Representation):
         return pixels, {mode: codes[: len(pixels)] for mode, codes in modes.items()}
 
     def _padded(self, pixels: Tensor) -> Tensor:
-        """Kernels are chosen by shape and round differently, and that can flip a token.
+        """Fill the batch up to its full size, so that an item's code never depends on the rest of its batch.
 
-        With one shape, an item's code does not depend on which others it is asked for with.
+        PyTorch chooses kernels by shape. They round differently, and that can flip a token.
         """
         layout = torch.channels_last if self.model.channels_last else torch.contiguous_format
         full = torch.empty(BATCH, *pixels.shape[1:], device=self.device, memory_format=layout).zero_()
@@ -96,7 +96,7 @@ def load_model(
     code_file: Path | None = None,
     device: str | None = None,
 ) -> ModelRepresentation:
-    """The run's model with the weights that it kept at `step`; for an untrained control, with its first ones.
+    """The run's model with the weights that it kept at `step`. An untrained control has its initial weights.
 
     An outside method is refused unless `code_file` names the very file that the run was set up with.
     """
@@ -110,7 +110,7 @@ def load_model(
         raise InputError(f"{folder.path / 'split.npz'} is missing or damaged: run the study again")
     weights = folder.read_weights(step) if run.kind == "trained" else None
     shape, n_train = image_shape_for(run.model, data, code_file), len(split.train)
-    # The mean pixel only sets first weights, which stored ones replace.
+    # The mean pixel only sets initial weights, which stored ones replace.
     mean = 0.5 if weights else mean_pixel(total_image(data, split.train, shape), n_train)
     model = build_model(
         run, shape, n_train=n_train, mean_pixel=mean, factors=data.factor_info, code_file=code_file
