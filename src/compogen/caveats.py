@@ -5,6 +5,7 @@ concerns. So it reaches the `note` of every number that rests on them, and from 
 """
 
 import contextlib
+import inspect
 import warnings
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
@@ -36,7 +37,11 @@ def caution(about: Subject, text: str) -> Caveat:
     caveat = Caveat(about, text)
     if (collected := _collected.get()) is not None and caveat not in collected:
         collected.append(caveat)
-    warnings.warn(text, CompogenWarning, stacklevel=2)
+    # The warning points at the user's own line: the first caller outside this package.
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("compogen."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(text, CompogenWarning, stacklevel=level)
     return caveat
 
 

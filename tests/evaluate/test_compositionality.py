@@ -81,3 +81,12 @@ def test_a_model_is_measured_in_its_named_modes_and_what_does_not_suit_them_is_p
         ["latent", "irs", "ok"],
         ["latent", "dci", "undefined"],
     ]
+
+
+@pytest.mark.filterwarnings("error::compogen.CompogenWarning")
+def test_a_metrics_caveat_is_stored_on_its_rows_and_names_the_factor(tmp_path):
+    evaluated(tmp_path, Arrays(latent=noisy_features()), readouts=[], metrics=["mig"], metric_samples=44)
+    (file,) = find_runs([tmp_path])[0].score_files(0)
+    (caveat,) = file.caveats
+    assert caveat.text.startswith("factor y takes too many values to count in 44 rows")
+    assert any(row.factor == "mean" and row.caveats == (caveat,) for row in file.rows)

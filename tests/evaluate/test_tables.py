@@ -7,7 +7,7 @@ from compogen.data import Factor
 from compogen.errors import InputError
 from compogen.metrics import METRICS
 from compogen.readouts import READOUTS, SCORE_LABELS
-from compogen.representation import Tokens
+from compogen.representation import Messages, Tokens
 from compogen.spec.evaluation import Evaluation
 from compogen.tasks import check_names
 from tests.evaluate.helpers import GRID, SHAPE, Arrays, evaluated, grid, noisy_features, row_of
@@ -33,7 +33,7 @@ def test_a_metric_gives_the_scores_that_it_declares_on_the_modes_that_it_takes(t
     both = Arrays({"words": Tokens(9)}, words=SMALL.factors + 1, numbers=noisy_features(SMALL, 5, 0.2))
     table, _ = evaluated(tmp_path, both, SMALL, "random:0.5", readouts=[], metrics=[name], metric_samples=90)
     assert list(table.metric.unique()) == list(metric.scores)
-    assert set(table["mode"]) == {"words" if metric.takes_tokens else "numbers"}
+    assert set(table["mode"]) == {"words" if metric.takes is Messages else "numbers"}
     assert set(table.status) == {"ok"}
     assert set(table.n_items) == {135 if metric.held_out else 90}
     assert metric.summary.endswith(".")

@@ -233,6 +233,10 @@ def test_what_cannot_be_messages_is_refused(name):
 
 
 @pytest.mark.parametrize("name", ON_MESSAGES)
-def test_tokens_after_the_end_are_warned_of(name):
-    with pytest.warns(CompogenWarning, match="go on after the end token 0.*end_token=None"):
-        measure(name, FACTORS)
+def test_tokens_after_a_0_are_cut_only_if_it_is_named_as_the_end_token(name):
+    with pytest.warns(CompogenWarning, match="0 is taken as an ordinary token"):
+        result = measure(name, FACTORS)
+    assert result.scores == measure(name, FACTORS + 1).scores
+    assert [caveat.about for caveat in result.caveats] == ["source"]
+    with pytest.warns(CompogenWarning, match="go on after the end token 0"):
+        measure(name, FACTORS, end_token=0)

@@ -74,8 +74,9 @@ def test_the_end_token_first_last_and_absent():
     words = [[], [], [1, 2, 3], [1, 2, 3, 4], [1], [2, 2, 3, 4]]
     distances = pdist(FACTORS[:6], "cosine")
     with pytest.warns(CompogenWarning, match="2 messages go on after the end token 0, and are cut"):
-        assert metrics.topsim(messages, FACTORS[:6]).value == pytest.approx(plain_topsim(words, distances))
-        assert metrics.message_statistics(messages).scores["length"] == 12 / 6
+        cut = metrics.topsim(messages, FACTORS[:6], end_token=0)
+        assert cut.value == pytest.approx(plain_topsim(words, distances))
+        assert metrics.message_statistics(messages, end_token=0).scores["length"] == 12 / 6
     uncut = metrics.topsim(messages, FACTORS[:6], end_token=None)
     assert uncut.value == pytest.approx(plain_topsim(messages, distances))
     assert metrics.message_statistics(messages, end_token=None).scores["length"] == 4
@@ -162,7 +163,7 @@ def test_posdis_and_bosdis_follow_their_definitions():
 
 def test_posdis_does_not_cut_messages():
     with pytest.warns(CompogenWarning, match="as in EGG"):
-        assert metrics.posdis(GRID, GRID).value == pytest.approx(1)
+        assert metrics.posdis(GRID, GRID, end_token=0).value == pytest.approx(1)
 
 
 def test_message_statistics():

@@ -78,10 +78,10 @@ def test_scarce_and_absent_classes_are_named_and_the_rest_still_line_up(kind):
     y = np.array([3, 1] * 15 + [4, 4])
     x = np.eye(5)[y] * 3
     fitted = fit(kind, x, [Target("shape", y, True, ["dot", "heart", "star", "square", "ring"])])
-    assert fitted.notes == {
+    assert fitted.caveats == {
         "shape": [
-            "shape: class 'ring' has fewer than 5 labelled items",
-            "shape: classes 'dot', 'star' have no labelled item, and cannot be predicted",
+            ("readout", "shape: class 'ring' has fewer than 5 labelled items"),
+            ("readout", "shape: classes 'dot', 'star' have no labelled item, and cannot be predicted"),
         ]
     }
     assert fitted.predict(x)[:, 0].tolist() == y.tolist()

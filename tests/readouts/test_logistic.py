@@ -45,14 +45,14 @@ def test_features_of_any_scale_are_fitted_to_the_end(scale):
     x = features(400, 5).astype(np.float64) * scale
     y = classes(x, 3, noise=0)
     fitted = fit("linear", x[:200], [Target("y", y[:200], True)])
-    assert not fitted.notes
+    assert not fitted.caveats["y"]
     assert np.mean(fitted.predict(x[200:])[:, 0] == y[200:]) > 0.9
 
 
 def test_features_too_small_for_any_c_get_a_caveat():
     x = features(100, 5) * 1e-6
-    (caveat,) = fit("linear", x, [Target("y", classes(x, 3), True)]).notes["y"]
-    assert "use `probe`" in caveat
+    (caveat,) = fit("linear", x, [Target("y", classes(x, 3), True)]).caveats["y"]
+    assert "use `probe`" in caveat.text
 
 
 def test_a_class_that_a_fold_lacks_does_not_shift_the_others():
@@ -77,7 +77,7 @@ def test_a_model_that_has_nearly_collapsed_still_gets_scikit_learns_fit(seed):
     rows = random.normal(size=(3, 4))[np.repeat([0, 1, 2], [2, 1, 97])]
     labels = random.integers(3, size=100)
     fitted = fit("linear", rows, [Target("y", labels, True)])
-    assert (fitted.failures, fitted.notes) == ({}, {})
+    assert (fitted.failures, fitted.caveats) == ({}, {"y": []})
     theirs = [
         LogisticRegression(C=c, tol=1e-10, max_iter=1000).fit(rows, labels).predict_proba(rows)
         for c in np.logspace(-4, 4, 10)

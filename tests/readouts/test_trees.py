@@ -7,7 +7,7 @@ import pytest
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
 from compogen.readouts import Target, fit
-from compogen.readouts.trees import PlainForest, forest_scores
+from compogen.readouts.gbt import PlainForest, forest_scores
 from tests.readouts.helpers import classes, features, numbers, predictions
 
 # scikit-learn breaks ties between features at random. For numbers, tied splits part the labelled items

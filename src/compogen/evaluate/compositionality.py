@@ -1,19 +1,20 @@
-"""The compositionality metrics of one representation, on equal samples of train and test items."""
+"""Compute the compositionality metrics of one representation, on equal samples of train and test items."""
 
 import math
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from compogen.data import FactorDataset
-from compogen.errors import InputError, option
+from compogen.errors import CompogenWarning, InputError, option
 from compogen.evaluate.features import FeatureStream
 from compogen.evaluate.subsets import shuffled
 from compogen.metrics import METRICS, MetricResult
-from compogen.metrics._declaration import Metric
 from compogen.metrics._information import BINS
-from compogen.representation import Messages, Modes
+from compogen.representation import Messages, Modes, Output
 from compogen.spec.run import Run
 from compogen.store.scores import Collapse, Matrix, ScoreFile, ScoreRow
 
@@ -22,7 +23,10 @@ MAX_HELD_VALUES = 2**28
 
 
 class MetricScorer:
-    """Keeps the sampled items' codes as they stream by, and computes each metric from them."""
+    """Draws a sample from each subset, keeps its outputs as the items are encoded, and then runs each metric on it.
+
+    Each metric takes the first items of the same shuffle, so the largest sample contains all the others.
+    """
 
     def __init__(
         self,
@@ -33,130 +37,136 @@ class MetricScorer:
         scored: dict[str, np.ndarray],
     ) -> None:
         self._settings, self._stream, self._data = run.evaluate, stream, data
-        self._varying = np.flatnonzero(np.array(data.sizes) > 1)
-        self._factor_names = [data.factor_names[k] for k in self._varying]
         self._modes = {name: self._modes_for(name) for name in names}
-        self._held_modes = {mode for modes in self._modes.values() for mode in modes}
+        self._kept_modes = {mode for modes in self._modes.values() for mode in modes}
+        self._batches: dict[tuple[str, str], list[Output]] = defaultdict(list)
 
-        sides = [side for side in ("train", "test" if "test" in scored else "validation") if side in scored]
-        available = min((len(scored[side]) for side in sides), default=0)
-        self._sizes = {name: min(self._wanted_items(METRICS[name]), available) for name in names}
-        held = max((self._sizes[name] for name in names if self._modes[name]), default=0)
-        values = len(sides) * held * sum(stream.widths[mode] for mode in self._held_modes)
-        if values > MAX_HELD_VALUES:
+        subsets = [name for name in ("train", "test" if "test" in scored else "validation") if name in scored]
+        available = min((len(scored[subset]) for subset in subsets), default=0)
+        self._sizes = {name: min(self._items_wanted(name), available) for name in names if self._modes[name]}
+        largest = max(self._sizes.values(), default=0)
+        self._samples = {name: shuffled(scored[name], run.seed, "metrics")[:largest] for name in subsets}
+        n_values = len(subsets) * largest * sum(stream.widths[mode] for mode in self._kept_modes)
+        if n_values > MAX_HELD_VALUES:
             raise InputError(
-                f"the metrics would hold {values:,} numbers in memory, over the limit of {MAX_HELD_VALUES:,}; "
+                f"the metrics would hold {n_values:,} numbers in memory, over the limit of {MAX_HELD_VALUES:,}; "
                 "lower max_items or metric_samples"
             )
-        # Each metric takes the first items of one shuffle, so the largest sample holds all the others.
-        self._samples: dict[str, np.ndarray] = {
-            side: shuffled(scored[side], run.seed, "metrics")[:held] for side in sides
-        }
-        self._codes: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
 
     def wants(self, subset: str) -> bool:
+        """Whether any metric needs this subset's items to be encoded."""
         return len(self._samples.get(subset, ())) > 0
 
     def add(self, subset: str, items: np.ndarray, modes: Modes) -> None:
-        """Chunks must come in the order of their items."""
+        """Keep the outputs of those items that are in the sample. Items must come in ascending order."""
         if self.wants(subset):
             sampled = np.isin(items, self._samples[subset])
-            for mode in self._held_modes:
-                self._codes[mode, subset].append(modes[mode].values[sampled])
+            for mode in self._kept_modes:
+                self._batches[mode, subset].append(modes[mode][sampled])
 
     def score_files(
         self, collapse: Collapse | None, announce: Callable[[str], None]
     ) -> Iterator[tuple[str, ScoreFile]]:
+        """Each metric's name and scores, once all the items have been added."""
         for name, modes in self._modes.items():
-            piece = ScoreFile()
+            file = ScoreFile()
             for mode in modes:
                 for subset in self._samples:
                     announce(f"{name} on {subset} items")
-                    self._fill(piece, name, mode, subset, collapse)
+                    self._write_scores(file, name, mode, subset, collapse)
+            # A study asks every metric of every model. Only a user's own arrays are told of one that does not apply.
             if not modes and self._stream.representation.measured is None:
-                note = "it is for messages" if METRICS[name].takes_tokens else "it is for codes, not messages"
-                piece.rows.append(ScoreRow(None, None, None, None, "mean", name, None, "undefined", note))
-            yield name, piece
+                reason = f"it takes {METRICS[name].takes.__name__.lower()}, and there are none"
+                file.rows.append(ScoreRow(None, None, None, None, "mean", name, None, "undefined", reason))
+            yield name, file
 
-    def _wanted_items(self, metric: Metric) -> int:
+    def _modes_for(self, name: str) -> list[str]:
+        """The modes that the metric measures: those whose outputs have the type that it takes."""
+        metric, outputs, measured = METRICS[name], self._stream.first, self._stream.representation.measured
+        candidates = outputs if measured is None or metric.every_mode else measured
+        modes = [mode for mode in candidates if isinstance(outputs[mode], metric.takes)]
+        # A user's own arrays are refused now, before any work. A study goes on, with the metric undefined.
+        for mode in modes if measured is None else ():
+            self._check_width(name, mode, option("max_codes"))
+        return modes
+
+    def _items_wanted(self, name: str) -> int:
+        metric = METRICS[name]
         count = min(metric.n_items, self._settings.metric_samples or metric.n_items)
         return count + count // 2 if metric.held_out else count
 
-    def _modes_for(self, name: str) -> list[str]:
-        stream, measured = self._stream, self._stream.representation.measured
-        candidates = stream.widths if measured is None or METRICS[name].every_mode else measured
-        modes = [
-            mode
-            for mode in candidates
-            if isinstance(stream.first[mode], Messages) == METRICS[name].takes_tokens
-        ]
-        if measured is None:
-            for mode in modes:
-                self._refuse_wide(name, mode, f"{option('max_codes')} to ask for it all the same")
-        return modes
-
-    def _refuse_wide(self, name: str, mode: str, setting: str) -> None:
+    def _check_width(self, name: str, mode: str, setting: str) -> None:
         width, limit = self._stream.widths[mode], self._settings.max_codes
         if METRICS[name].slow_when_wide and width > limit:
             raise InputError(
                 f"{name} is slow on more than {limit} codes, and {mode!r} has {width}; raise {setting}"
             )
 
-    def _fill(self, piece: ScoreFile, name: str, mode: str, subset: str, collapse: Collapse | None) -> None:
-        template = ScoreRow(mode, None, None, subset, "mean", name, None, n_items=self._sizes[name])
+    def _write_scores(
+        self, file: ScoreFile, name: str, mode: str, subset: str, collapse: Collapse | None
+    ) -> None:
+        undefined = ScoreRow(
+            mode, None, None, subset, "mean", name, None, "undefined", n_items=self._sizes[name]
+        )
+        if collapse:
+            file.rows.append(undefined._replace(reason=str(collapse)))
+            return
+        sample = self._samples[subset]
+        items = sample[: self._sizes[name]]
+        first, *rest = self._batches[mode, subset]
+        output = first.followed_by(rest)[np.searchsorted(np.sort(sample), items)]
         try:
-            if collapse:
-                raise InputError(str(collapse))
-            results = self._measure(name, mode, subset)
-        except InputError as obstacle:
-            piece.rows.append(template._replace(status="undefined", reason=str(obstacle)))
+            self._check_width(name, mode, "evaluate.max_codes")
+            factors = self._factors_of(items, as_indices=not METRICS[name].by_factor)
+            results = self._call(name, output, factors)
+        except InputError as error:
+            file.rows.append(undefined._replace(reason=str(error)))
             return
         for result in results:
-            piece.rows.extend(_rows(result, template, self._factor_names))
+            file.rows.extend(_rows(result, undefined, list(factors)))
             for title, matrix in result.matrices.items():
-                cells = [list(map(_or_none, row)) for row in matrix]
-                piece.matrices.append(Matrix(name, mode, subset, title, self._factor_names, cells))
+                cells = np.where(np.isfinite(matrix), matrix.astype(object), None).tolist()
+                file.matrices.append(Matrix(name, mode, subset, title, list(factors), cells))
 
-    def _measure(self, name: str, mode: str, subset: str) -> list[MetricResult]:
-        """Call the metric as its declaration asks. An InputError says why it is undefined."""
-        self._refuse_wide(name, mode, "evaluate.max_codes")
-        metric, held = METRICS[name], self._samples[subset]
-        items = held[: self._sizes[name]]
-        codes = np.concatenate(self._codes[mode, subset])[np.searchsorted(np.sort(held), items)]
-        factors = self._factor_values(items) if metric.by_factor else self._data.factors[items]
-        arrays = [codes, factors[:, self._varying]]
+    def _factors_of(self, items: np.ndarray, *, as_indices: bool) -> pd.DataFrame:
+        """A column for each factor that has several values in the data."""
+        columns = {}
+        for factor, indices, values in zip(
+            self._data.factor_info, self._data.factors[items].T, self._data.targets(items).T, strict=True
+        ):
+            if factor.size == 1:
+                continue
+            if as_indices:
+                columns[factor.name] = indices
+            elif np.ptp(indices) == 0:
+                # The metric would leave this factor out, and its mean could not be compared with other means.
+                raise InputError(f"{factor.name} takes one value among these items")
+            else:
+                # A metric may put many numbers in bins, so many classes are passed as text.
+                columns[factor.name] = (
+                    indices.astype(str) if factor.categorical and factor.size > BINS else values
+                )
+        return pd.DataFrame(columns)
+
+    def _call(self, name: str, output: Output, factors: pd.DataFrame) -> list[MetricResult]:
+        metric, arrays = METRICS[name], [output.values, factors]
         if metric.held_out:
-            n_fitted = math.ceil(len(items) * 2 / 3)
+            n_fitted = math.ceil(len(output) * 2 / 3)
             arrays = [array[:n_fitted] for array in arrays] + [array[n_fitted:] for array in arrays]
-        output = self._stream.first[mode]
         options = {"end_token": output.tokens.end} if isinstance(output, Messages) else {}
         if metric.slow_when_wide:
             options["max_codes"] = self._settings.max_codes
-        return [metric.function(*arrays, **options, **variant) for variant in metric.variants]
-
-    def _factor_values(self, items: np.ndarray) -> np.ndarray:
-        """An ordered factor's numbers, which a metric may bin, and many classes as text, which it does not."""
-        indices, values = self._data.factors[items], self._data.targets(items)
-        # The metric would leave a constant factor out, and its mean would then not compare with others.
-        for k in np.flatnonzero(np.ptp(indices[:, self._varying], axis=0) == 0):
-            raise InputError(f"{self._factor_names[k]} takes one value among these items")
-        if many := [
-            k for k, each in enumerate(self._data.factor_info) if each.categorical and each.size > BINS
-        ]:
-            values = values.astype(object)
-            values[:, many] = indices[:, many].astype(str)
-        return values
+        # The caveats are stored with the rows, and the user is warned of them from there.
+        with warnings.catch_warnings(action="ignore", category=CompogenWarning):
+            return [metric.function(*arrays, **options, **variant) for variant in metric.variants]
 
 
-def _rows(result: MetricResult, template: ScoreRow, factor_names: list[str]) -> Iterator[ScoreRow]:
-    for metric, score in result.scores.items():
-        values = dict(zip(factor_names, result.per_factor.get(metric, ()), strict=False)) | {"mean": score}
+def _rows(result: MetricResult, undefined: ScoreRow, factor_names: list[str]) -> Iterator[ScoreRow]:
+    for metric, mean in result.scores.items():
+        values = dict(zip(factor_names, result.per_factor.get(metric, ()), strict=False)) | {"mean": mean}
         for factor, value in values.items():
-            row = template._replace(factor=factor, metric=metric, value=_or_none(value))
-            if row.value is None:
-                row = row._replace(status="undefined", reason=result.reason or "undefined on these items")
-            yield row
-
-
-def _or_none(value: float) -> float | None:
-    return float(value) if np.isfinite(value) else None
+            row = undefined._replace(factor=factor, metric=metric, caveats=result.caveats)
+            if np.isfinite(value):
+                yield row._replace(value=float(value), status="ok")
+            else:
+                yield row._replace(reason=result.reason or "undefined on these items")

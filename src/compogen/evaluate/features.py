@@ -4,12 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from compogen.caveats import Caveat
 from compogen.errors import InputError
 from compogen.representation import Messages, Modes, Representation, concatenate
 
 MAX_ONE_HOT_VALUES = 2**27
 _CHUNK_VALUES = 2**23
 _CHUNK_ITEMS = (16, 4096)
+_OUTLYING, _UNRESOLVABLE = 1e3, 1e10
+"""A value this many times the usual size can dominate a linear fit; at the second, the rest are lost in rounding."""
 
 
 class FeatureStream:
@@ -79,6 +82,33 @@ class ReadoutInputs:
             if mode in self._seen_pairs:
                 inputs[f"{mode}_onehot"] = _one_hot(_pair_ids(array), self._seen_pairs[mode])
         return inputs
+
+
+def check_extremes(features: np.ndarray, items: np.ndarray, name: str) -> list[Caveat]:
+    """Name a labelled cell or a column so large that it may spoil a linear fit. Refuse a cell that is sure to."""
+    row, ratio = _largest(np.maximum(features.max(axis=1), -features.min(axis=1)))
+    if ratio > _OUTLYING:
+        column = np.abs(features[row]).argmax()
+        cell = (
+            f"{name} is {features[row, column]:.3g} for item {items[row]}, in column {column} (both counted from 0), "
+            f"which is {ratio:.0e} times the size of most items' features"
+        )
+        if ratio > _UNRESOLVABLE:
+            raise InputError(
+                f"{cell}. A linear readout cannot be fitted beside it: correct or remove that item"
+            )
+        return [Caveat("readout", f"{cell}, and may dominate a linear readout")]
+    column, ratio = _largest(features.max(axis=0).astype(np.float64) - features.min(axis=0))
+    text = (
+        f"column {column} of {name} varies {ratio:.0e} times as much as most, which may be lost in rounding"
+    )
+    return [Caveat("readout", text)] if ratio > _UNRESOLVABLE else []
+
+
+def _largest(sizes: np.ndarray) -> tuple[int, float]:
+    """Where the largest size is, and its ratio to the upper quartile of those that are not 0."""
+    usual = np.quantile(sizes[sizes > 0], 0.75, method="lower") if sizes.any() else 1
+    return int(sizes.argmax()), float(sizes.max()) / float(usual)
 
 
 def _pair_ids(messages: np.ndarray) -> np.ndarray:

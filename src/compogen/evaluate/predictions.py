@@ -19,7 +19,7 @@ Predictions = Callable[[pd.DataFrame], None]
 
 
 class Predicted(NamedTuple):
-    """What one readout made of some items. The last three are items × scored factors."""
+    """One readout's predictions for some items. The last three are items × scored factors."""
 
     fit: Fit
     mode: str

@@ -1,4 +1,4 @@
-"""Every readout of one representation: fitted first, then scored together as the items stream by."""
+"""Fit every readout of one representation, and then score them together, a chunk of items at a time."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from compogen import readouts
-from compogen.evaluate.features import FeatureStream, ReadoutInputs
+from compogen.evaluate.features import FeatureStream, ReadoutInputs, check_extremes
 from compogen.evaluate.predictions import Predicted
 from compogen.evaluate.scores import ScoredFactors, Tally
 from compogen.representation import Modes
@@ -23,7 +23,7 @@ class ReadoutScorer:
     def fit(
         self, stream: FeatureStream, labelled: np.ndarray, announce: Callable[[str], None]
     ) -> Iterator[Predicted]:
-        """Fit each readout, and give what it makes of its own labelled items."""
+        """Fit each readout, and give its predictions for its own labelled items."""
         encoded = stream.whole(labelled)
         self._inputs = ReadoutInputs(encoded)
         for mode, features in self._inputs(encoded).items():
@@ -35,8 +35,12 @@ class ReadoutScorer:
                     readouts.Target(factor.name, values, factor.categorical, factor.levels, factor.period)
                     for factor, values in zip(self._scored.factors, truth.T, strict=True)
                 ]
+                is_linear = readouts.READOUTS[fit.readout].is_linear
+                extremes = check_extremes(known, items, f"{mode!r} of {stream.name}") if is_linear else []
                 self._fitted[mode][fit] = fitted = readouts.fit(fit.readout, known, targets)
-                yield self._judged(fit, mode, "labelled", items, truth, fitted.predict(known))
+                for target in targets:
+                    fitted.caveats[target.name] += extremes
+                yield self._with_errors(fit, mode, "labelled", items, truth, fitted.predict(known))
 
     def predict(self, subset: str, items: np.ndarray, modes: Modes) -> Iterator[Predicted]:
         for start in range(0, len(items), self._inputs.items_at_once):
@@ -45,24 +49,23 @@ class ReadoutScorer:
             for mode, features in self._inputs({mode: rows[part] for mode, rows in modes.items()}).items():
                 predictions = readouts.predict_all(list(self._fitted[mode].values()), features)
                 for fit, predicted in zip(self._fits, predictions, strict=True):
-                    yield self._judged(fit, mode, subset, items[part], truth, predicted)
+                    yield self._with_errors(fit, mode, subset, items[part], truth, predicted)
 
     def count(self, chunk: Predicted) -> None:
         self._tallies[chunk.fit, chunk.mode, chunk.subset].add(chunk.errors)
 
     def score_files(self, labelled: np.ndarray, streamed: Mapping[str, np.ndarray]) -> dict[str, ScoreFile]:
         variances = {subset: self._scored.variance(items) for subset, items in streamed.items()}
-        pieces = {fit.name: ScoreFile() for fit in self._fits}
+        files = {fit.name: ScoreFile() for fit in self._fits}
         for (fit, mode, subset), tally in self._tallies.items():
             variance = (
                 variances[subset] if subset in streamed else self._scored.variance(labelled[: fit.n_labels])
             )
-            fitted = self._fitted[mode][fit]
             template = ScoreRow(mode, fit.readout, fit.n_labels, subset, None, "", None)
-            pieces[fit.name].rows.extend(tally.rows(template, variance, fitted.failures, fitted.notes))
-        return pieces
+            files[fit.name].rows.extend(tally.rows(template, variance, self._fitted[mode][fit]))
+        return files
 
-    def _judged(
+    def _with_errors(
         self, fit: Fit, mode: str, subset: str, items: np.ndarray, truth: np.ndarray, predicted: np.ndarray
     ) -> Predicted:
         return Predicted(fit, mode, subset, items, truth, predicted, self._scored.errors(predicted, truth))

@@ -1,11 +1,10 @@
 """Accuracy and R², summed in float64 over chunks of items."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from compogen.caveats import Caveat
 from compogen.data import FactorDataset
+from compogen.readouts import Fitted
 from compogen.store.scores import ScoreRow
 
 
@@ -73,45 +72,29 @@ class Tally:
         for position in self._arcs:
             self._arcs[position] += np.sqrt(errors[:, position]).sum()
 
-    def rows(
-        self,
-        template: ScoreRow,
-        variance: np.ndarray,
-        failures: Mapping[str, str],
-        notes: Mapping[str, list[str]],
-    ) -> list[ScoreRow]:
+    def rows(self, template: ScoreRow, variance: np.ndarray, fitted: Fitted) -> list[ScoreRow]:
         """A row for each factor and metric, then the means. `template` names the mode, readout and subset."""
         template = template._replace(n_items=self._count)
         members: dict[str, list[ScoreRow]] = {"accuracy": [], "r2": [], "r2_grid": [], "angular_error": []}
-        for position, factor in enumerate(self._scored.factors):
-            name = factor.name
+        for position, name in enumerate(factor.name for factor in self._scored.factors):
             for metric, value in self._values(position, variance[position]).items():
-                row = template._replace(
-                    factor=name,
-                    metric=metric,
-                    value=value,
-                    caveats=tuple(Caveat("readout", note) for note in notes.get(name, ())),
-                )
-                if name in failures or not np.isfinite(self._errors[position]):
-                    cause = failures.get(name, "a prediction is not finite")
+                row = template._replace(factor=name, metric=metric, value=value)
+                if name in fitted.failures or not np.isfinite(self._errors[position]):
+                    cause = fitted.failures.get(name, "a prediction is not finite")
                     row = row._replace(value=None, status="failed", reason=f"{name}: {cause}")
                 elif value is None:
                     row = row._replace(status="undefined", reason=f"{name} takes one value among these items")
-                members[metric].append(row)
+                members[metric].append(row.with_caveats(fitted.caveats[name]))
 
-        left_out = [
-            template._replace(
-                factor=factor.name,
-                metric="accuracy" if factor.categorical else "r2",
-                status="undefined",
-                caveats=(
-                    Caveat(
-                        "data", f"{factor.name} takes one value in all the data, and is left out of the means"
-                    ),
-                ),
+        left_out = []
+        for factor in self._scored.left_out:
+            caveat = Caveat(
+                "data", f"{factor.name} takes one value in all the data, and is left out of the means"
             )
-            for factor in self._scored.left_out
-        ]
+            metric = "accuracy" if factor.categorical else "r2"
+            left_out.append(
+                template._replace(factor=factor.name, metric=metric, status="undefined", caveats=(caveat,))
+            )
         means = {metric: _mean(rows) for metric, rows in members.items() if rows}
         if (accuracy := means.get("accuracy")) is not None:
             share = self._all_right / self._count if accuracy.status == "ok" else None
@@ -133,12 +116,8 @@ class Tally:
 
 def _mean(rows: list[ScoreRow]) -> ScoreRow:
     """No mean skips a factor: it is failed or undefined if any of them is, and has the caveats of all."""
+    mean = rows[0]._replace(factor="mean").with_caveats(caveat for row in rows for caveat in row.caveats)
     for status in ("failed", "undefined"):
         if causes := [row.reason for row in rows if row.status == status]:
-            return rows[0]._replace(factor="mean", value=None, status=status, reason="; ".join(causes))
-    values = [row.value for row in rows if row.value is not None]
-    return (
-        rows[0]
-        ._replace(factor="mean", value=float(np.mean(values)))
-        .with_caveats(caveat for row in rows for caveat in row.caveats)
-    )
+            return mean._replace(value=None, status=status, reason="; ".join(causes))
+    return mean._replace(value=float(np.mean([row.value for row in rows if row.value is not None])))

@@ -8,7 +8,7 @@ from compogen.split import Split
 
 
 def scored_items(run: Run, split: Split) -> dict[str, np.ndarray]:
-    """The sorted items of each streamed subset: all of them, or a sample that follows from the seed alone."""
+    """The sorted items of each subset but `labelled`: all of them, or a sample that follows from the seed alone."""
     sides = {"train": split.train, "validation": split.validation, "test": split.test}
     return {
         subset: sample(np.sort(items), run.evaluate.max_items, run.seed, f"scores of {subset}")

@@ -1,4 +1,4 @@
-"""Codes, checked at the door."""
+"""Turn a caller's codes into a checked array."""
 
 from typing import Any
 
@@ -33,25 +33,21 @@ def as_table(values: Any, name: str) -> np.ndarray:
     return table.reshape(len(table), -1)
 
 
-def as_codes(values: ArrayLike, name: str = "codes") -> np.ndarray:
+def as_codes(values: ArrayLike, name: str) -> np.ndarray:
     """Finite floats. Float32 is kept, since a wide code would double in size."""
     codes = as_table(values, name)
-    if codes.dtype.kind not in "biufO":
-        raise InputError(f"{name} must be real numbers, not {codes.dtype.name}")
-    if codes.dtype != np.float32:
-        try:
-            codes = codes.astype(np.float64, copy=False)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{name} must be real numbers: {error}") from error
+    codes = codes if codes.dtype == np.float32 else as_floats(codes, f"{name} must be real numbers")
     refuse_cells(~np.isfinite(codes), codes, name, "every value must be finite")
     return codes
 
 
-def as_test_codes(values: ArrayLike, codes: np.ndarray) -> np.ndarray:
-    test_codes = as_codes(values, "test_codes")
-    if test_codes.shape[1] != codes.shape[1]:
-        raise InputError(f"codes has {codes.shape[1]} columns, but test_codes has {test_codes.shape[1]}")
-    return test_codes
+def as_floats(array: np.ndarray, rule: str) -> np.ndarray:
+    if array.dtype.kind not in "biufO":
+        raise InputError(f"{rule}, not {array.dtype.name}")
+    try:
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{rule}: {error}") from error
 
 
 def refuse_cells(wrong: np.ndarray, table: np.ndarray, name: str, rule: str) -> None:
@@ -61,25 +57,9 @@ def refuse_cells(wrong: np.ndarray, table: np.ndarray, name: str, rule: str) -> 
         raise InputError(f"{name} has {cell} in row {row}, column {column} (counting from 0): {rule}")
 
 
-def refuse_wide(metric: str, codes: np.ndarray, max_codes: int) -> None:
-    if codes.shape[1] > max_codes:
-        raise InputError(
-            f"{metric} is slow on more than {max_codes} codes, and these have {codes.shape[1]}; "
-            f"pass max_codes={codes.shape[1]} to ask for it all the same"
-        )
-
-
 def varies(table: np.ndarray) -> np.ndarray:
     """Which columns take more than one value."""
     return (table != table[0]).any(axis=0)
-
-
-def constant_codes(codes: np.ndarray) -> str | None:
-    return None if varies(codes).any() else "every code is constant"
-
-
-def single_code(codes: np.ndarray) -> str | None:
-    return None if codes.shape[1] > 1 else "it compares codes, and there is only one"
 
 
 def standardised(table: np.ndarray) -> np.ndarray:

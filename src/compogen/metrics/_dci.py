@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from compogen import readouts
-from compogen.metrics._codes import MAX_CODES, as_codes, as_test_codes, constant_codes, refuse_wide
+from compogen.metrics._codes import MAX_CODES
 from compogen.metrics._declaration import Metric
-from compogen.metrics._factors import as_factors
-from compogen.metrics._result import MetricResult, join_reasons, undefined
+from compogen.metrics._factors import codes_and_factors
+from compogen.metrics._result import MetricResult, gives
 
 SCORES = {"dci": "DCI", "dci_completeness": "DCI completeness", "dci_informativeness": "DCI informativeness"}
 
 
+@gives(*SCORES)
 def dci(
     codes: ArrayLike,
     factors: ArrayLike,
@@ -44,45 +45,28 @@ def dci(
     >>> {name: round(score, 6) for name, score in dci(factors, factors, factors, factors).scores.items()}
     {'dci': 1.0, 'dci_completeness': 1.0, 'dci_informativeness': 1.0}
     """
-    codes = as_codes(codes)
-    test_codes = as_test_codes(test_codes, codes)
-    known = as_factors(factors, len(codes), test=(test_factors, len(test_codes)))
-    refuse_wide("DCI", codes, max_codes)
-    if reason := constant_codes(codes) or known.too_few():
-        return undefined(reason, *SCORES)
-    classes = known.classes()
-    if reason := known.too_many_classes(classes):
-        return undefined(reason, *SCORES)
-
-    labels, test_labels = np.split(classes, [len(codes)])
+    stacked, known = codes_and_factors(codes, factors, (test_codes, test_factors), max_codes=max_codes)
+    codes, test_codes = np.split(stacked, [known.n_fitted])
+    labels, test_labels = np.split(known.classes(limited=True), [known.n_fitted])
     targets = [readouts.Target(str(index), column, True) for index, column in enumerate(labels.T)]
     trees = readouts.fit("gbt", codes, targets)
     accuracy = (trees.predict(test_codes) == test_labels).mean(axis=0)
     importance = trees.importances()
 
     per_code, per_factor = _concentration(importance), _concentration(importance.T)
-    scores = (
-        _weighted_mean(per_code, importance.sum(axis=1)),
-        _weighted_mean(per_factor, importance.sum(axis=0)),
-        float(accuracy.mean()),
-    )
-    return MetricResult(
-        value=scores[0],
-        scores=dict(zip(SCORES, scores, strict=True)),
-        per_code={"dci": per_code},
-        per_factor={
-            "dci_completeness": known.restore(per_factor),
-            "dci_informativeness": known.restore(accuracy),
-        },
-        matrices={"importance": known.restore(importance)},
-        reason=join_reasons(
-            known.left_out,
-            "disentanglement needs two factors that vary" if known.count < 2 else None,
-            "completeness needs two codes" if codes.shape[1] < 2 else None,
-            None if importance.any(axis=0).all() else "the trees found no use for any code on some factor",
-            None if importance.any(axis=1).all() else "codes of no importance are left out",
-        ),
-    )
+    scores = {
+        "dci": _weighted_mean(per_code, importance.sum(axis=1)),
+        "dci_completeness": _weighted_mean(per_factor, importance.sum(axis=0)),
+        "dci_informativeness": float(accuracy.mean()),
+    }
+    reasons = [
+        "disentanglement needs two factors that vary" if known.count < 2 else None,
+        "completeness needs two codes" if codes.shape[1] < 2 else None,
+        None if importance.any(axis=0).all() else "the trees found no use for any code on some factor",
+        None if importance.any(axis=1).all() else "codes of no importance are left out",
+    ]
+    by_factor = {"dci_completeness": per_factor, "dci_informativeness": accuracy}
+    return known.result(by_factor, {"importance": importance}, scores, reasons, per_code={"dci": per_code})
 
 
 def _concentration(rows: np.ndarray) -> np.ndarray:

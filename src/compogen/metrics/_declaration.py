@@ -1,9 +1,10 @@
-"""What a metric tells the evaluation and the report of itself."""
+"""What the evaluation and the report need to know about a metric."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from compogen.metrics._result import MetricResult
+from compogen.representation import Messages, Output, Vectors
 
 
 class Metric(NamedTuple):
@@ -12,8 +13,10 @@ class Metric(NamedTuple):
     """Takes codes or messages, and factors. Its docstring's first line stands in the report's glossary."""
     scores: Mapping[str, str]
     """The label of each score that it gives, by its name in the results table. The main one comes first."""
+    takes: type[Output] = Vectors
+    """The type of output that it measures. A metric of `Messages` also takes `end_token`."""
     topic: str = "disentanglement"
-    """The report's table. Metrics of "messages" take tokens and `end_token`, and all others numbers."""
+    """The report's table that shows it."""
     row_noun: str = "code"
     """What a row of its matrices stands for."""
     n_items: int = 10_000
@@ -30,7 +33,7 @@ class Metric(NamedTuple):
 
     @property
     def takes_tokens(self) -> bool:
-        return self.topic == "messages"
+        return self.takes is Messages
 
     @property
     def summary(self) -> str:

@@ -1,89 +1,62 @@
-"""Distances between all pairs of messages, and of factor vectors."""
+"""The distances between all pairs of messages, and of factor vectors, in the order of SciPy's `pdist`."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from compogen.errors import InputError
-from compogen.metrics._messages import Messages
+from compogen.metrics._messages import PaddedMessages
 
 Distance = Callable[[np.ndarray, np.ndarray], float]
-Between = Callable[[slice, slice], np.ndarray]
-"""The matrix of distances from one range of rows to another."""
 
-MESSAGE_DISTANCES = ("edit", "edit_mean", "edit_count", "hamming")
+_EDIT_DIVISORS: dict[str, Callable[[Any, Any], Any]] = {
+    "edit": np.maximum,
+    "edit_mean": lambda first, second: (first + second) / 2,
+    "edit_count": lambda first, second: 1.0,
+}
+"""What each edit distance is divided by, from the lengths of the two messages."""
+MESSAGE_DISTANCES = (*_EDIT_DIVISORS, "hamming")
 FACTOR_DISTANCES = ("cosine", "hamming", "euclidean", "cityblock")
-_BLOCK = 64
 
 
-def all_pairs(n_rows: int, between: Between) -> np.ndarray:
-    """Every pair's distance once, in `scipy.spatial.distance.pdist`'s order."""
-    distances = np.empty(n_rows * (n_rows - 1) // 2)
-    filled = 0
-    for start in range(0, n_rows, _BLOCK):
-        for index, row in enumerate(between(slice(start, start + _BLOCK), slice(start, None))):
-            later = row[index + 1 :]
-            distances[filled : filled + len(later)] = later
-            filled += len(later)
-    return distances
-
-
-def between_messages(spoken: Messages, distance: str | Distance) -> Between:
-    if distance == "hamming":
-        return partial(_by_scipy, distance, spoken.symbols)
-    lengths = spoken.lengths
-    words = [row[:length] for row, length in zip(spoken.symbols, lengths, strict=True)]
-    if callable(distance):
-        return partial(_called, distance, "message_distance", [spoken.vocabulary[word - 1] for word in words])
-
+def between_messages(spoken: PaddedMessages, distance: str | Distance) -> np.ndarray:
     from rapidfuzz.distance import Levenshtein
     from rapidfuzz.process import cdist
+
+    if distance == "hamming":
+        return between_factors(spoken.symbols, distance)
+    words = [row[:length] for row, length in zip(spoken.symbols, spoken.lengths, strict=True)]
+    if callable(distance):
+        return _by_function(distance, "message_distance", [spoken.vocabulary[word - 1] for word in words])
 
     # rapidfuzz reads text much faster than lists, if there are characters enough.
     as_text = len(spoken.vocabulary) < 0xD800
     texts: list[Any] = ["".join(map(chr, word.tolist())) if as_text else word.tolist() for word in words]
+    edits = cdist(texts, texts, scorer=Levenshtein.distance)
     # Two empty messages need no edit, so any divisor but 0 will do for them.
-    sizes = np.maximum(lengths, 1e-300)
-
-    def between(left: slice, right: slice) -> np.ndarray:
-        edits = cdist(texts[left], texts[right], scorer=Levenshtein.distance)
-        if distance == "edit":
-            return edits / np.maximum.outer(sizes[left], sizes[right])
-        if distance == "edit_mean":
-            return 2 * edits / np.add.outer(sizes[left], sizes[right])
-        return edits
-
-    return between
+    sizes, divisor = np.maximum(spoken.lengths, 1e-300), _EDIT_DIVISORS[distance]
+    return np.concatenate([row[k + 1 :] / divisor(sizes[k], sizes[k + 1 :]) for k, row in enumerate(edits)])
 
 
-def between_factors(factors: np.ndarray, distance: str | Distance) -> Between:
+def between_factors(factors: np.ndarray, distance: Any) -> np.ndarray:
+    from scipy.spatial.distance import pdist
+
     if callable(distance):
-        return partial(_called, distance, "factor_distance", list(factors))
-    return partial(_by_scipy, distance, factors)
-
-
-def _by_scipy(distance: Any, table: np.ndarray, left: slice, right: slice) -> np.ndarray:
-    from scipy.spatial.distance import cdist
-
+        return _by_function(distance, "factor_distance", list(factors))
     # Only the distances' ranks matter, and a root could merge two of them.
-    distances = cdist(table[left], table[right], "sqeuclidean" if distance == "euclidean" else distance)
-    if distance == "cosine":
+    distances = pdist(factors, "sqeuclidean" if distance == "euclidean" else distance)
+    if distance == "cosine" and (is_zero := ~factors.any(axis=1, keepdims=True)).any():
         # A zero vector has no direction: it is at 0 from another, and at 1 from all else.
-        is_zero = np.count_nonzero(table, axis=1) == 0
-        return np.where(np.isnan(distances), ~np.outer(is_zero[left], is_zero[right]), distances)
+        np.copyto(distances, pdist(is_zero, "hamming"), where=np.isnan(distances))
     return distances
 
 
-def _called(
-    distance: Distance, name: str, rows: Sequence[np.ndarray], left: slice, right: slice
-) -> np.ndarray:
-    indices = range(len(rows))
-    distances = np.zeros((len(indices[left]), len(indices[right])))
-    for i in indices[left]:
-        for j in indices[i + 1 :]:
-            distances[i - left.start, j - right.start] = value = float(distance(rows[i], rows[j]))
-            if not np.isfinite(value):
-                raise InputError(f"{name} gave {value} for rows {i} and {j} (counting from 0)")
-    return distances
+def _by_function(distance: Distance, name: str, rows: Sequence[np.ndarray]) -> np.ndarray:
+    def checked(i: int, j: int) -> float:
+        if not np.isfinite(value := float(distance(rows[i], rows[j]))):
+            raise InputError(f"{name} gave {value} for rows {i} and {j} (counting from 0)")
+        return value
+
+    return np.fromiter((checked(i, j) for i, j in combinations(range(len(rows)), 2)), np.float64)

@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compogen.metrics._codes import MAX_CODES, as_codes, constant_codes, refuse_wide
+from compogen.metrics._codes import MAX_CODES
 from compogen.metrics._declaration import Metric
-from compogen.metrics._factors import Factors, as_factors
-from compogen.metrics._result import MetricResult, undefined
+from compogen.metrics._factors import Factors, codes_and_factors
+from compogen.metrics._result import MetricResult, gives
 
 BATCH = 64
 FITTED_POINTS, TESTED_POINTS = 10_000, 5_000
@@ -17,6 +17,7 @@ LEAST_SD = 0.05
 _POINTS_AT_ONCE = 250
 
 
+@gives("betavae")
 def betavae(
     codes: ArrayLike, factors: ArrayLike, *, seed: int = 0, max_codes: int = MAX_CODES
 ) -> MetricResult:
@@ -29,7 +30,7 @@ def betavae(
         codes: Numbers, items × codes.
         factors: Numbers or text, items × factors.
         seed: Fixes the items that are drawn.
-        max_codes: The widest code to take on.
+        max_codes: More codes than this are refused, as slow.
 
     Returns:
         The score `betavae`, also per factor, and the matrix `mean_difference`.
@@ -40,11 +41,7 @@ def betavae(
     """
     from sklearn.linear_model import LogisticRegression
 
-    codes = as_codes(codes)
-    refuse_wide("betavae", codes, max_codes)
-    known = as_factors(factors, len(codes))
-    if reason := constant_codes(codes) or known.too_few(2):
-        return undefined(reason, "betavae")
+    codes, known = codes_and_factors(codes, factors, max_codes=max_codes, compares_factors=True)
 
     def differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return np.abs(codes[first] - codes[second]).mean(axis=1, dtype=np.float64)
@@ -55,9 +52,10 @@ def betavae(
     with warnings.catch_warnings(action="ignore"):
         classifier = LogisticRegression().fit(np.concatenate(fitted), labels)
     right = [(classifier.predict(points) == factor).mean() for factor, points in enumerate(tested)]
-    return _result("betavae", known, right, mean_difference=fitted.mean(axis=1).T)
+    return known.result({"betavae": np.array(right)}, {"mean_difference": fitted.mean(axis=1).T})
 
 
+@gives("factorvae")
 def factorvae(
     codes: ArrayLike, factors: ArrayLike, *, seed: int = 0, max_codes: int = MAX_CODES
 ) -> MetricResult:
@@ -71,7 +69,7 @@ def factorvae(
         codes: Numbers, items × codes.
         factors: Numbers or text, items × factors.
         seed: Fixes the items that are drawn.
-        max_codes: The widest code to take on.
+        max_codes: More codes than this are refused, as slow.
 
     Returns:
         The score `factorvae`, also per factor, and the matrix `votes`, as shares of each factor's points.
@@ -80,15 +78,13 @@ def factorvae(
     >>> float(factorvae(factors, factors))
     1.0
     """
-    codes = as_codes(codes)
-    refuse_wide("factorvae", codes, max_codes)
-    known = as_factors(factors, len(codes))
-    if reason := constant_codes(codes) or known.too_few(2):
-        return undefined(reason, "factorvae")
+    codes, known = codes_and_factors(codes, factors, max_codes=max_codes, compares_factors=True)
     spreads = codes.std(axis=0, ddof=1, dtype=np.float64)
     active = np.flatnonzero(spreads >= LEAST_SD)
     if not len(active):
-        return _result("factorvae", known, [0.0] * known.count, votes=np.zeros((len(spreads), known.count)))
+        return known.result(
+            {"factorvae": np.zeros(known.count)}, {"votes": np.zeros((len(spreads), known.count))}
+        )
     scaled = codes[:, active] / spreads[active]
 
     def steadiest(_: np.ndarray, alike: np.ndarray) -> np.ndarray:
@@ -97,7 +93,7 @@ def factorvae(
     fitted, tested = _points(known, seed, 1, steadiest)
     votes = np.column_stack([np.bincount(points, minlength=len(spreads)) / len(points) for points in fitted])
     right = [(votes.argmax(axis=1)[points] == factor).mean() for factor, points in enumerate(tested)]
-    return _result("factorvae", known, right, votes=votes)
+    return known.result({"factorvae": np.array(right)}, {"votes": votes})
 
 
 def _points(
@@ -118,17 +114,6 @@ def _points(
             parts.append(summarise(first, by_value[starts[values[first]] + places]))
         points.append(np.concatenate(parts))
     return np.split(np.array(points), [FITTED_POINTS // known.count], axis=1)
-
-
-def _result(name: str, known: Factors, accuracies: list[float], **matrices: np.ndarray) -> MetricResult:
-    value = float(np.mean(accuracies))
-    return MetricResult(
-        value=value,
-        scores={name: value},
-        per_factor={name: known.restore(np.array(accuracies))},
-        matrices={title: known.restore(matrix) for title, matrix in matrices.items()},
-        reason=known.left_out,
-    )
 
 
 BETAVAE = Metric("BetaVAE score", betavae, {"betavae": "BetaVAE score"}, slow_when_wide=True)

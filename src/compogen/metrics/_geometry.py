@@ -3,10 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compogen.metrics._codes import as_codes, constant_codes
 from compogen.metrics._declaration import Metric
-from compogen.metrics._factors import as_factors
-from compogen.metrics._result import MetricResult, join_reasons, undefined
+from compogen.metrics._factors import codes_and_factors
+from compogen.metrics._result import MetricResult, Undefined, gives
 
 SCORES = {
     "additive_r2": "additive R²",
@@ -20,6 +19,7 @@ RANK_SHARE = 0.95
 MAX_VALUES = 4096
 
 
+@gives(*SCORES)
 def geometry(codes: ArrayLike, factors: ArrayLike) -> MetricResult:
     """Geometry (Uselis et al.): whether codes are sums of one vector for each factor's value, at right angles.
 
@@ -40,17 +40,13 @@ def geometry(codes: ArrayLike, factors: ArrayLike) -> MetricResult:
     >>> {name: round(score, 6) for name, score in geometry(factors, factors).scores.items()}["orthogonality"]
     0.0
     """
-    codes = as_codes(codes)
-    known = as_factors(factors, len(codes))
-    if reason := constant_codes(codes) or known.too_few():
-        return undefined(reason, *SCORES)
+    codes, known = codes_and_factors(codes, factors)
     classes = known.classes()
     sizes = classes.max(axis=0) + 1
-    if sizes.sum() > min(MAX_VALUES, len(codes) - 1):
-        reason = (
-            f"the factors have {sizes.sum():,} values, and it takes fewer than the items and {MAX_VALUES:,}"
+    if sizes.sum() > (limit := min(MAX_VALUES, len(codes) - 1)):
+        raise Undefined(
+            f"the factors have {sizes.sum():,} values, and the limit for these items is {limit:,}"
         )
-        return undefined(reason, *SCORES)
 
     centred = codes - codes.mean(axis=0, dtype=np.float64)
     unit = float(np.abs(centred).max())
@@ -62,7 +58,7 @@ def geometry(codes: ArrayLike, factors: ArrayLike) -> MetricResult:
     basis, lengths, directions = np.linalg.svd(design - shares, full_matrices=False)
     rank = np.count_nonzero(lengths > 1e-9 * lengths[0])
     explained = basis[:, :rank].T @ centred
-    scores = {
+    scores = dict.fromkeys(SCORES, np.nan) | {
         "additive_r2": float(np.square(explained).sum() / np.square(centred).sum()),
         "additive_r2_whitened": _whitened_r2(centred, basis[:, :rank], RIDGE / unit / unit),
     }
@@ -74,17 +70,11 @@ def geometry(codes: ArrayLike, factors: ArrayLike) -> MetricResult:
         vectors = np.split(directions[:rank].T / lengths[:rank] @ explained, np.cumsum(sizes)[:-1])
         weights = np.split(shares, np.cumsum(sizes)[:-1])
         vectors = [own - share @ own for own, share in zip(vectors, weights, strict=True)]
-        scores |= _cosines(vectors)
         ranks = np.array(list(map(_rank, vectors)), float)
-    scores = {name: (scores | {"factor_rank": float(ranks.mean())}).get(name, np.nan) for name in SCORES}
+        scores |= _cosines(vectors) | {"factor_rank": float(ranks.mean())}
     if not reason and np.isnan(list(scores.values())).any():
         reason = "it compares vectors, and too few factors move the codes"
-    return MetricResult(
-        value=scores["additive_r2"],
-        scores=scores,
-        per_factor={"factor_rank": known.restore(ranks)},
-        reason=join_reasons(reason, known.left_out),
-    )
+    return known.result({"factor_rank": ranks}, {}, scores, [reason])
 
 
 def _whitened_r2(centred: np.ndarray, basis: np.ndarray, ridge: float) -> float:
@@ -112,9 +102,9 @@ def _cosines(vectors: list[np.ndarray]) -> dict[str, float]:
 
 def _rank(vectors: np.ndarray) -> int:
     squares = np.linalg.svd(vectors, compute_uv=False) ** 2
-    return (
-        0 if squares[0] < 1e-12 else 1 + int(np.searchsorted(np.cumsum(squares) / squares.sum(), RANK_SHARE))
-    )
+    if squares[0] < 1e-12:
+        return 0
+    return 1 + int(np.searchsorted(np.cumsum(squares) / squares.sum(), RANK_SHARE))
 
 
 GEOMETRY = Metric("geometry", geometry, SCORES, topic="geometry", every_mode=True)

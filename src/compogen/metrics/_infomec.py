@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from compogen.errors import InputError
-from compogen.metrics._codes import MAX_CODES, as_codes, constant_codes, refuse_wide, standardised
+from compogen.metrics._codes import MAX_CODES, standardised
 from compogen.metrics._declaration import Metric
-from compogen.metrics._factors import as_factors
+from compogen.metrics._factors import codes_and_factors
 from compogen.metrics._information import as_classes, entropy, mutual_information
-from compogen.metrics._result import MetricResult, join_reasons, undefined
+from compogen.metrics._result import MetricResult, Undefined, gives
 
 SCORES = {"infom": "InfoM", "infoe": "InfoE", "infoc": "InfoC"}
 NEIGHBOURS = 10
@@ -20,6 +20,7 @@ ACTIVE_RANGE = 1 / 20
 """A continuous code is active if its range is over this share of the widest."""
 
 
+@gives(*SCORES)
 def infomec(
     codes: ArrayLike,
     factors: ArrayLike,
@@ -54,17 +55,12 @@ def infomec(
     """
     if not isinstance(iterations, numbers.Integral) or iterations < 1:
         raise InputError(f"iterations must be a whole number above 0, not {iterations!r}")
-    codes = as_codes(codes)
-    known = as_factors(factors, len(codes))
-    refuse_wide("InfoMEC", codes, max_codes)
-    settings = {"codes": "discrete" if discrete else "continuous", "iterations": str(iterations)}
-    if reason := constant_codes(codes) or known.too_few():
-        return undefined(reason, *SCORES, settings=settings)
-    classes = known.classes()
-    if reason := known.too_many_classes(classes) or (None if discrete else _no_neighbours(classes)):
-        return undefined(reason, *SCORES, settings=settings)
+    codes, known = codes_and_factors(codes, factors, max_codes=max_codes)
+    classes = known.classes(limited=True)
+    if not discrete and classes.max() + 1 == len(classes):
+        raise Undefined("there are too few items: no two share a value of some factor")
 
-    # Neither estimator is quite blind to the order of the rows, so they get one order.
+    # Both estimators depend slightly on the order of the rows, so the rows are sorted.
     order = np.lexsort(np.column_stack([codes, classes]).T)
     codes, classes = codes[order].astype(np.float64), classes[order]
     ranges = np.ptp(codes, axis=0)
@@ -76,27 +72,19 @@ def infomec(
     compactness = _dominance(information[active].T)
     explicitness = np.array([_explicitness(design, factor, iterations) for factor in classes.T])
     infom = float(modularity[active].mean()) if active.any() else math.nan
-    return MetricResult(
-        value=infom,
-        scores={"infom": infom, "infoe": float(explicitness.mean()), "infoc": float(compactness.mean())},
-        per_code={"infom": modularity},
-        per_factor={"infoe": known.restore(explicitness), "infoc": known.restore(compactness)},
-        matrices={"normalised_mutual_information": known.restore(information)},
-        settings=settings,
-        reason=join_reasons(
-            known.left_out,
+    return known.result(
+        {"infoe": explicitness, "infoc": compactness},
+        {"normalised_mutual_information": information},
+        {"infom": infom, "infoe": float(explicitness.mean()), "infoc": float(compactness.mean())},
+        [
             "modularity needs two factors that vary" if known.count < 2 else None,
             "compactness needs two active codes" if active.sum() < 2 else None,
-            None if information[active].any(axis=0).all() else "no active code tells of some factor",
+            None if information[active].any(axis=0).all() else "no active code is informative of some factor",
             None if active.all() else "inactive codes are left out",
-        ),
+        ],
+        per_code={"infom": modularity},
+        settings={"codes": "discrete" if discrete else "continuous", "iterations": str(iterations)},
     )
-
-
-def _no_neighbours(classes: np.ndarray) -> str | None:
-    if (classes.max(axis=0) + 1 < len(classes)).all():
-        return None
-    return "there are too few items: no two share a value of some factor"
 
 
 def _count(codes: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -121,7 +109,7 @@ def _estimate(codes: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.nd
     information = np.zeros((codes.shape[1], classes.shape[1]))
     for code in np.flatnonzero(design.any(axis=0)):
         for index, factor in enumerate(classes.T):
-            # The estimator parts equal values by a little noise. Every code gets the same noise.
+            # The estimator separates equal values by a little noise. Every code gets the same noise.
             information[code, index] = mutual_info_classif(
                 design[:, [code]], factor, discrete_features=False, n_neighbors=NEIGHBOURS, random_state=0
             )[0]

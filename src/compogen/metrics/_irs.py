@@ -3,22 +3,23 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compogen.metrics._codes import as_codes, constant_codes, varies
+from compogen.metrics._codes import varies
 from compogen.metrics._declaration import Metric
-from compogen.metrics._factors import as_factors
+from compogen.metrics._factors import codes_and_factors
 from compogen.metrics._information import binned
-from compogen.metrics._result import MetricResult, join_reasons, undefined
+from compogen.metrics._result import MetricResult, gives
 
 QUANTILE = 0.99
 
 
+@gives("irs")
 def irs(codes: ArrayLike, factors: ArrayLike) -> MetricResult:
     """Interventional robustness (Suter et al., 2019): whether a code holds still while its factor does.
 
     Numeric factors are put in 20 bins of equal width. Within each bin, take the 0.99 quantile of a code's
     distance from its mean there. The code's robustness to the factor is 1 − the mean of these, over its
     largest distance from its overall mean. IRS is the mean of each code's best robustness, weighted by
-    those largest distances, so a constant code has no say. It is at most 1.
+    those largest distances, so a constant code does not count. It is at most 1.
 
     Args:
         codes: Numbers, items × codes.
@@ -31,11 +32,7 @@ def irs(codes: ArrayLike, factors: ArrayLike) -> MetricResult:
     >>> float(irs(factors, factors))
     1.0
     """
-    codes = as_codes(codes)
-    known = as_factors(factors, len(codes))
-    if reason := constant_codes(codes) or known.too_few():
-        return undefined(reason, "irs")
-
+    codes, known = codes_and_factors(codes, factors)
     active = varies(codes)
     centred = codes[:, active].astype(np.float64, copy=False)
     centred -= centred.mean(axis=0)
@@ -43,21 +40,16 @@ def irs(codes: ArrayLike, factors: ArrayLike) -> MetricResult:
     robustness = np.full((codes.shape[1], known.count), np.nan)
     for index, (values, is_text) in enumerate(zip(known.values.T, known.is_text, strict=True)):
         groups = values if is_text else binned(values)
-        wobble = np.mean([_wobble(centred[groups == group]) for group in np.unique(groups)], axis=0)
-        robustness[active, index] = 1 - wobble / reach
+        deviation = np.mean([_deviation(centred[groups == group]) for group in np.unique(groups)], axis=0)
+        robustness[active, index] = 1 - deviation / reach
 
     best = robustness.max(axis=1)
-    value = float(np.average(best[active], weights=reach))
-    return MetricResult(
-        value=value,
-        scores={"irs": value},
-        per_code={"irs": best},
-        matrices={"robustness": known.restore(robustness)},
-        reason=join_reasons(known.left_out, None if active.all() else "constant codes are left out"),
-    )
+    scores = {"irs": float(np.average(best[active], weights=reach))}
+    reasons = [None if active.all() else "constant codes are left out"]
+    return known.result({}, {"robustness": robustness}, scores, reasons, per_code={"irs": best})
 
 
-def _wobble(codes: np.ndarray) -> np.ndarray:
+def _deviation(codes: np.ndarray) -> np.ndarray:
     return np.quantile(np.abs(codes - codes.mean(axis=0)), QUANTILE, axis=0)
 
 

@@ -7,14 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from compogen.metrics._declaration import Metric
-from compogen.metrics._factors import Factors, as_factors
+from compogen.metrics._factors import as_columns, varying_factors
 from compogen.metrics._information import gap, mutual_information
-from compogen.metrics._messages import PAD, Messages, as_messages
-from compogen.metrics._result import MetricResult, join_reasons, undefined
+from compogen.metrics._messages import PAD, EndToken, PaddedMessages, as_messages
+from compogen.metrics._result import MetricResult, Undefined, gives
+from compogen.representation import Messages
 
 
-def posdis(messages: Any, factors: ArrayLike, *, end_token: int | None = 0) -> MetricResult:
-    """Positional disentanglement (Chaabouni et al., 2020): whether each position tells of one factor.
+@gives("posdis")
+def posdis(messages: Any, factors: ArrayLike, *, end_token: EndToken = "auto") -> MetricResult:
+    """Positional disentanglement (Chaabouni et al., 2020): whether each position encodes one factor.
 
     A position's score is the gap between its two highest mutual informations with a factor, over its own
     entropy. posdis is their mean over the positions that vary, from 0 to 1. As in EGG, the end token is a
@@ -23,7 +25,7 @@ def posdis(messages: Any, factors: ArrayLike, *, end_token: int | None = 0) -> M
     Args:
         messages: Token ids, one row per item, padded or ragged.
         factors: Numbers or text, items × factors.
-        end_token: The token that ends and pads a message, or None.
+        end_token: The token that ends and pads a message, or None. "auto" is 0, unless other tokens follow a 0.
 
     Returns:
         The score `posdis`, also per position, and the matrix `mutual_information`, in nats.
@@ -33,19 +35,19 @@ def posdis(messages: Any, factors: ArrayLike, *, end_token: int | None = 0) -> M
     1.0
     """
     spoken = as_messages(messages, end_token, cut=False)
-    known = as_factors(factors, len(spoken), "messages")
-    return _information_gap("posdis", "position", spoken, spoken.symbols.T, known)
+    return _information_gap("posdis", "position", spoken, spoken.symbols.T, factors)
 
 
-def bosdis(messages: Any, factors: ArrayLike, *, end_token: int | None = 0) -> MetricResult:
-    """Bag-of-symbols disentanglement (Chaabouni et al., 2020): whether each token's count tells of one factor.
+@gives("bosdis")
+def bosdis(messages: Any, factors: ArrayLike, *, end_token: EndToken = "auto") -> MetricResult:
+    """Bag-of-symbols disentanglement (Chaabouni et al., 2020): whether each token's count encodes one factor.
 
     It is posdis with, in place of each position, the number of times that a token occurs in the message.
 
     Args:
         messages: Token ids, one row per item, padded or ragged.
         factors: Numbers or text, items × factors.
-        end_token: The token that ends and pads a message, which is left out of the bag. None keeps all.
+        end_token: As for `posdis`. It is left out of the bag.
 
     Returns:
         The score `bosdis`, also per token, and the matrix `mutual_information`, in nats. Their rows are the
@@ -56,11 +58,10 @@ def bosdis(messages: Any, factors: ArrayLike, *, end_token: int | None = 0) -> M
     1.0
     """
     spoken = as_messages(messages, end_token, cut=False)
-    known = as_factors(factors, len(spoken), "messages")
-    return _information_gap("bosdis", "token count", spoken, _token_counts(spoken), known)
+    return _information_gap("bosdis", "token count", spoken, _token_counts(spoken), factors)
 
 
-def _token_counts(spoken: Messages) -> Iterator[np.ndarray]:
+def _token_counts(spoken: PaddedMessages) -> Iterator[np.ndarray]:
     """One token at a time, since a table of items × tokens could fill the memory."""
     rows, positions = np.nonzero(spoken.symbols != PAD)
     symbols = spoken.symbols[rows, positions]
@@ -70,25 +71,21 @@ def _token_counts(spoken: Messages) -> Iterator[np.ndarray]:
 
 
 def _information_gap(
-    name: str, noun: str, spoken: Messages, columns: Iterable[np.ndarray], known: Factors
+    name: str, noun: str, spoken: PaddedMessages, columns: Iterable[np.ndarray], factors: ArrayLike
 ) -> MetricResult:
-    if reason := spoken.all_alike() or known.too_few(2):
-        return undefined(reason, name)
+    factor_columns = as_columns(factors, "factors", len(spoken), "messages")
+    spoken.require_variety()
+    known = varying_factors(factors, factor_columns, len(spoken), compared=True)
     information, entropies = mutual_information(columns, known.classes())
     varying = entropies > 0
     if not varying.any():
-        return undefined(f"every {noun} is constant", name)
+        raise Undefined(f"every {noun} is constant")
 
     gaps = np.minimum(gap(information, axis=1) / np.where(varying, entropies, np.nan), 1)
-    value = float(gaps[varying].mean())
-    return MetricResult(
-        value=value,
-        scores={name: value},
-        per_code={name: gaps},
-        matrices={"mutual_information": known.restore(information)},
-        reason=join_reasons(known.left_out, None if varying.all() else f"constant {noun}s are left out"),
-    )
+    scores = {name: float(gaps[varying].mean())}
+    reasons = [None if varying.all() else f"constant {noun}s are left out"]
+    return known.result({}, {"mutual_information": information}, scores, reasons, per_code={name: gaps})
 
 
-POSDIS = Metric("posdis", posdis, {"posdis": "posdis"}, topic="messages", row_noun="position")
-BOSDIS = Metric("bosdis", bosdis, {"bosdis": "bosdis"}, topic="messages", row_noun="token")
+POSDIS = Metric("posdis", posdis, {"posdis": "posdis"}, takes=Messages, topic="messages", row_noun="position")
+BOSDIS = Metric("bosdis", bosdis, {"bosdis": "bosdis"}, takes=Messages, topic="messages", row_noun="token")

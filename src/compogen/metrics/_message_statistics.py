@@ -7,18 +7,22 @@ import numpy as np
 
 from compogen.metrics._declaration import Metric
 from compogen.metrics._information import entropy
-from compogen.metrics._messages import as_messages
-from compogen.metrics._result import MetricResult
+from compogen.metrics._messages import EndToken, as_messages
+from compogen.metrics._result import MetricResult, gives
+from compogen.representation import Messages
+
+SCORES = {"entropy": "entropy", "length": "length", "distinct_messages": "distinct messages"}
 
 
-def message_statistics(messages: Any, *, end_token: int | None = 0) -> MetricResult:
+@gives(*SCORES)
+def message_statistics(messages: Any, *, end_token: EndToken = "auto") -> MetricResult:
     """The entropy of whole messages in bits, their mean length, and the number of distinct ones.
 
     Entropy is counted from these rows, so it cannot exceed log2 of their number.
 
     Args:
         messages: Token ids, one row per item, padded or ragged.
-        end_token: A message ends before this token, which its length does not count. None if no token does.
+        end_token: As for `topsim`. A message's length does not count it.
 
     Returns:
         The scores `entropy`, `length` and `distinct_messages`.
@@ -29,14 +33,8 @@ def message_statistics(messages: Any, *, end_token: int | None = 0) -> MetricRes
     spoken = as_messages(messages, end_token, cut=True)
     distinct, classes = np.unique(spoken.symbols, axis=0, return_inverse=True)
     bits = entropy(classes.ravel()) / math.log(2)
-    return MetricResult(
-        value=bits,
-        scores={
-            "entropy": bits,
-            "length": float(spoken.lengths.mean()),
-            "distinct_messages": float(len(distinct)),
-        },
-    )
+    values = bits, float(spoken.lengths.mean()), float(len(distinct))
+    return MetricResult(scores=dict(zip(SCORES, values, strict=True)))
 
 
 def _of_messages(messages: Any, factors: Any, *, end_token: int | None) -> MetricResult:
@@ -44,5 +42,4 @@ def _of_messages(messages: Any, factors: Any, *, end_token: int | None) -> Metri
     return message_statistics(messages, end_token=end_token)
 
 
-_SCORES = {"entropy": "entropy", "length": "length", "distinct_messages": "distinct messages"}
-MESSAGES = Metric("message statistics", _of_messages, _SCORES, topic="messages", by_factor=False)
+MESSAGES = Metric("message statistics", _of_messages, SCORES, Messages, topic="messages", by_factor=False)

@@ -1,21 +1,24 @@
-"""Messages, ragged or padded, checked at the door."""
+"""Turn a caller's messages, ragged or padded, into a checked array."""
 
 import numbers
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from compogen.caveats import caution
 from compogen.errors import InputError
-from compogen.metrics._codes import as_array, as_table, refuse_cells
-from compogen.metrics._result import warn
+from compogen.metrics._codes import as_array, as_floats, as_table, refuse_cells
+from compogen.metrics._result import Undefined
 
 PAD = 0
 _HIGHEST_ID = 2**53
 
+EndToken = int | Literal["auto"] | None
+
 
 @dataclass(frozen=True)
-class Messages:
+class PaddedMessages:
     symbols: np.ndarray
     """Items × positions. `PAD` stands for the end token and for padding, and i + 1 for `vocabulary[i]`."""
     vocabulary: np.ndarray
@@ -28,15 +31,19 @@ class Messages:
     def lengths(self) -> np.ndarray:
         return np.count_nonzero(self.symbols, axis=1)
 
-    def all_alike(self) -> str | None:
-        return "every message is the same" if (self.symbols == self.symbols[0]).all() else None
+    def require_variety(self) -> None:
+        if (self.symbols == self.symbols[0]).all():
+            raise Undefined("every message is the same")
 
 
-def as_messages(messages: Any, end_token: int | None, *, cut: bool) -> Messages:
-    """With `cut`, whatever follows a message's first end token is dropped."""
-    if end_token is not None and not isinstance(end_token, numbers.Integral):
-        raise InputError(f"end_token must be a token's id or None, not {end_token!r}")
+def as_messages(messages: Any, end_token: EndToken, *, cut: bool) -> PaddedMessages:
+    """With `cut`, whatever follows the first end token is dropped. "auto" never drops a token."""
+    if not isinstance(end_token, numbers.Integral) and end_token not in (None, "auto"):
+        raise InputError(f"end_token must be a token's id, None or 'auto', not {end_token!r}")
     ids = _as_matrix(messages)
+    zero_is_token = end_token == "auto" and (np.logical_or.accumulate(ids == 0, axis=1) & (ids > 0)).any()
+    if end_token == "auto":
+        end_token = None if zero_is_token else 0
     absent = np.isnan(ids)
     is_end = np.zeros_like(absent) if end_token is None else ids == end_token
     after_end = np.logical_or.accumulate(is_end, axis=1)
@@ -48,11 +55,16 @@ def as_messages(messages: Any, end_token: int | None, *, cut: bool) -> Messages:
     whole = (ids == np.floor(ids)) & (np.abs(ids) < _HIGHEST_ID)
     refuse_cells(is_token & ~whole, ids, "messages", "token ids are whole numbers, below 2**53")
     refuse_cells(is_token & (ids < 0), ids, "messages", "ids start at 0; if this pads, pass it as end_token")
+    if zero_is_token:
+        caution(
+            "source",
+            "other tokens follow a 0, so 0 is taken as an ordinary token; if it ends a message, pass end_token=0",
+        )
     if n_longer := np.count_nonzero((is_token & after_end).any(axis=1)):
-        warn(
+        caution(
+            "source",
             f"{n_longer:,} messages go on after the end token {end_token}, and "
-            f"{'are cut there' if cut else 'what follows is counted, as in EGG'}; "
-            f"if {end_token} is an ordinary token, pass end_token=None"
+            f"{'are cut there' if cut else 'what follows is counted, as in EGG'}",
         )
     if cut:
         is_token &= ~after_end
@@ -60,7 +72,7 @@ def as_messages(messages: Any, end_token: int | None, *, cut: bool) -> Messages:
     vocabulary, ranks = np.unique(ids[is_token], return_inverse=True)
     symbols = np.full(ids.shape, PAD, dtype=np.int64)
     symbols[is_token] = ranks + 1
-    return Messages(symbols, vocabulary.astype(np.int64))
+    return PaddedMessages(symbols, vocabulary.astype(np.int64))
 
 
 def _as_matrix(messages: Any) -> np.ndarray:
@@ -86,9 +98,4 @@ def _as_ids(array: np.ndarray, name: str, n_axes: int = 2) -> np.ndarray:
             f"{name} has shape {array.shape}, but a message is one row of token ids; "
             "if they are one-hot, take the arg-max of the last axis"
         )
-    if array.dtype.kind in "biufO":
-        try:
-            return array.astype(np.float64)
-        except (TypeError, ValueError):
-            pass
-    raise InputError(f"{name} must hold token ids, which are whole numbers, not {array.dtype.name}")
+    return as_floats(array, f"{name} must hold token ids, which are whole numbers")

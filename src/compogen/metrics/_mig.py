@@ -3,15 +3,15 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compogen.metrics._codes import as_codes, constant_codes, single_code
 from compogen.metrics._declaration import Metric
-from compogen.metrics._factors import as_factors
+from compogen.metrics._factors import codes_and_factors
 from compogen.metrics._information import binned, entropy, gap, mutual_information
-from compogen.metrics._result import MetricResult, undefined
+from compogen.metrics._result import MetricResult, gives
 
 
+@gives("mig")
 def mig(codes: ArrayLike, factors: ArrayLike) -> MetricResult:
-    """Mutual information gap (Chen et al., 2018): whether one code alone tells of each factor.
+    """Mutual information gap (Chen et al., 2018): whether each factor is captured by one code alone.
 
     Each code is put in 20 bins of equal width. A factor's score is the gap between its two highest mutual
     informations with a code, over its entropy. MIG is their mean, from 0 to 1.
@@ -27,22 +27,11 @@ def mig(codes: ArrayLike, factors: ArrayLike) -> MetricResult:
     >>> round(float(mig(factors, factors)), 6)
     1.0
     """
-    codes = as_codes(codes)
-    known = as_factors(factors, len(codes))
-    if reason := constant_codes(codes) or single_code(codes) or known.too_few():
-        return undefined(reason, "mig")
-
+    codes, known = codes_and_factors(codes, factors, compares_codes=True)
     classes = known.classes()
     information, _ = mutual_information(map(binned, codes.T), classes)
     gaps = np.minimum(gap(information, axis=0) / [entropy(factor) for factor in classes.T], 1)
-    value = float(gaps.mean())
-    return MetricResult(
-        value=value,
-        scores={"mig": value},
-        per_factor={"mig": known.restore(gaps)},
-        matrices={"mutual_information": known.restore(information)},
-        reason=known.left_out,
-    )
+    return known.result({"mig": gaps}, {"mutual_information": information})
 
 
 MIG = Metric("MIG", mig, {"mig": "MIG"}, n_items=100_000)

@@ -1,22 +1,22 @@
-"""What every metric returns, and how it warns."""
+"""What every metric returns."""
 
-import inspect
+import functools
 import math
-import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import ParamSpec
 
 import numpy as np
 
-from compogen.errors import CompogenWarning
+from compogen.caveats import Caveat, collecting
+
+P = ParamSpec("P")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MetricResult:
     """A metric's scores, and the tables behind them. Whatever is undefined is NaN, and `reason` says why."""
 
-    value: float
-    """The main score, which is also `float(result)`."""
     scores: Mapping[str, float]
     """Every score, under its name in the results table. The main one comes first."""
     per_factor: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
@@ -28,23 +28,35 @@ class MetricResult:
     settings: Mapping[str, str] = field(default_factory=dict)
     """The choices that the scores depend on, such as TopSim's distances."""
     reason: str | None = None
+    caveats: tuple[Caveat, ...] = ()
+    """The warnings that bear on the scores, such as that a factor was put in bins."""
+
+    @property
+    def value(self) -> float:
+        """The main score, which is also `float(result)`."""
+        return next(iter(self.scores.values()))
 
     def __float__(self) -> float:
         return self.value
 
 
-def undefined(reason: str, *names: str, settings: Mapping[str, str] | None = None) -> MetricResult:
-    scores = dict.fromkeys(names, math.nan)
-    return MetricResult(value=math.nan, scores=scores, settings=settings or {}, reason=reason)
+class Undefined(Exception):
+    """Raised inside a metric that has no value on its input. The message says why."""
 
 
-def join_reasons(*reasons: str | None) -> str | None:
-    return "; ".join(filter(None, reasons)) or None
+def gives(*names: str) -> Callable[[Callable[P, MetricResult]], Callable[P, MetricResult]]:
+    """Decorate a metric, so that its result holds its caveats, and `Undefined` makes these scores NaN."""
 
+    def decorate(function: Callable[P, MetricResult]) -> Callable[P, MetricResult]:
+        @functools.wraps(function)
+        def measure(*arrays: P.args, **options: P.kwargs) -> MetricResult:
+            with collecting() as caveats:
+                try:
+                    result = function(*arrays, **options)
+                except Undefined as reason:
+                    result = MetricResult(scores=dict.fromkeys(names, math.nan), reason=str(reason))
+            return replace(result, caveats=tuple(caveats))
 
-def warn(caveat: str) -> None:
-    """Warn at the line that called the metric."""
-    frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__package__") == __package__:
-        frame, level = frame.f_back, level + 1
-    warnings.warn(caveat, CompogenWarning, stacklevel=level)
+        return measure
+
+    return decorate

@@ -3,23 +3,16 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compogen.metrics._codes import (
-    MAX_CODES,
-    as_codes,
-    as_test_codes,
-    constant_codes,
-    refuse_wide,
-    single_code,
-    standardised,
-)
+from compogen.metrics._codes import MAX_CODES, standardised
 from compogen.metrics._declaration import Metric
-from compogen.metrics._factors import as_factors
+from compogen.metrics._factors import codes_and_factors
 from compogen.metrics._information import gap
-from compogen.metrics._result import MetricResult, join_reasons, undefined
+from compogen.metrics._result import MetricResult, gives
 
 SCORES = {"sap": "SAP", "sap_continuous": "SAP continuous"}
 
 
+@gives(*SCORES)
 def sap(
     codes: ArrayLike,
     factors: ArrayLike,
@@ -50,17 +43,10 @@ def sap(
     >>> sap(factors, factors, factors, factors).scores
     {'sap': 0.5, 'sap_continuous': 1.0}
     """
-    codes = as_codes(codes)
-    test_codes = as_test_codes(test_codes, codes)
-    known = as_factors(factors, len(codes), test=(test_factors, len(test_codes)))
-    refuse_wide("SAP", codes, max_codes)
-    if reason := constant_codes(codes) or single_code(codes) or known.too_few():
-        return undefined(reason, *SCORES)
-    classes = known.classes()
-    if reason := known.too_many_classes(classes):
-        return undefined(reason, *SCORES)
-
-    labels, test_labels = np.split(classes, [len(codes)])
+    test = test_codes, test_factors
+    stacked, known = codes_and_factors(codes, factors, test, max_codes=max_codes, compares_codes=True)
+    codes, test_codes = np.split(stacked, [known.n_fitted])
+    labels, test_labels = np.split(known.classes(limited=True), [known.n_fitted])
     accuracy = np.empty((codes.shape[1], known.count))
     for code, factor in np.ndindex(accuracy.shape):
         predicted = _classify(codes[:, code], labels[:, factor], test_codes[:, code])
@@ -70,20 +56,10 @@ def sap(
     unordered = known.is_text & (labels.max(axis=0) - labels.min(axis=0) > 1)
     squared_correlation = np.where(unordered, np.nan, np.minimum(correlation**2, 1))
 
-    gaps = {"sap": gap(accuracy, axis=0), "sap_continuous": gap(squared_correlation, axis=0)}
-    scores = {name: float(values.mean()) for name, values in gaps.items()}
-    return MetricResult(
-        value=scores["sap"],
-        scores=scores,
-        per_factor={name: known.restore(values) for name, values in gaps.items()},
-        matrices={
-            "accuracy": known.restore(accuracy),
-            "squared_correlation": known.restore(squared_correlation),
-        },
-        reason=join_reasons(
-            known.left_out,
-            "a text factor with more than two classes has no correlation" if unordered.any() else None,
-        ),
+    return known.result(
+        {"sap": gap(accuracy, axis=0), "sap_continuous": gap(squared_correlation, axis=0)},
+        {"accuracy": accuracy, "squared_correlation": squared_correlation},
+        reasons=["a text factor with more than two classes has no correlation" if unordered.any() else None],
     )
 
 

@@ -11,24 +11,25 @@ from compogen.metrics._distances import (
     FACTOR_DISTANCES,
     MESSAGE_DISTANCES,
     Distance,
-    all_pairs,
     between_factors,
     between_messages,
 )
 from compogen.metrics._factors import as_columns, as_numbers
-from compogen.metrics._messages import as_messages
-from compogen.metrics._result import MetricResult, undefined
+from compogen.metrics._messages import EndToken, as_messages
+from compogen.metrics._result import MetricResult, Undefined, gives
+from compogen.representation import Messages
 
 MAX_ROWS = 10_000
 
 
+@gives("topsim")
 def topsim(
     messages: Any,
     factors: ArrayLike,
     *,
     message_distance: str | Distance = "edit",
     factor_distance: str | Distance = "cosine",
-    end_token: int | None = 0,
+    end_token: EndToken = "auto",
 ) -> MetricResult:
     """Topographic similarity (Brighton and Kirby, 2006): whether similar items get similar messages.
 
@@ -43,6 +44,7 @@ def topsim(
             length), "edit_count" (undivided), "hamming", or a function of two arrays of ids.
         factor_distance: "cosine", "hamming", "euclidean", "cityblock", or a function of two rows.
         end_token: A message ends before this token. None if every position counts.
+            "auto" is 0, unless other tokens follow a 0.
 
     Returns:
         The score `topsim`, with any other distance added to its name, as in `topsim_hamming`. `settings`
@@ -71,17 +73,16 @@ def topsim(
             f"factor {is_text.argmax()} is text, which has no {settings['factor_distance']} distance; "
             "pass its indices, or factor_distance='hamming'"
         )
-    if reason := spoken.all_alike():
-        return undefined(reason, name, settings=settings)
-
-    left = _centred_ranks(all_pairs(len(spoken), between_messages(spoken, message_distance)))
-    right = _centred_ranks(all_pairs(len(spoken), between_factors(values, factor_distance)))
-    spreads = {"messages": _dot(left, left), "factors": _dot(right, right)}
-    for side, spread in spreads.items():
-        if spread == 0:
-            return undefined(f"all pairs of {side} are equally far apart", name, settings=settings)
-    value = float(np.clip(_dot(left, right) / np.sqrt(spreads["messages"] * spreads["factors"]), -1, 1))
-    return MetricResult(value=value, scores={name: value}, settings=settings)
+    try:
+        spoken.require_variety()
+        left = _centred_ranks(between_messages(spoken, message_distance))
+        right = _centred_ranks(between_factors(values, factor_distance))
+        if not (left.any() and right.any()):
+            raise Undefined(f"all pairs of {'factors' if left.any() else 'messages'} are equally far apart")
+    except Undefined as reason:
+        return MetricResult(scores={name: np.nan}, settings=settings, reason=str(reason))
+    correlation = _dot(left, right) / np.sqrt(_dot(left, left) * _dot(right, right))
+    return MetricResult(scores={name: float(np.clip(correlation, -1, 1))}, settings=settings)
 
 
 def _name_of(distance: str | Distance, option: str, known: tuple[str, ...]) -> str:
@@ -115,6 +116,7 @@ TOPSIM = Metric(
     "TopSim",
     topsim,
     {"topsim": "TopSim", "topsim_hamming": "TopSim Hamming"},
+    takes=Messages,
     topic="messages",
     n_items=1_000,
     by_factor=False,

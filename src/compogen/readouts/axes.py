@@ -1,6 +1,6 @@
-"""The principal axes of the labelled items: the one decomposition that every linear readout shares.
+"""The principal axes of the labelled items: the decomposition that both linear readouts work on.
 
-An L2 penalty is blind to rotation, and keeps the weights in the span of the labelled items. So a fit to
+An L2 penalty does not change under rotation, and keeps the weights in the span of the labelled items. So a fit to
 the items' coordinates on these axes equals a fit to the features, with at most as many unknowns as items.
 """
 
@@ -10,16 +10,15 @@ import numpy as np
 
 from compogen.readouts.problem import unit_of
 
-_EPSILON = float(np.finfo(np.float64).eps)
+EPSILON = float(np.finfo(np.float64).eps)
 _CHEAP_SVD = 64
 """Up to this many items or features, the SVD costs too little to be worth avoiding."""
 _RESOLVED = 1e-10
 """A Gram matrix's eigenvalue above this share of the largest is right to about six digits."""
 _NEGLIGIBLE_VARIANCE = 1e-7
-"""Far below the smallest penalty, so that an axis with this sum of squares would get no weight."""
-_PRECISIONS = {8: 2.0**-8, 11: 2.0**-11, 24: 2.0**-22}
-"""The relative error to allow for in bfloat16, float16 and float32, by their significant bits. Networks also
-compute in float32, which leaves several times the error of one rounding."""
+"""Far below `linear`'s smallest penalty, so that an axis with this sum of squares would get no weight."""
+_FLOAT32_ERROR = 2.0**-22
+"""The relative error to allow for. A network that computes in float32 leaves several times that of one rounding."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +47,8 @@ class PrincipalAxes:
         return weights
 
 
-def principal_axes(features: np.ndarray, *, rounding: float = 0.0) -> PrincipalAxes:
-    """Decompose the centred features. An axis no longer than `rounding` is known to be noise."""
+def principal_axes(features: np.ndarray, *, any_scale: bool = False) -> PrincipalAxes:
+    """Decompose the centred features. With `any_scale`, no axis is neglected for being short in their units."""
     centred = features.astype(np.float64)
     mean = centred.mean(axis=0)
     centred -= mean
@@ -58,21 +57,21 @@ def principal_axes(features: np.ndarray, *, rounding: float = 0.0) -> PrincipalA
     unit = unit_of(centred)
     centred /= unit
 
-    parts = _by_gram_matrix(centred, unit) if min(centred.shape) > _CHEAP_SVD else None
+    parts = _by_gram_matrix(centred, unit, any_scale) if min(centred.shape) > _CHEAP_SVD else None
     basis, lengths, directions = parts or _by_svd(centred)
-    axes = PrincipalAxes(mean, basis, lengths * unit, directions)
-    return axes.keeping(axes.lengths > rounding)
+    return PrincipalAxes(mean, basis, lengths * unit, directions)
 
 
-def resolved_axes(features: np.ndarray) -> PrincipalAxes:
-    """The principal axes, less those that the features' own rounding would explain. The longest always stays.
+def resolved_axes(features: np.ndarray, *, any_scale: bool) -> PrincipalAxes:
+    """The principal axes, less those that float32's rounding would explain. The longest always stays.
 
     Errors of spread σ in an n × d table make axes of up to σ (√n + √d). Each column's σ follows its size, so
-    an axis along a small column counts, however large the others are.
+    an axis along a small column counts, however large the others are. In half precision that bound is as large
+    as real signals are, so every axis is kept, and the penalty deals with the noise.
     """
-    axes = principal_axes(features)
+    axes = principal_axes(features, any_scale=any_scale)
     sizes = np.maximum(features.max(axis=0), -features.min(axis=0).astype(np.float64))
-    reach = _precision_of(features[:100]) * np.sqrt(features.shape).sum()
+    reach = _FLOAT32_ERROR * _is_float32(features[:100]) * np.sqrt(features.shape).sum()
     kept = axes.lengths > reach * sizes.max()
     if not kept.all():
         unit = unit_of(sizes)
@@ -83,25 +82,15 @@ def resolved_axes(features: np.ndarray) -> PrincipalAxes:
     return axes.keeping(kept)
 
 
-def _precision_of(values: np.ndarray) -> float:
-    """Read from the values, since a file or a cast may have widened their type. Whole numbers are exact.
+def _is_float32(values: np.ndarray) -> bool:
+    """Whether they use all 24 bits of float32 and no more, whatever their type is now. Whole numbers are exact.
 
-    >>> thirds = np.arange(50) / 3
-    >>> _precision_of(thirds.astype(np.float16).astype(float)), _precision_of(thirds), _precision_of(3 * thirds)
-    (0.00048828125, 0.0, 0.0)
+    >>> [_is_float32((np.arange(50) / 3).astype(kind).astype(float)) for kind in ("f2", "f4", "f8")]
+    [False, True, False]
     """
     fractions = np.frexp(values[values != np.round(values)] if values.dtype.kind == "f" else [])[0]
-    for bits, precision in _PRECISIONS.items():
-        digits = np.ldexp(fractions, bits)
-        if (digits % 1 == 0).all():
-            # Values that never use the last bit, such as a quantiser's levels, were not rounded to it.
-            return precision if (digits % 2).any() else 0.0
-    return 0.0
-
-
-def rounding_of(axes: PrincipalAxes) -> float:
-    """The size of the rounding errors in these coordinates."""
-    return float(axes.lengths[0]) * len(axes.basis) * _EPSILON
+    digits = np.ldexp(fractions.astype(np.float64), 24)
+    return bool((digits % 1 == 0).all() and (digits % 2).any())
 
 
 _Parts = tuple[np.ndarray, np.ndarray, tuple[np.ndarray, ...]]
@@ -109,19 +98,26 @@ _Parts = tuple[np.ndarray, np.ndarray, tuple[np.ndarray, ...]]
 
 def _by_svd(centred: np.ndarray) -> _Parts:
     basis, lengths, directions = np.linalg.svd(centred, full_matrices=False)
-    rank = np.count_nonzero(lengths > lengths[0] * max(centred.shape) * _EPSILON)
+    rank = np.count_nonzero(lengths > lengths[0] * max(centred.shape) * EPSILON)
     return basis[:, :rank], lengths[:rank], (directions[:rank].T,)
 
 
-def _by_gram_matrix(centred: np.ndarray, unit: float) -> _Parts | None:
+def _by_gram_matrix(centred: np.ndarray, unit: float, any_scale: bool) -> _Parts | None:
     """Several times faster than the SVD, with half of its digits. None where those are too few."""
     wide = centred.shape[1] >= centred.shape[0]
     squares, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
     squares, vectors = squares[::-1], vectors[:, ::-1]
     rank = np.count_nonzero(squares > _RESOLVED * squares[0])
     if rank < min(centred.shape[0] - 1, centred.shape[1]):
-        noise = 100 * _EPSILON * float(squares[0])
-        if squares[rank] > noise or noise * unit * unit > _NEGLIGIBLE_VARIANCE:
+        noise = 100 * EPSILON * float(squares[0])
+        if squares[rank] > noise:
+            return None
+        if any_scale:
+            # What the remaining vectors hold of the features shows axes far shorter than the eigenvalues can.
+            rest = vectors[:, rank:].T @ (centred if wide else centred.T)
+            if np.linalg.norm(rest) > _RESOLVED * np.sqrt(squares[0]):
+                return None
+        elif noise * unit * unit > _NEGLIGIBLE_VARIANCE:
             return None
     lengths, vectors = np.sqrt(squares[:rank]), np.ascontiguousarray(vectors[:, :rank])
     if wide:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from compogen.caveats import Caveat
 from compogen.readouts.folds import FOLDS
 from compogen.readouts.problem import Problem, Readout
 from compogen.readouts.table import READOUTS
@@ -33,17 +34,12 @@ class Fitted:
     n_features: int
     failures: dict[str, str] = field(default_factory=dict)
     """Why a target has no readout."""
-    notes: dict[str, list[str]] = field(default_factory=dict)
-    """The caveats on a target's readout, each a sentence that can stand alone."""
+    caveats: dict[str, list[Caveat]] = field(default_factory=dict)
     constants: dict[str, float] = field(default_factory=dict)
     """The prediction for a target where there was nothing to learn."""
     problems: list[Problem] = field(default_factory=list)
     """The other targets, in the order of the model's outputs."""
     model: Any = None
-
-    @property
-    def names(self) -> list[str]:
-        return [target.name for target in self.targets]
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """One column per target, of class indices or numbers; NaN for a target that failed."""
@@ -51,10 +47,11 @@ class Fitted:
 
     def importances(self) -> np.ndarray:
         """Features × targets: each feature's share of what a target's trees gained. 0 where it has none."""
-        shares = np.zeros((self.n_features, len(self.names)))
+        names = [target.name for target in self.targets]
+        shares = np.zeros((self.n_features, len(names)))
         for problem, gains in zip(self.problems, self.model.importances if self.model else (), strict=True):
             if gains.any():
-                shares[:, self.names.index(problem.name)] = gains / gains.sum()
+                shares[:, names.index(problem.name)] = gains / gains.sum()
         return shares
 
     def _decode(self, scores: np.ndarray) -> np.ndarray:
@@ -89,7 +86,7 @@ def _value(target: Target, outputs: Sequence[Any]) -> Any:
 def fit(kind: str, features: np.ndarray, targets: Sequence[Target]) -> Fitted:
     """Fit the readout of this name to each target. No target's result depends on the others.
 
-    Features are finite numbers with a row for each item, which callers check at their own door.
+    Features are finite numbers with a row for each item, which is not checked here.
 
     >>> features = np.arange(20.0)[:, None]
     >>> targets = [Target("x", 2 * features[:, 0], False), Target("far", features[:, 0] >= 10, True)]
@@ -102,8 +99,8 @@ def fit(kind: str, features: np.ndarray, targets: Sequence[Target]) -> Fitted:
     problems = []
     for target in targets:
         values = np.asarray(target.values, dtype=np.float64)
-        if scarcities := _scarce_labels(target, values):
-            fitted.notes[target.name] = [f"{target.name}: {note}" for note in scarcities]
+        scarcities = _scarce_labels(target, values)
+        fitted.caveats[target.name] = [Caveat("readout", f"{target.name}: {text}") for text in scarcities]
         if (values == values[0]).all():
             fitted.constants[target.name] = float(values[0])
             continue
@@ -117,7 +114,7 @@ def fit(kind: str, features: np.ndarray, targets: Sequence[Target]) -> Fitted:
         fitted.model, failures, caveats = fitted.readout.solve(features, varying, problems)
         fitted.failures |= failures
         for name, own_caveats in caveats.items():
-            fitted.notes.setdefault(name, []).extend(own_caveats)
+            fitted.caveats[name] += own_caveats
     fitted.problems = [problem for problem in problems if problem.name not in fitted.failures]
     return fitted
 
@@ -136,7 +133,7 @@ def predict_all(fitted: Sequence[Fitted], features: np.ndarray) -> list[np.ndarr
 
 
 def _scarce_labels(target: Target, values: np.ndarray) -> list[str]:
-    """The same words for every readout, so that a caller can warn once."""
+    """What the labels lack. The words are the same for every readout, so that the user is warned once."""
     if not target.categorical:
         return ["all labelled items have the same value"] if (values == values[0]).all() else []
     indices, counts = np.unique(values.astype(np.int64), return_counts=True)

@@ -1,6 +1,7 @@
-"""The linear readout: ridge for numbers and logistic regression for classes, on shared principal axes."""
+"""The paper's linear readout, and the steps that the probe shares with it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,6 @@ from compogen.readouts.logistic import fit_logistic
 from compogen.readouts.problem import OnAxes, Problem, Readout, Solution
 from compogen.readouts.ridge import fit_ridge
 
-_NUMERICAL_ERRORS = (np.linalg.LinAlgError, ArithmeticError)
 _BLOCK_VALUES = 2**16
 
 
@@ -27,29 +27,29 @@ def solve_on_axes(
     problems: Sequence[Problem],
     regress: Callable[[PrincipalAxes, list[np.ndarray]], list[OnAxes]],
     classify: Callable[[PrincipalAxes, np.ndarray], OnAxes],
+    *,
+    any_scale: bool = False,
 ) -> Solution:
     """Decompose the features once, fit each problem on their axes, and turn the fits into one map."""
     fits: dict[int, OnAxes] = {}
     failures: dict[str, str] = {}
-    regressions = {k: problem.labels for k, problem in enumerate(problems) if problem.classes is None}
 
-    with np.errstate(invalid="raise", divide="raise", over="ignore"):
+    @contextmanager
+    def attempt(step: str, indices: Iterable[int]) -> Iterator[None]:
         try:
-            axes = resolved_axes(features.take(varying, axis=1))
-        except _NUMERICAL_ERRORS as error:
-            cause = f"the features could not be decomposed: {error}"
-            return Solution(None, {problem.name: cause for problem in problems}, {})
-        try:
-            if regressions:
-                fits.update(zip(regressions, regress(axes, list(regressions.values())), strict=True))
-        except _NUMERICAL_ERRORS as error:
-            failures |= {problems[k].name: f"ridge regression failed: {error}" for k in regressions}
-        for k, problem in enumerate(problems):
-            try:
-                if problem.classes is not None:
-                    fits[k] = classify(axes, problem.labels)
-            except _NUMERICAL_ERRORS as error:
-                failures[problem.name] = f"logistic regression failed: {error}"
+            with np.errstate(invalid="raise", divide="raise", over="ignore"):
+                yield
+        except (np.linalg.LinAlgError, ArithmeticError) as error:
+            failures.update({problems[k].name: f"{step} failed: {error}" for k in indices})
+
+    with attempt("the decomposition of the features", range(len(problems))):
+        axes = resolved_axes(features.take(varying, axis=1), any_scale=any_scale)
+        numbers = {k: problem.labels for k, problem in enumerate(problems) if problem.classes is None}
+        with attempt("ridge regression", numbers):
+            fits.update(zip(numbers, regress(axes, list(numbers.values())) if numbers else [], strict=True))
+        for k in sorted(set(range(len(problems))) - set(numbers)):
+            with attempt("logistic regression", [k]):
+                fits[k] = classify(axes, problems[k].labels)
 
     if not fits:
         return Solution(None, failures, {})
@@ -83,5 +83,7 @@ def _solve(features: np.ndarray, varying: np.ndarray, problems: Sequence[Problem
     return solve_on_axes(features, varying, problems, fit_ridge, fit_logistic)
 
 
-_SUMMARY = "Ridge or logistic regression. A high score means that the factors are laid out plainly."
+_SUMMARY = (
+    "The paper's ridge or logistic regression, whose fixed penalties make it depend on the features' units."
+)
 READOUT = Readout("linear", _SUMMARY, _solve, linear_scores)

@@ -1,4 +1,4 @@
-"""Logistic regression, with C chosen by accuracy over stratified folds."""
+"""The paper's logistic regression, with C chosen by accuracy over stratified folds."""
 
 import math
 
@@ -22,16 +22,18 @@ def fit_logistic(axes: PrincipalAxes, labels: np.ndarray) -> OnAxes:
     stronger = np.arange(grid[0] - _LOG_STEP, 0, -_LOG_STEP)[::-1]
     weaker = np.arange(max(grid[-1] + _LOG_STEP, 0), LOG_WEAKEST + _LOG_STEP, _LOG_STEP)
 
-    best, highest = None, 0.0
+    best, best_accuracy, highest = None, -1.0, 0.0
     for stage in path.follow([*stronger, *grid, *weaker]):
+        accuracy = path.mean_over_folds(stage.logits.argmax(axis=1) == labels)
         # The margin keeps rounding from undoing the rule that ties go to the smallest C.
-        if stage.log_c in grid and (best is None or stage.accuracy > best.accuracy + 1e-12):
-            best = stage
-        highest = max(highest, stage.accuracy)
-        if best and (best.accuracy >= path.attainable or (stage.saturated and stage.log_c >= grid[-1])):
+        if stage.log_c in grid and accuracy > best_accuracy + 1e-12:
+            best, best_accuracy = stage, accuracy
+        highest = max(highest, accuracy)
+        is_last = stage.log_c >= grid[-1] and (stage.saturated or stage.log_c >= LOG_WEAKEST)
+        if is_last or best_accuracy >= path.mean_over_folds(path.learnable):
             break
     assert best is not None
     fitted = path.refit(best)
-    if highest - best.accuracy > max(COSTLY, len(labels) ** -0.5):
+    if highest - best_accuracy > max(COSTLY, len(labels) ** -0.5):
         fitted.caveats.append(HELD_BACK)
     return fitted

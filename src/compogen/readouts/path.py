@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from compogen.caveats import Caveat
 from compogen.readouts.axes import PrincipalAxes
 from compogen.readouts.folds import stratified_folds
 from compogen.readouts.many_classes import ManyClassRegression, is_large
@@ -25,9 +26,8 @@ class Stage(NamedTuple):
     log_c: float
     weights: np.ndarray
     """Their mean."""
-    accuracy: float
-    brier: float
-    """The squared error of the held-out items' probabilities."""
+    logits: np.ndarray
+    """Items × classes, each from the fold that held the item out."""
     saturated: bool
     """Whether a weaker penalty would change little."""
 
@@ -43,16 +43,15 @@ class PenaltyPath:
         self._large = is_large(self._design, labels)
         self._solver = ManyClassRegression if self._large else SoftmaxRegression
         self._held_out = stratified_folds(labels)
-        # A class with one item is never in the fold that tests it.
-        self._known = np.bincount(labels)[labels] > 1
-        self.attainable = self._share(self._known)
-        """The accuracy that no C can pass."""
+        self.learnable = np.bincount(labels)[labels] > 1
+        """False for the only item of a class, since the fold that holds it out never sees that class."""
 
-    def follow(self, log_cs: Iterable[float]) -> Iterator[Stage]:
+    def follow(self, log_cs: Iterable[float], tolerance: float = 1e-2) -> Iterator[Stage]:
         # Folds share their matrix products, unless one alone fills the cache.
         groups = np.split(self._held_out, len(self._held_out) if self._large else 1)
-        models = [self._solver(self._design, self._labels, ~held_out) for held_out in groups]
+        models = [self._solver(self._design, self._labels, ~held_out, tolerance) for held_out in groups]
         before, previous_loss = [model.weights for model in models], math.inf
+        items = np.arange(len(self._labels))
         for log_c in log_cs:
             c, latest = math.exp(log_c), [model.weights for model in models]
             for model, last, earlier in zip(models, latest, before, strict=True):
@@ -60,17 +59,15 @@ class PenaltyPath:
                 model.solve(c, model.better_of(c, last, 2 * last - earlier), final=False)
             before = latest
 
-            right, own, squares = np.concatenate([self._outcomes(model) for model in models], axis=1)
-            loss = -np.log(own[~self._held_out]).mean()
+            logits = np.concatenate([model.logits(model.weights) for model in models])
+            odds = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -300))
+            loss = -np.log((odds[:, self._labels, items] / odds.sum(axis=1))[~self._held_out]).mean()
             separated = loss < 0.01
             unpenalised = log_c > self.log_spread + math.log(100) and loss > 0.99 * previous_loss
             previous_loss = loss
+            weights = np.concatenate([model.weights for model in models]).mean(axis=0, keepdims=True)
             yield Stage(
-                log_c,
-                np.concatenate([model.weights for model in models]).mean(axis=0, keepdims=True),
-                self._share(right),
-                self._share((1 - 2 * own + squares) * self._known),
-                separated or unpenalised or log_c >= LOG_WEAKEST,
+                log_c, weights, logits[self._held_out.argmax(axis=0), :, items], separated or unpenalised
             )
 
     def refit(self, stage: Stage) -> OnAxes:
@@ -80,17 +77,9 @@ class PenaltyPath:
         weights = model.weights[0]
         if len(weights) == 2:
             weights = weights[1:] - weights[:1]
-        caveats = [] if converged else ["logistic regression stopped short of its optimum"]
+        caveats = [] if converged else [Caveat("readout", "logistic regression stopped short of its optimum")]
         return OnAxes(weights[:, :-1].T / self._unit, weights[:, -1] * self._design[0, -1], caveats)
 
-    def _outcomes(self, model: SoftmaxRegression) -> np.ndarray:
-        """For each fold and item: whether it is right, its class's probability, and the sum of all their squares."""
-        logits = model.logits(model.weights)
-        probabilities = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -300))
-        probabilities /= probabilities.sum(axis=1, keepdims=True)
-        own = probabilities[:, self._labels, np.arange(len(self._labels))]
-        return np.stack([logits.argmax(axis=1) == self._labels, own, (probabilities**2).sum(axis=1)])
-
-    def _share(self, values: np.ndarray) -> float:
+    def mean_over_folds(self, values: np.ndarray) -> float:
         """The mean over the folds of each one's mean over its held-out items."""
         return float(((values * self._held_out).sum(axis=1) / self._held_out.sum(axis=1)).mean())

@@ -1,10 +1,12 @@
-"""What a readout is, the form in which it takes a target, and the way back from its scores."""
+"""The types that all readouts share: a target as they take it, what they return, and a readout itself."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+
+from compogen.caveats import Caveat
 
 
 def unit_of(values: np.ndarray) -> float:
@@ -55,14 +57,14 @@ class OnAxes(NamedTuple):
     weights: np.ndarray
     """Axes × outputs."""
     intercepts: np.ndarray
-    caveats: list[str]
+    caveats: list[Caveat]
 
 
 class Solution(NamedTuple):
     model: Any
     """Its outputs are those of each problem that did not fail, in turn."""
     failures: dict[str, str]
-    caveats: dict[str, list[str]]
+    caveats: dict[str, list[Caveat]]
 
 
 class Readout(NamedTuple):
@@ -73,3 +75,4 @@ class Readout(NamedTuple):
     """Takes the labelled items' features, the columns in which they vary, and the problems."""
     score: Callable[[Sequence[Any], np.ndarray], list[np.ndarray]]
     """Gives several models' scores (items × outputs) in one pass over the features."""
+    is_linear: bool = True

@@ -1,10 +1,11 @@
-"""Ridge regression, with α chosen by the mean R² over consecutive folds."""
+"""The paper's ridge regression, with α chosen by the mean R² over consecutive folds."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from compogen.readouts.axes import PrincipalAxes, principal_axes, rounding_of
+from compogen.caveats import Caveat
+from compogen.readouts.axes import EPSILON, PrincipalAxes, principal_axes
 from compogen.readouts.folds import consecutive_folds
 from compogen.readouts.problem import OnAxes
 
@@ -13,18 +14,15 @@ WIDE_ALPHAS = np.logspace(3, -12, 61)
 """For features whose longest axis is 1: from a flat fit, to one that uses axes a million times shorter."""
 COSTLY = 0.05
 """The cross-validated accuracy or R² that a penalty off the grid must gain, to be worth a caveat."""
-HELD_BACK = (
-    "`linear` is held back by its grid of penalties, which does not suit these features' units: use `probe`"
+HELD_BACK = Caveat(
+    "readout",
+    "`linear` is held back by its grid of penalties, which does not suit these features' units: use `probe`",
 )
 _WELL_CONDITIONED = 1e-5
 
 
 def fit_ridge(axes: PrincipalAxes, targets: list[np.ndarray]) -> list[OnAxes]:
-    """The fit for each target.
-
-    Targets share all that is costly. What remains is done for each alone, so that not even its rounding
-    depends on the others.
-    """
+    """The targets share the costly steps. The rest is done for each alone, so none affects another's rounding."""
     interpolates = len(axes.lengths) == len(axes.basis) - 1
     well_conditioned = axes.lengths[-1] > _WELL_CONDITIONED * axes.lengths[0]
     held_out_errors = errors_by_deletion if interpolates and well_conditioned else errors_by_refitting
@@ -33,6 +31,7 @@ def fit_ridge(axes: PrincipalAxes, targets: list[np.ndarray]) -> list[OnAxes]:
     for fold, by_target in held_out_errors(axes, targets):
         scores += [_r2(target[fold], own) for target, own in zip(targets, by_target, strict=True)]
 
+    # Only for the caveat: would a penalty beyond the grid have done much better?
     log_unit = 2 * np.log10(axes.lengths[0])
     on_grid = 10 ** np.clip(np.log10(ALPHAS[1:]) - log_unit, -100, 100)
     off_grid = WIDE_ALPHAS[(on_grid[0] > WIDE_ALPHAS) | (on_grid[-1] < WIDE_ALPHAS)]
@@ -40,7 +39,7 @@ def fit_ridge(axes: PrincipalAxes, targets: list[np.ndarray]) -> list[OnAxes]:
     fits = []
     for target, best, errors in zip(targets, scores.argmax(axis=1), left_out, strict=True):
         grid, others = np.split(errors, [len(ALPHAS)])
-        # Where the features say nothing, a flat fit gains only what it does not overfit.
+        # A grid fit that is worse than the mean counts as the mean: on useless features nothing is to be gained.
         gain = min(grid[best], target.var()) - others.min()
         held_back = others.min() < grid.min() and gain > COSTLY * target.var()
         weights = _weights(axes, target)[:, [best]]
@@ -76,7 +75,8 @@ def errors_by_refitting(axes: PrincipalAxes, targets: list[np.ndarray]) -> _Erro
     """Each fold, with each target's errors on it (items × α) when fitted to the other items."""
     coordinates = axes.coordinates
     for fold in consecutive_folds(len(coordinates)):
-        rest = principal_axes(np.delete(coordinates, fold, axis=0), rounding=rounding_of(axes))
+        rest = principal_axes(np.delete(coordinates, fold, axis=0))
+        rest = rest.keeping(rest.lengths > float(axes.lengths[0]) * len(coordinates) * EPSILON)
         errors = []
         for target in targets:
             known = np.delete(target, fold)
@@ -106,7 +106,7 @@ def _weights(axes: PrincipalAxes, target: np.ndarray) -> np.ndarray:
 
 
 def _r2(truth: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """R² for each α. A fold with one value has none, and so no say."""
+    """R² for each α. A fold with one value has none, and does not count."""
     if (truth == truth[0]).all():
         return np.zeros(errors.shape[1])
     return 1 - (errors**2).mean(axis=0) / truth.var()

@@ -28,8 +28,11 @@ class SoftmaxRegression:
     are barely separable, a few items hold all the curvature: once they cost more than exact steps, those follow.
     """
 
-    def __init__(self, design: np.ndarray, labels: np.ndarray, subsets: np.ndarray) -> None:
-        self._design = design
+    def __init__(
+        self, design: np.ndarray, labels: np.ndarray, subsets: np.ndarray, tolerance: float = 1e-2
+    ) -> None:
+        """A fit that is not final stops once a step changes no logit by more than `tolerance`."""
+        self._design, self._tolerance = design, tolerance
         self._working_design = self._working(design)
         self._squared_design = design**2
         self._labels = labels
@@ -99,7 +102,7 @@ class SoftmaxRegression:
 
     def _is_settled(self, change: np.ndarray, gain: np.ndarray, final: bool) -> bool:
         """From the last step's change in the logits, and the share of the objective that it removed."""
-        return bool(np.abs(change).max() <= (1e-5 if final else 1e-2))
+        return bool(np.abs(change).max() <= (1e-5 if final else self._tolerance))
 
     def _evaluate(
         self, weights: np.ndarray, logits: np.ndarray, emphasis: np.ndarray
