@@ -1,8 +1,8 @@
 """Joining a table's rows to files by name, however the table spells them."""
 
+import functools
 import itertools
 import unicodedata
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from compogen.errors import CompogenWarning, InputError
+from compogen.caveats import caution
+from compogen.errors import InputError
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".pbm")
 FILE_COLUMNS: tuple[str, ...] = ("file", "path", "image", "img")
@@ -23,6 +24,7 @@ FILE_COLUMNS += tuple(
 """The usual titles of a column of file names, the likeliest first."""
 
 Name = tuple[str, ...]
+"""A path, as its folders and then its file."""
 
 
 def holds_file_names(column: pd.Series) -> bool:
@@ -40,63 +42,59 @@ def file_column(table: pd.DataFrame) -> str | None:
 
 def match_names(cells: pd.Series, files: Sequence[str], where: str, folder: str) -> np.ndarray:
     """For each cell, the position of the one file that it names."""
-    positions = find_names(cells, files, where, folder)
+    positions, doubt = find_names(cells, files, where, folder)
     for row, cell in cells[positions < 0].items():
         raise InputError(f"{where}, row {row}: {folder} has no image {str(cell)!r}")
+    if doubt:
+        caution("data", doubt)
     return positions
 
 
-def find_names(cells: pd.Series, files: Sequence[str], where: str, folder: str) -> np.ndarray:
-    """The same, with -1 where a cell names none.
+def find_names(
+    cells: pd.Series, files: Sequence[str], where: str, folder: str
+) -> tuple[np.ndarray, str | None]:
+    """For each cell, the position of its file or else -1; and a caveat's text if a cell names another folder.
 
     A cell may leave out the suffix or the subfolders, have more folders in front, use backslashes, or differ
     in letter case. The closest spelling wins, and two files that fit equally are an error.
     """
-    spellings: list[Callable[[str], Name]] = [_parts, lambda name: _parts(name.casefold()), _without_suffix]
-    finders = [_finder(files, spelling) for spelling in spellings]
-    rows_of: dict[int, object] = {}
-    home, has_warned = Path(folder).resolve().name.casefold(), False
-    positions = np.full(len(cells), -1)
-    for k, (row, cell, is_empty) in enumerate(zip(cells.index, cells, cells.isna(), strict=True)):
-        place = f"{where}, row {row}"
-        if is_empty:
-            raise InputError(f"{place}, column {cells.name!r}: the cell is empty")
-        fitting = next(filter(None, (find(str(cell)) for find in finders)), [])
-        if not fitting:
-            continue
-        if len(fitting) > 1:
-            first, second = (files[position] for position in fitting[:2])
-            raise InputError(
-                f"{place}: {str(cell)!r} may be {first} or {second}; give its whole path in {folder}"
-            )
-        if fitting[0] in rows_of:
-            raise InputError(
-                f"{place}: {files[fitting[0]]} is listed twice, here and in row {rows_of[fitting[0]]}"
-            )
-        positions[k], rows_of[fitting[0]] = fitting[0], row
-        above = _parts(str(cell).casefold())[: -len(_parts(files[fitting[0]]))]
-        if above and above[-1] != home and not has_warned:
-            message = f"{place}: {str(cell)!r} names another folder, and is taken to be {files[fitting[0]]} in {folder}"
-            warnings.warn(message, CompogenWarning, stacklevel=2)
-            has_warned = True
-    return positions
 
-
-def _finder(files: Sequence[str], spelling: Callable[[str], Name]) -> Callable[[str], list[int]]:
-    """Finds the files that a name may stand for, in one spelling. Most tables need only the first finder."""
-    whole: dict[Name, list[int]] = defaultdict(list)
-    tails: dict[Name, list[int]] = defaultdict(list)
-
-    def find(cell: str) -> list[int]:
-        for position, name in enumerate(() if whole else map(spelling, files)):
-            whole[name].append(position)
+    @functools.cache  # Most tables need only the first spelling.
+    def paths_and_endings(spelling: Callable[[str], Name]) -> Sequence[dict[Name, list[int]]]:
+        paths, endings = defaultdict(list), defaultdict(list)
+        for position, name in enumerate(map(spelling, files)):
+            paths[name].append(position)
             for start in range(1, len(name)):
-                tails[name[start:]].append(position)
-        name = spelling(cell)
-        shortened = (whole.get(name[start:]) for start in range(1, len(name)))
-        return whole.get(name) or tails.get(name) or next(filter(None, shortened), [])
+                endings[name[start:]].append(position)
+        return paths, endings
 
-    return find
+    def fitting(cell: str) -> list[int]:
+        for spelling in (_parts, _in_lower_case, _without_suffix):
+            name, (paths, endings) = spelling(cell), paths_and_endings(spelling)
+            shortened = (paths.get(name[start:]) for start in range(1, len(name)))
+            if found := paths.get(name) or endings.get(name) or next(filter(None, shortened), None):
+                return found
+        return [-1]
+
+    for row in cells.index[cells.isna()]:
+        raise InputError(f"{where}, row {row}, column {cells.name!r}: the cell is empty")
+    positions, doubt, home = [], None, Path(folder).resolve().name.casefold()
+    for row, cell in cells.astype(str).items():
+        position, *others = fitting(cell)
+        if others:
+            raise InputError(
+                f"{where}, row {row}: {cell!r} may be {files[position]} or {files[others[0]]}; "
+                f"give its whole path in {folder}"
+            )
+        above = _in_lower_case(cell)[: -len(_parts(files[position]))]
+        if position >= 0 and above and above[-1] != home and not doubt:
+            doubt = f"{where}, row {row}: {cell!r} names another folder, and is taken to be {files[position]}"
+        positions.append(position)
+    found = pd.Series(positions, cells.index, np.int64)
+    for row, position in found[found.duplicated() & (found >= 0)].items():
+        first = (found == position).idxmax()
+        raise InputError(f"{where}, row {row}: {files[position]} is listed twice, here and in row {first}")
+    return found.to_numpy(), doubt
 
 
 def _parts(name: str) -> Name:
@@ -105,8 +103,12 @@ def _parts(name: str) -> Name:
     return tuple(part for part in parts if part not in ("", "."))
 
 
+def _in_lower_case(name: str) -> Name:
+    return _parts(name.casefold())
+
+
 def _without_suffix(name: str) -> Name:
     """Leading zeros go too, since a spreadsheet drops them from a name that is all digits."""
-    *folders, last = _parts(name.casefold()) or ("",)
+    *folders, last = _in_lower_case(name) or ("",)
     stem = last.rpartition(".")[0] if last.endswith(IMAGE_SUFFIXES) else last
     return (*folders, stem.lstrip("0") if stem.isdecimal() else stem)

@@ -1,10 +1,10 @@
-"""Messages, ragged or padded, brought to one form: ids, each message padded with its end token."""
+"""Bringing ragged or padded messages to one form: a matrix of ids, each row padded with the end token."""
 
-import warnings
+from typing import Literal
 
 import numpy as np
 
-from compogen.errors import CompogenWarning, InputError, option
+from compogen.errors import InputError, option
 from compogen.representation import Tokens
 from compogen.sources.rows import Rows
 
@@ -23,8 +23,14 @@ def check_size(n_messages: int, length: int, origin: str) -> None:
         )
 
 
-def read_messages(rows: Rows, end_token: int | None, origin: str) -> tuple[np.ndarray, Tokens]:
-    """A message ends before its first `end_token`, or where its row does (NaN), whichever comes first."""
+def read_messages(
+    rows: Rows, end_token: int | Literal["auto"] | None, origin: str
+) -> tuple[np.ndarray, Tokens, str | None]:
+    """Return the ids, their vocabulary, and perhaps a caveat's text.
+
+    A message ends before its first `end_token`, or where its row does (NaN). "auto" stands for 0, unless that would
+    cut off other tokens: then 0 is an ordinary token.
+    """
     if sum(size > 1 for size in rows.shape[1:]) > 1:
         raise InputError(
             f"{origin} has shape {rows.shape}, but messages are one row of token ids per item: "
@@ -32,9 +38,17 @@ def read_messages(rows: Rows, end_token: int | None, origin: str) -> tuple[np.nd
         )
     check_size(len(rows), rows.width, origin)
     values = rows.take(np.arange(len(rows))).astype(np.float64, copy=False)
-    absent = np.isnan(values)
-    is_end = np.zeros_like(absent) if end_token is None else values == end_token
-    after_end = np.logical_or.accumulate(is_end, axis=1)
+    absent, end, doubt = np.isnan(values), 0 if end_token == "auto" else end_token, None
+    after_end = np.logical_or.accumulate(values == (np.nan if end is None else end), axis=1)
+    if n_longer := (after_end & (values != end) & (values >= 0)).any(axis=1).sum():
+        doubt = (
+            f"{origin} has {n_longer:,} messages that go on after the end token {end}, and they are cut there"
+        )
+        if end_token == "auto":
+            end, after_end = None, np.zeros_like(absent)
+            doubt = (
+                f"{origin} has {n_longer:,} messages that go on after a 0, so 0 is read as an ordinary token"
+            )
     ended = after_end | np.logical_or.accumulate(absent, axis=1)
 
     not_whole = np.isinf(values) | (values != np.floor(values))
@@ -48,17 +62,9 @@ def read_messages(rows: Rows, end_token: int | None, origin: str) -> tuple[np.nd
             row, column = np.unravel_index(wrong.argmax(), wrong.shape)
             where = f"row {row}, column {column} (counting from 0)"
             raise InputError(f"{origin} has {values[row, column]:g} in {where}: {reason}")
-    if n_cut := int((after_end & ~is_end & ~absent & (values >= 0)).any(axis=1).sum()):
-        warnings.warn(
-            f"{origin} has {n_cut:,} messages that go on after the end token {end_token}, and they are cut "
-            f"there; if {end_token} is an ordinary token, pass {option('end_token', None)}",
-            CompogenWarning,
-            stacklevel=2,
-        )
 
     highest = int(values.max(where=~ended, initial=0))
-    end = end_token
     if (end is None and ended.any()) or (end is not None and end < 0):
         end = highest + 1
     values[ended] = end or 0
-    return values.astype(np.int64), Tokens(max(highest, end or 0) + 1, end)
+    return values.astype(np.int64), Tokens(max(highest, end or 0) + 1, end), doubt

@@ -14,6 +14,8 @@ import numpy as np
 from compogen.errors import InputError
 from compogen.formats.arrays import read_rows
 
+LARGER_DISK = "set TMPDIR to a larger disk"
+
 
 class Rows:
     """An array or a tensor whose first axis is the items. It is neither copied whole nor changed."""
@@ -42,23 +44,35 @@ class FileRows(Rows):
         return read_rows(self._file, self._offset, self.dtype, self.width, items)
 
     def append(self, rows: np.ndarray) -> None:
+        unwritten = np.ascontiguousarray(rows, self.dtype).data.cast("B")
         self._file.seek(self._offset + len(self) * self.width * self.dtype.itemsize)
-        self._file.write(np.ascontiguousarray(rows, self.dtype).data)
+        try:
+            while unwritten:
+                unwritten = unwritten[self._file.write(unwritten) :]
+        except OSError as error:
+            raise InputError(
+                f"the features do not fit in {tempfile.gettempdir()} ({error.strerror}): {LARGER_DISK}"
+            ) from error
         self.shape = (len(self) + len(rows), *self.shape[1:])
 
 
-class Reordered(Rows):
-    def __init__(self, rows: Rows, row_of_item: np.ndarray) -> None:
-        super().__init__(rows, (len(row_of_item), *rows.shape[1:]))
-        self._row_of_item = row_of_item
+class Selection(Rows):
+    """Some of the rows and columns of another matrix, in any order."""
+
+    def __init__(
+        self, whole: Rows, rows: np.ndarray | None = None, columns: np.ndarray | None = None
+    ) -> None:
+        self._rows = np.arange(len(whole)) if rows is None else rows
+        self._columns = slice(None) if columns is None else columns
+        super().__init__(whole, (len(self._rows), *(whole.shape[1:] if columns is None else columns.shape)))
 
     def take(self, items: np.ndarray) -> np.ndarray:
-        return self._array.take(self._row_of_item[items])
+        return self._array.take(self._rows[items])[:, self._columns]
 
 
 def temporary_rows(dtype: np.dtype, row_shape: tuple[int, ...]) -> FileRows:
-    """No rows yet, in a file that vanishes with them."""
-    return FileRows(tempfile.TemporaryFile(), 0, dtype, (0, *row_shape))
+    """An empty matrix in a temporary file, which is deleted with it."""
+    return FileRows(tempfile.TemporaryFile(buffering=0), 0, dtype, (0, *row_shape))
 
 
 def spool(blocks: Iterator[np.ndarray], n_bytes: int, origin: str) -> FileRows:
@@ -66,7 +80,7 @@ def spool(blocks: Iterator[np.ndarray], n_bytes: int, origin: str) -> FileRows:
     if n_bytes > (free := free_temporary_bytes()):
         raise InputError(
             f"{origin} unpacks to {n_bytes / 1e9:,.1f} GB, and {tempfile.gettempdir()} has {free / 1e9:,.1f} GB "
-            "free: set TMPDIR to a larger disk"
+            f"free: {LARGER_DISK}"
         )
     first = next(blocks)
     rows = temporary_rows(first.dtype, first.shape[1:])
@@ -80,7 +94,7 @@ def free_temporary_bytes() -> int:
 
 
 def is_tensor(value: Any) -> bool:
-    """Whoever holds a tensor has imported torch, so nobody else has to."""
+    """Does not import torch: if nobody has imported it, there can be no tensor."""
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 

@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from urllib.parse import quote, unquote
 
 import numpy as np
@@ -91,42 +92,53 @@ def _has_one_of(data: FactorDataset, condition: Condition) -> np.ndarray:
 
 def _meets(factor: Factor, condition: Condition) -> np.ndarray:
     if condition.operator in COMPARISONS:
-        return COMPARISONS[condition.operator](_scale(factor), _number(factor, condition.values[0]))
+        return COMPARISONS[condition.operator](_offsets(factor, condition.values[0]), 0)
     chosen = np.logical_or.reduce([_equals(factor, value) for value in condition.values])
     return chosen == (condition.operator == "=")
 
 
 def _equals(factor: Factor, value: str) -> np.ndarray:
     """Which levels are this value, or lie in this range."""
-    numbers, is_range = _scale(factor), ".." in value and not {value, unquote(value)} & set(factor.levels)
-    low, high = (
-        _number(factor, end.strip()) for end in (value.split("..", 1) if is_range else (value, value))
-    )
-    matches = (low <= numbers) & (numbers <= high)
+    is_range = ".." in value and not {value, unquote(value)} & set(factor.levels)
+    first, last = map(str.strip, value.split("..", 1)) if is_range else (value, value)
+    low, high = _number(factor, first), _number(factor, last)
+    matches = (_offsets(factor, first) >= 0) & (_offsets(factor, last) <= 0)
     if factor.period is not None and (is_range or not matches.any()):
         slack = TOLERANCE * factor.period
         length = high - low if high >= low else (high - low + slack) % factor.period - slack
-        matches = (numbers - low + slack) % factor.period <= length + 2 * slack
+        matches = (_offsets(factor, first) + slack) % factor.period <= length + 2 * slack
     if not matches.any():
-        wraps = (
-            f", and only those of a factor named in {option('circular')} wrap"
-            if high < low and not factor.period
-            else ""
-        )
         span = f"{factor.levels[0]} to {factor.levels[-1]}"
-        raise InputError(f"{factor.name!r} has no value {value}; its values run from {span}{wraps}")
+        if high < low and not factor.period:
+            span += f", and only those of a factor named in {option('circular')} wrap"
+        raise InputError(f"{factor.name!r} has no value {value}; its values run from {span}")
     return matches
 
 
-def _scale(factor: Factor) -> np.ndarray:
-    return np.arange(factor.size) if factor.numbers is None else np.array(factor.numbers)
+def _offsets(factor: Factor, value: str) -> np.ndarray:
+    """How far each level lies above the value. A level that differs from it only by rounding error gives 0.
+
+    >>> hue = Factor("hue", ("a", "b", "c"), False, numbers=(0.0, 0.1 + 0.2, 1.0))
+    >>> _offsets(hue, "0.3").tolist()
+    [-0.3, 0.0, 0.7]
+    """
+    bound = _number(factor, value)
+    if factor.numbers is None or not np.isfinite(bound):
+        return np.arange(factor.size) - bound
+    offsets = np.array(factor.numbers) - bound
+    distances = np.sort(np.abs(offsets))
+    # Single precision may be off by about a millionth of the largest value. That much is allowed, provided that the
+    # level rounds to the bound as it was typed, and that no other level is anywhere near.
+    last_digit = 10.0 ** min(0, int(Decimal(repr(bound)).normalize().as_tuple().exponent))
+    single = min(1e-6 * np.abs(factor.numbers).max(), last_digit / 2, *distances[1:2] / 1000)
+    return np.where(np.abs(offsets) <= max(single, 4 * np.spacing(abs(bound))), 0, offsets)
 
 
 def _number(factor: Factor, value: str) -> float:
-    """A value, given by label or by number, on the scale of the factor's numbers or else its indices."""
+    """The number that a value stands for. In a factor without numbers of its own, that is an index."""
     value = value if value in factor.levels else unquote(value)
     if factor.numbers is None and value in factor.levels:
-        return factor.levels.index(value)
+        return float(factor.levels.index(value))
     try:
         return float(value)
     except ValueError:

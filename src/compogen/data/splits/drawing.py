@@ -1,23 +1,22 @@
-"""Drawing a split."""
+"""`make_split`: drawing a split from a spec, or checking one that the user gives."""
 
 import contextlib
 import math
-import os
 import re
-import warnings
+from dataclasses import replace
 from fractions import Fraction
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from compogen.caveats import caution, collecting
 from compogen.data.dataset import FactorDataset
-from compogen.data.splits.given import given_split, is_given, name_and_digest, source_of
+from compogen.data.splits.given import given_split, is_given, name_and_digest
 from compogen.data.splits.groups import check_groups, separate
 from compogen.data.splits.holdout import holding_out
 from compogen.data.splits.kind import ITEM_STREAM, SplitSpec, share_of
-from compogen.data.splits.parsing import KINDS, kind_of, parse_split
-from compogen.errors import CompogenWarning, InputError, option
+from compogen.data.splits.parsing import parse_split
+from compogen.errors import InputError, option
 from compogen.shuffling import shuffle
 from compogen.split import Split
 
@@ -27,15 +26,18 @@ ROLES_IN_NAME = re.compile(r" \((?:group|combination|circular)=.*\)$")
 
 def canonical_split(split: str) -> tuple[str, str | None]:
     """A split's name and, for a file, its digest, as far as they can be known without the data."""
-    return name_and_digest(split) if is_given(split) or _is_file(split) else (str(parse_split(split)), None)
+    return name_and_digest(split) if is_given(split) else (str(parse_split(split)), None)
 
 
 def make_split(data: FactorDataset, given: Any, seed: int) -> Split:
-    """Split the data's combinations as a spec or a list of them says, or its rows as the user holds them."""
+    """Split the data by a spec, by a list of combinations to hold out, or by sides that the user gives."""
     if isinstance(given, Split) and given.digest is None:
-        return _drawn_before(data, given, seed)
-    if is_given(given, data) or (isinstance(given, str) and _is_file(given)):
-        return _split_rows(data, given)
+        # A drawn split keeps its spec only if that gives it again. Otherwise it counts as given.
+        with contextlib.suppress(InputError):
+            if (again := make_split(data, given.spec, seed)).has_sides_of(given):
+                return again
+    if is_given(given, data):
+        return _checked(data, given, seed)
     if isinstance(given, list | tuple | set | frozenset):
         return _draw(data, holding_out(data, given), seed)
     if not isinstance(given, str):
@@ -65,34 +67,24 @@ def check_labelled(data: FactorDataset, split: Split, n_labels: int) -> None:
         )
 
 
-def _is_file(split: str) -> bool:
-    path = Path(source_of(split)).expanduser()
-    exists, has_suffix = os.path.isfile(path), path.suffix[1:].isalpha()  # noqa: PTH113 (Path fails on a long spec)
-    return (exists and has_suffix) if kind_of(split) in KINDS else (exists or has_suffix)
-
-
-def _drawn_before(data: FactorDataset, split: Split, seed: int) -> Split:
-    """It keeps its spec as its identity only if that gives it again. Otherwise its items stand for it."""
-    with contextlib.suppress(InputError):
-        if (again := make_split(data, split.spec, seed)).has_sides_of(split):
-            return again
-    return _split_rows(data, split)
-
-
-def _split_rows(data: FactorDataset, given: Any) -> Split:
-    split = given_split(data.plain, given)
-    check_groups(data, split)
-    if seen := split.count_shared(data.combinations):
-        message = (
-            f"{split.spec}: {seen:,} of its {len(split.test):,} test items have a combination of factors that "
-            "train has too, so its scores are not those of unseen combinations alone"
-        )
-        warnings.warn(message, CompogenWarning, stacklevel=2)
-    return split
+def _checked(data: FactorDataset, given: Any, seed: int) -> Split:
+    with collecting() as caveats:
+        split = given_split(data.plain, given)
+        if isinstance(split, SplitSpec):
+            return _draw(data, split, seed)
+        check_groups(data, split)
+        if seen := split.count_shared(data.combinations):
+            caution(
+                "split",
+                f"{split.spec}: {seen:,} of its {len(split.test):,} test items have a combination of factors that "
+                "train has too, so its scores are not those of unseen combinations alone",
+            )
+    earlier = given.caveats if isinstance(given, Split) else ()
+    return replace(split, caveats=tuple(dict.fromkeys([*earlier, *caveats])))
 
 
 def _name(data: FactorDataset, spec: SplitSpec) -> str:
-    """The spec, and in brackets the roles that bear on it, so that one name is always one split."""
+    """The spec, followed by the roles of columns that affect it, so that different splits never share a name."""
     roles, states_values = data.roles, spec.conditions or isinstance(spec.validation, SplitSpec)
     circular = [
         f"{name}={period:.12g}"
@@ -117,7 +109,7 @@ def _draw(data: FactorDataset, spec: SplitSpec, seed: int) -> Split:
 def _sides(data: FactorDataset, spec: SplitSpec, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     units = spec.units(data)
     total = int(units.max()) + 1
-    # Each item's unit's place in one random order, whose first units train and whose later ones validate.
+    # The units are put in one random order. The first of them train, and later ones validate.
     places = np.argsort(spec.order(data, total, seed))[units]
 
     def require(**sides: np.ndarray) -> None:
@@ -152,6 +144,6 @@ def _sides(data: FactorDataset, spec: SplitSpec, seed: int) -> tuple[np.ndarray,
     train, validation = separate(data, train, validation, GROUPS_FOR_VALIDATION, seed)
     require(train=train, **{"validation": validation} if spec.validation else {})
 
-    # Where each item is a unit, one order serves both ends, so a smaller train share has the same labelled items.
+    # Where each item is its own unit, the same order picks the labels, so a smaller train share keeps them.
     order = np.argsort(places[train]) if total == len(data) else shuffle(len(train), seed, ITEM_STREAM)
     return train[order], validation, test
