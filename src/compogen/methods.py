@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 
 class Option(NamedTuple):
-    """A key of a method's entry in a study, of its default's type. Ids leave out defaults, so none may change."""
+    """A setting of a method, which has its default's type. Run ids leave out defaults, so none may change."""
 
     default: bool | int | float | str
     ge: float | None = None
@@ -14,6 +14,8 @@ class Option(NamedTuple):
     choices: tuple[str, ...] = ()
     training_only: bool = False
     """Whether an untrained model is the same at every value."""
+    per_channel: bool = False
+    """Whether a study that does not set it gets the default times the number of channels of its images."""
 
 
 class Method(NamedTuple):
@@ -27,6 +29,10 @@ class Method(NamedTuple):
     supervised: bool = False
     check: Callable[[Mapping[str, Any]], None] = lambda options: None
     """Raises ValueError if the options do not go together."""
+
+    def defaults_for(self, channels: int) -> dict[str, Any]:
+        """The defaults that depend on the data. A run stores their values, so its id follows them."""
+        return {key: option.default * channels for key, option in self.options.items() if option.per_channel}
 
 
 def _check_annealing(options: Mapping[str, Any]) -> None:
@@ -100,7 +106,7 @@ METHODS: dict[str, Method] = {
         {
             "latents": Option(10, ge=1),
             "values": Option(10, ge=2),
-            "commitment": Option(40.96, ge=0, training_only=True),
+            "commitment": Option(40.96, ge=0, training_only=True, per_channel=True),
         },
         widths=("conv", "mlp", "decoder"),
     ),
@@ -149,7 +155,7 @@ METHODS: dict[str, Method] = {
         "framed",
         "framed.Framed",
         "An autoencoder of an object's silhouette in the object's own frame. It assumes objects of one colour on "
-        "a plain ground, and that prior gives it position, size and colour before any training.",
+        "a plain background, and that prior gives it position, size and colour before any training.",
         {
             "slots": Option(1, ge=1),
             "side": Option(24, ge=2),

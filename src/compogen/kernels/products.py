@@ -23,7 +23,7 @@ from compogen.kernels.parallel import parallel_for
 from compogen.kernels.vectors import broadcast, empty, load, store, transpose, zeros
 
 # Only AMD's CPUs have SSE4a.
-KERNEL_PAYS = torch.backends.mkl.is_available() and {"+avx512f", "+sse4a"} <= CPU_FEATURES
+KERNEL_IS_FASTER = torch.backends.mkl.is_available() and {"+avx512f", "+sse4a"} <= CPU_FEATURES
 HEIGHT, DEPTH = 256, 128
 PANEL = 4 * DEPTH
 """The most vectors in a panel."""
@@ -101,7 +101,7 @@ def multiply(first: Tensor, second: Tensor, out: Tensor, *, add: bool = False) -
     if second.dtype != out.dtype:
         product = first.to(second.dtype) @ second
         return out.add_(product) if add else out.copy_(product)
-    if KERNEL_PAYS and _fits_kernel(first, second, out):
+    if KERNEL_IS_FASTER and _fits_kernel(first, second, out):
         a, b, c = (one.numpy()[None] if one.ndim == 2 else one.numpy() for one in (first, second, out))
         matrices, height, width = c.shape
         vectors = gcd(4, width // LANES)

@@ -2,19 +2,14 @@
 
 from collections.abc import Sequence
 
-import torch.nn.functional as F
 from torch import Tensor
 
 from compogen.models.backbone import IMAGE_SIZE, Decoder, Encoder
-from compogen.models.bottleneck import Bottleneck, Encoded, full_precision
+from compogen.models.bottleneck import Bottleneck, Encoded
 from compogen.models.broadcast_decoder import BroadcastDecoder
 from compogen.models.initialisation import weights_by_cell
+from compogen.models.layers import reconstruction_loss
 from compogen.models.model import Model
-
-
-def reconstruction_loss(logits: Tensor, images: Tensor) -> Tensor:
-    """Binary cross-entropy, summed over an image's pixels and averaged over the batch."""
-    return F.binary_cross_entropy_with_logits(full_precision(logits), images, reduction="sum") / len(images)
 
 
 class Autoencoder(Model):
@@ -34,7 +29,7 @@ class Autoencoder(Model):
 
     def loss(self, images: Tensor) -> dict[str, Tensor]:
         encoded: Encoded = self.bottleneck(self.encoder(images))
-        # A GPU paints every patch in no time, and its graph needs fixed shapes.
+        # Sampling patches saves time on a CPU. A GPU decodes them all, since a CUDA graph needs fixed shapes.
         if isinstance(self.decoder, BroadcastDecoder) and images.is_cpu:
             reconstruction = self.decoder.sampled_loss(encoded.post, images)
         else:

@@ -1,10 +1,10 @@
-"""What every bottleneck is, whether built in or a user's own."""
+"""The base class of the part between an autoencoder's encoder and decoder, whether built in or a user's own."""
 
 from dataclasses import dataclass, field
 
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from compogen.models.model import Trainable
 from compogen.representation import Tokens
 
 
@@ -22,7 +22,7 @@ class Encoded:
     """Named single numbers, for the log and the report."""
 
 
-class Bottleneck(nn.Module):
+class Bottleneck(Trainable):
     """Maps the encoder's `features` numbers to a code, and the code to as many numbers for the decoder.
 
     A subclass takes `features` and then its options by keyword, and defines `forward`. It may sample while
@@ -32,10 +32,6 @@ class Bottleneck(nn.Module):
 
     tokens: Tokens | None = None
     """Set this if `latent` holds token ids."""
-    capturable: bool = False
-    """Set this to train in a CUDA graph, if `forward` runs the same kernels on the same shapes every time."""
-    n_train: int
-    """The number of train items. It is set after `__init__`, before the first batch."""
 
     def __init__(self, features: int) -> None:
         super().__init__()
@@ -47,8 +43,3 @@ class Bottleneck(nn.Module):
 
     def before_step(self, step: int) -> None:
         """Called before each step of training, outside any CUDA graph. The first is step 1."""
-
-
-def full_precision(values: Tensor) -> Tensor:
-    """Widen what autocast has narrowed: bf16 is too coarse for sampling and for sums of losses."""
-    return values.to(torch.promote_types(values.dtype, torch.float32))

@@ -13,13 +13,12 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from compogen.models.autoencoder import reconstruction_loss
 from compogen.models.backbone import GRID_SIZE, IMAGE_SIZE, Encoder
-from compogen.models.bottleneck import full_precision
 from compogen.models.images import Shape
-from compogen.models.initialisation import scale_for_relu
+from compogen.models.initialisation import scale_for_relu, start_at_mean_pixel
+from compogen.models.layers import full_precision, perceptron, reconstruction_loss
 from compogen.models.model import Model
-from compogen.models.vae import perceptron
+from compogen.models.vae import gaussian_kl
 
 
 def broadcast(z: Tensor, grid: int) -> Tensor:
@@ -59,13 +58,13 @@ class BroadcastVAE(Model):
         paint = nn.Conv2d(width, image_shape[0] * patch**2, kernel, padding="same")
         self.decoder.extend([paint, nn.PixelShuffle(patch)])
         scale_for_relu(self)
-        nn.init.constant_(paint.get_parameter("bias"), float(torch.tensor(mean_pixel).logit(eps=1e-4)))
+        start_at_mean_pixel(paint, mean_pixel)
 
     def loss(self, images: Tensor) -> dict[str, Tensor]:
         mean, log_var = self._posterior(self.encoder(images))
         z = mean + (log_var / 2).exp() * torch.randn_like(mean)
         reconstruction = reconstruction_loss(self.decoder(broadcast(z, self.grid)), images)
-        kl = (mean.square() + log_var.exp() - log_var - 1).sum(dim=1).mean() / 2
+        kl = gaussian_kl(mean, log_var)
         return {"loss": reconstruction + self.beta * kl, "reconstruction": reconstruction, "kl": kl}
 
     def represent(self, images: Tensor) -> dict[str, Tensor]:

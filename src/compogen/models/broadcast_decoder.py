@@ -3,7 +3,7 @@
     patch at (x, y) = perceptron(mean of `post` over its cells + A · (x, y))
 
 To move an object, a bottleneck has only to add a vector to `post`, so what it learns of a shape in one place holds
-in all. The constants below decide the weights of every run that asks for it, so they are as fixed as a default.
+in all. The constants below must not change, since the ids of stored runs stand for them.
 """
 
 import torch
@@ -11,14 +11,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from compogen.models.backbone import GRID_SIZE, IMAGE_SIZE
-from compogen.models.bottleneck import full_precision
-from compogen.models.initialisation import scale_for_relu
+from compogen.models.initialisation import scale_for_relu, start_at_mean_pixel
+from compogen.models.layers import full_precision
 
 PATCH = 4
 SIDE = IMAGE_SIZE // PATCH
 REACH = 2.0
 """The coordinates of the image's edge."""
-PLAIN_SHARE = 0.1
+BACKGROUND_SHARE = 0.1
+"""The share of the background's patches that a step on a CPU decodes."""
 
 
 class BroadcastDecoder(nn.Module):
@@ -32,19 +33,20 @@ class BroadcastDecoder(nn.Module):
         hidden = [layer for _ in range(2) for layer in (nn.ReLU(), nn.Linear(width, width))]
         self.paint = nn.Sequential(*hidden, nn.ReLU(), last := nn.Linear(width, channels * PATCH**2))
         scale_for_relu(self)
-        with torch.no_grad():
-            last.weight.mul_(0.1)
-            last.bias.fill_(float(torch.tensor(mean_pixel).logit(eps=1e-4)))
+        last.weight.detach().mul_(0.1)
+        start_at_mean_pixel(last, mean_pixel)
 
     def forward(self, post: Tensor) -> Tensor:
         patches = self.paint(_mean_cell(post)[:, None] + self.from_place(self.places))
         return F.pixel_shuffle(patches.mT.unflatten(2, (SIDE, SIDE)), PATCH)
 
     def sampled_loss(self, post: Tensor, images: Tensor) -> Tensor:
-        """An unbiased estimate of the reconstruction loss, which paints few of the patches of a plain ground."""
+        """An unbiased estimate of the reconstruction loss, which decodes only a sample of the background."""
         patches = F.pixel_unshuffle(images, PATCH)
         stands_out = (patches - patches[:, :, :1, :1]).abs().amax(dim=1, keepdim=True) > 0.05
-        chances = F.max_pool2d(stands_out.float(), 3, stride=1, padding=1).flatten().clamp(min=PLAIN_SHARE)
+        chances = (
+            F.max_pool2d(stands_out.float(), 3, stride=1, padding=1).flatten().clamp(min=BACKGROUND_SHARE)
+        )
         drawn = (torch.rand_like(chances) < chances).nonzero()[:, 0]
         items, places = drawn // SIDE**2, drawn % SIDE**2
         inputs = _mean_cell(post).index_select(0, items) + self.from_place(self.places[places])

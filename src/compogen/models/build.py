@@ -1,19 +1,22 @@
-"""From a run's spec to its model, with its first weights."""
+"""Build a run's model from its spec, with its initial weights."""
 
 import inspect
 from collections.abc import Sequence
 from pathlib import Path
 
-import torch
-
 from compogen.data import FactorDataset
 from compogen.data.dataset import Factor
-from compogen.models import streams
+from compogen.models import randomness
 from compogen.models.autoencoder import Autoencoder
 from compogen.models.backbone import Decoder, Encoder
 from compogen.models.broadcast_decoder import BroadcastDecoder
 from compogen.models.images import Shape
-from compogen.models.initialisation import open_channel, pool_cells, scale_for_relu, start_at_mean_pixel
+from compogen.models.initialisation import (
+    initialise_language,
+    pool_cells,
+    scale_for_relu,
+    start_at_mean_pixel,
+)
 from compogen.models.language import EmergentLanguage
 from compogen.models.loading import construct, find_class
 from compogen.models.model import Model
@@ -41,10 +44,9 @@ def build_model(
 
     `mean_pixel` is the train images' mean, from 0 to 1. The global random state is left as it was.
     """
-    with torch.random.fork_rng(devices=[]), streams.shielded():
+    with randomness.preserving_globals():
         kind = _model_class(run.model, code_file)
-        torch.default_generator.manual_seed(run.seed)
-        streams.seed(run.seed)
+        randomness.seed_globals(run.seed)
         if kind is Autoencoder:
             model: Model = _build_autoencoder(run, image_shape[0], n_train, mean_pixel, code_file)
         else:
@@ -76,14 +78,14 @@ def _build_autoencoder(
         scale_for_relu(encoder)
     if he and isinstance(decoder, Decoder):
         scale_for_relu(decoder)
-        start_at_mean_pixel(decoder, mean_pixel)
+        start_at_mean_pixel(decoder.layers[-1], mean_pixel)
     kind = find_class(spec, code_file)
     bottleneck = construct(kind, spec.architecture.features, widths | spec.options, code_file)
     bottleneck.n_train = n_train
-    if he and spec.method:  # an outside author's own initialisation stands
+    if he and spec.method:  # a user's bottleneck keeps its own initialisation
         scale_for_relu(bottleneck)
         if isinstance(bottleneck, EmergentLanguage):
-            open_channel(bottleneck)
+            initialise_language(bottleneck)
         if run.train.initialisation == "pooled":
             pool_cells(bottleneck)
     return Autoencoder(encoder, bottleneck, decoder, built_in=spec.method is not None)

@@ -14,11 +14,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from compogen.models.backbone import GRID_SIZE, IMAGE_SIZE, Encoder
-from compogen.models.bottleneck import full_precision
 from compogen.models.images import Shape
 from compogen.models.initialisation import scale_for_relu
+from compogen.models.layers import full_precision, perceptron
 from compogen.models.model import Model
-from compogen.models.vae import perceptron
 
 
 def nt_xent(z: Tensor, temperature: float) -> Tensor:

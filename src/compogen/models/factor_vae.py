@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from compogen.models.bottleneck import full_precision
+from compogen.models.layers import full_precision
 from compogen.models.vae import BetaVAE
 
 HIDDEN_LAYERS = 6
@@ -25,6 +25,8 @@ def shuffle_dimensions(z: Tensor) -> Tensor:
 
 
 class FactorVAE(BetaVAE):
+    capturable = True
+
     def __init__(
         self, features: int, *, mlp: Sequence[int], gamma: float, latents: int, discriminator_width: int
     ) -> None:

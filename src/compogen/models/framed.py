@@ -1,10 +1,10 @@
 """An autoencoder that sees each object in the object's own frame.
 
-    image ≈ ground + Σ_k contrast_k · silhouette_k((place − centre_k) / radius_k)
+    image ≈ background + Σ_k contrast_k · silhouette_k((place − centre_k) / radius_k)
 
-That line is the prior: objects of one colour each, on a plain ground. As in Invariant Slot Attention (Biza et al.,
+That line is the prior: objects of one colour each, on a plain background. As in Invariant Slot Attention (Biza et al.,
 2023), slots compete for pixels, and a slot's frame is the mean and the spread of those that it wins. Here attention
-follows contrast with the ground, and is not learned. What is learned is a code z for the silhouettes:
+follows contrast with the background, and is not learned. What is learned is a code z for the silhouettes:
 
     loss = Σ_k ‖decode(z_k + ε) − silhouette_k‖² + β·‖z_k‖² / 2,    ε ~ N(0, I)
 """
@@ -26,7 +26,9 @@ TINY = 1e-12
 
 
 class Framed(Model):
-    """Each mode joins the ground's colour, the slots' frames and their features, from left to right."""
+    """Each mode joins the background's colour, the slots' frames and their features, from left to right."""
+
+    capturable = True
 
     def __init__(
         self, image_shape: Shape, *, slots: int, side: int, width: int, latents: int, beta: float
@@ -40,7 +42,7 @@ class Framed(Model):
         self.to_silhouette = nn.Sequential(nn.Linear(width, side**2), nn.Sigmoid())
 
     def loss(self, images: Tensor) -> dict[str, Tensor]:
-        _, _, silhouettes = self._parse(images)
+        _, _, silhouettes = self._find_objects(images)
         z = self.to_latent(self.to_pre(silhouettes))
         redrawn = self.to_silhouette(self.to_post(z + torch.randn_like(z)))
         error = (redrawn - silhouettes).square().sum() / len(images)
@@ -48,12 +50,12 @@ class Framed(Model):
         return {"loss": error + self.beta * energy, "silhouette_error": error, "code_energy": energy}
 
     def represent(self, images: Tensor) -> dict[str, Tensor]:
-        ground, frames, silhouettes = self._parse(images)
+        background, frames, silhouettes = self._find_objects(images)
         pre = self.to_pre(silhouettes)
         z = self.to_latent(pre)
         layers = {"pre": pre, "latent": z, "post": self.to_post(z)}
         return {
-            mode: torch.cat([ground, frames.flatten(1), layer.flatten(1)], dim=1)
+            mode: torch.cat([background, frames.flatten(1), layer.flatten(1)], dim=1)
             for mode, layer in layers.items()
         }
 
@@ -62,20 +64,20 @@ class Framed(Model):
 
     def from_latent(self, latent: Tensor) -> Tensor:
         channels = self.image_shape[0]
-        ground, frames, z = latent.tensor_split([channels, channels + self.slots * (3 + channels)], dim=1)
+        background, frames, z = latent.tensor_split([channels, channels + self.slots * (3 + channels)], dim=1)
         silhouettes = self.to_silhouette(self.to_post(z.unflatten(1, (self.slots, -1))))
-        figure = self.canvas.paste(frames.unflatten(1, (self.slots, -1)), silhouettes)
-        return (ground[..., None, None] + figure).clamp(0, 1)
+        foreground = self.canvas.paste(frames.unflatten(1, (self.slots, -1)), silhouettes)
+        return (background[..., None, None] + foreground).clamp(0, 1)
 
-    def _parse(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _find_objects(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         with torch.autocast(images.device.type, enabled=False):  # bf16 cannot place an object within a pixel
             border = torch.cat([images[:, :, 0], images[:, :, -1], images[..., 0], images[..., -1]], dim=2)
-            ground = border.quantile(0.5, dim=2)
-            return ground, *self.canvas.cut_out(images - ground[..., None, None], self.slots)
+            background = border.quantile(0.5, dim=2)
+            return background, *self.canvas.cut_out(images - background[..., None, None], self.slots)
 
 
 class Canvas(nn.Module):
-    """Cuts objects out of a figure, which is an image less its ground, and pastes them back.
+    """Cuts objects out of the foreground, which is an image minus its background colour, and pastes them back.
 
     A frame is a centre (y, x), a radius and a contrast for each channel. The image's longer side runs from −1 to 1.
     """
@@ -88,22 +90,22 @@ class Canvas(nn.Module):
         places = torch.cartesian_prod(*map(_centred, self.size)) * self.pixel
         self.register_buffer("places", places.T.contiguous(), persistent=False)
 
-    def cut_out(self, figure: Tensor, slots: int) -> tuple[Tensor, Tensor]:
+    def cut_out(self, foreground: Tensor, slots: int) -> tuple[Tensor, Tensor]:
         """Frames and silhouettes, each items × slots × its width."""
-        colours = figure.flatten(2)
+        colours = foreground.flatten(2)
         salience = colours.square().sum(dim=1, keepdim=True).sqrt()
         salience = (salience - FAINT * salience.amax(dim=2, keepdim=True)).relu().square()
         shares = self._compete(salience, colours, slots) if slots > 1 else 1
         centre, variance, contrast = self._moments(shares * salience, colours)
         frames = torch.cat([centre, REACH * variance.sqrt(), contrast], dim=2)
 
-        # How much of the object's colour each pixel has: 1 inside it, and 0 on the ground.
+        # How much of the object's colour each pixel has: 1 inside it, and 0 on the background.
         coverage = shares * (contrast / (contrast.square().sum(dim=2, keepdim=True) + TINY) @ colours)
-        rows, columns = (tent / tent.sum(dim=3, keepdim=True).clamp(min=1) for tent in self._tents(frames))
+        rows, columns = self._interpolation_weights(frames, summed_over=3)
         return frames, (rows @ coverage.unflatten(2, self.size) @ columns.mT).flatten(2).clamp(0, 1)
 
     def paste(self, frames: Tensor, silhouettes: Tensor) -> Tensor:
-        rows, columns = (tent / tent.sum(dim=2, keepdim=True).clamp(min=1) for tent in self._tents(frames))
+        rows, columns = self._interpolation_weights(frames, summed_over=2)
         coverage = rows.mT @ silhouettes.unflatten(2, (self.side, self.side)) @ columns
         return torch.einsum("nkc,nkhw->nchw", frames[..., 3:], coverage)
 
@@ -133,26 +135,27 @@ class Canvas(nn.Module):
             shares = (-(in_place + in_colour) / 2).softmax(dim=1)
         return shares.take_along_dim(centre[..., 1:].argsort(dim=1, stable=True), dim=1)
 
-    def _tents(self, frames: Tensor) -> list[Tensor]:
+    def _interpolation_weights(self, frames: Tensor, *, summed_over: int) -> list[Tensor]:
         """For y and for x, the weight that joins a silhouette's cell to a pixel: items × slots × cells × pixels.
 
         This is linear interpolation, widened to the coarser of the two grids so that neither skips the other's points.
         """
         cell = 2 * frames[..., 2, None, None] / self.side
-        tents = []
+        weights = []
         for axis, length in enumerate(self.size):
-            cells = frames[..., axis, None, None] + cell * _centred(self.side).to(frames)[:, None]
-            apart = cells - self.pixel * _centred(length).to(frames)
-            tents.append((1 - apart.abs() / cell.clamp(min=self.pixel)).relu())
-        return tents
+            cells = frames[..., axis, None, None] + cell * _centred(self.side, frames.device)[:, None]
+            apart = cells - self.pixel * _centred(length, frames.device)
+            tent = (1 - apart.abs() / cell.clamp(min=self.pixel)).relu()
+            weights.append(tent / tent.sum(dim=summed_over, keepdim=True).clamp(min=1))
+        return weights
 
 
 def _two_layers(inputs: int, width: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU())
 
 
-def _centred(count: int) -> Tensor:
-    return torch.arange(count) - (count - 1) / 2
+def _centred(count: int, device: torch.device | None = None) -> Tensor:
+    return torch.arange(count, device=device) - (count - 1) / 2
 
 
 def _squared_distance(pixels: Tensor, means: Tensor) -> Tensor:

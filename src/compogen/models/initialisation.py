@@ -1,7 +1,6 @@
 """The first weights of the initialisations `"he"` and `"pooled"`, with which a small model learns in minutes.
 
-The paper's own are PyTorch's defaults. The constants below decide the weights of every run that asks for
-these, so they are as fixed as a default.
+The paper uses PyTorch's defaults. The constants below must not change, since the ids of stored runs stand for them.
 """
 
 import math
@@ -10,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from compogen.models.backbone import GRID_SIZE, Decoder
+from compogen.models.backbone import GRID_SIZE
 from compogen.models.bottleneck import Bottleneck
 from compogen.models.language import END, EmergentLanguage
 
@@ -35,14 +34,16 @@ def scale_for_relu(module: nn.Module) -> None:
             nn.init.zeros_(layer.bias)
 
 
-def start_at_mean_pixel(decoder: Decoder, mean_pixel: float) -> None:
-    """Otherwise the first steps all go to darkening the output, and can silence the bottleneck for good."""
-    logit = torch.tensor(mean_pixel).logit(eps=1e-4)
-    nn.init.constant_(decoder.get_parameter("layers.3.bias"), float(logit))
+def start_at_mean_pixel(last_layer: nn.Module, mean_pixel: float) -> None:
+    """Make a decoder start by drawing the mean pixel.
+
+    Otherwise the first steps all go to darkening the output, and the decoder may learn to ignore the code.
+    """
+    nn.init.constant_(last_layer.get_parameter("bias"), float(torch.tensor(mean_pixel).logit(eps=1e-4)))
 
 
 @torch.no_grad()
-def open_channel(language: EmergentLanguage) -> None:
+def initialise_language(language: EmergentLanguage) -> None:
     """Let the image reach every token, and every token the decoder, from the first step."""
     # At a forget bias of zero an LSTM halves its cell at each position, so that late tokens know nothing of
     # the image, and the listener forgets the early ones.

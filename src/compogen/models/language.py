@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from compogen import kernels
-from compogen.models.bottleneck import Bottleneck, Encoded, full_precision
-from compogen.models.linear import TunedLinear
+from compogen.models.bottleneck import Bottleneck, Encoded
+from compogen.models.layers import TunedLinear, full_precision
 from compogen.representation import Tokens
 
 END = 0
@@ -68,7 +68,7 @@ class EmergentLanguage(Bottleneck):
     def before_step(self, step: int) -> None:
         """Anneal the noise geometrically, from `anneal_from` at step 0 to 1 at `anneal_steps`.
 
-        A noisy channel carries only what pays most, so the factors enter the messages one after another.
+        A noisy channel carries only what lowers the loss most, so the factors enter the messages one after another.
         """
         if self.anneal_steps:
             self.noise_scale.fill_(self.anneal_from ** max(0.0, 1 - step / self.anneal_steps))
@@ -89,7 +89,7 @@ class EmergentLanguage(Bottleneck):
     def speak(self, first_cell: Tensor, noise: Tensor | None) -> tuple[Tensor, Tensor]:
         """The tokens, item × position, and their embeddings, position × item × unit.
 
-        It speaks on past an end, so that shapes are static.
+        The speaker goes on past an end token, so that every step has the same shapes.
         """
         temperature = self.temperature * self.noise_scale
         if kernels.applies(self, first_cell, self.speaker.hidden_size):
@@ -131,10 +131,12 @@ class EmergentLanguage(Bottleneck):
 class FixedLengthLanguage(EmergentLanguage):
     """EL-fix: always n_msg tokens. Token 0 is like any other, and nothing is appended."""
 
+    capturable = True
     fixed_length = True
 
 
 class GreedyFixedLengthLanguage(FixedLengthLanguage):
     """EL-fix-det: no noise in training either. The arg-max goes forward, and the softmax's gradient back."""
 
+    capturable = True
     greedy = True

@@ -1,8 +1,8 @@
-"""What every method is to the trainer, whether built in or a user's own."""
+"""The base class of every method that is trained, whether built in or a user's own."""
 
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,21 @@ from compogen.models.images import Shape
 from compogen.representation import Tokens
 
 
-class Model(nn.Module):
+class Trainable(nn.Module):
+    """What `Model` and `Bottleneck` have in common."""
+
+    capturable: bool = False
+    """Set this to train in a CUDA graph, if every step runs the same kernels on the same shapes and constants."""
+    n_train: int
+    """The number of train items. It is set after `__init__`, before the first batch."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # It is not inherited: a subclass may add a schedule in Python, which a graph would freeze in silence.
+        cls.capturable = vars(cls).get("capturable", False)
+
+
+class Model(Trainable):
     """A whole method: its networks, its loss and what it makes of an image.
 
     A subclass takes `image_shape`, as (channels, height, width), and then its options by keyword. If it names
@@ -27,10 +41,6 @@ class Model(nn.Module):
     """Set this to keep images and weights in that memory format, where convolutions are often faster."""
     tokens: Mapping[str, Tokens] = MappingProxyType({})
     """The modes that hold token ids. All others hold numbers."""
-    capturable: bool = False
-    """Set this to train in a CUDA graph, if `loss` runs the same kernels on the same shapes every time."""
-    n_train: int
-    """The number of train items. It is set after `__init__`, before the first batch."""
     loss: Callable[..., Tensor | Mapping[str, Tensor]]
     """`loss(images)`: the number to minimise, or a dict with it under "loss", whose other keys are logged."""
 
@@ -79,6 +89,6 @@ def modes_of(model: Model, images: Tensor) -> dict[str, Tensor]:
 
 
 def as_rows(codes: Tensor) -> Tensor:
-    """Maps and slots are flattened. NumPy has no bfloat16, and readouts take no flags."""
+    """Flatten each item's code to one row, in a type that NumPy and the readouts take."""
     rows = codes.reshape(len(codes), -1)
     return rows.float() if rows.dtype == torch.bfloat16 else rows.long() if rows.dtype == torch.bool else rows

@@ -2,8 +2,8 @@
 
     loss = reconstruction + λ·mean (stop(z) − q)² + λ·mean (z − stop(q))²,    q = the snapped z
 
-The paper's λ is 0.01, beside a reconstruction loss that is a mean over pixels. Ours is a sum, so the same λ is
-0.01·64·64 for each channel. The method also relies on strong weight decay, which is `train.weight_decay`.
+The paper's λ is 0.01, beside a reconstruction loss that is a mean over pixels. Ours is a sum, so the default λ is
+0.01·64·64 times the channels. The method also relies on strong weight decay, which is `train.weight_decay`.
 """
 
 from collections.abc import Sequence
@@ -12,8 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from compogen.models.bottleneck import Bottleneck, Encoded, full_precision
-from compogen.models.vae import perceptron
+from compogen.models.bottleneck import Bottleneck, Encoded
+from compogen.models.layers import full_precision, perceptron
 
 
 class QuantisedLatents(Bottleneck):

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from compogen.models.bottleneck import Bottleneck, Encoded, full_precision
-from compogen.models.vae import perceptron
+from compogen.models.bottleneck import Bottleneck, Encoded
+from compogen.models.layers import full_precision, perceptron
 
 
 class SimplicialEmbeddings(Bottleneck):

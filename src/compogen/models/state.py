@@ -11,7 +11,7 @@ from torch import Tensor
 from compogen.models.model import Model
 
 ATTRIBUTES = ".attributes"
-"""The entry for plain attributes. No parameter's name starts with a dot."""
+"""The key under which plain attributes are stored. No parameter can have it, since it starts with a dot."""
 
 
 def as_array(tensor: Tensor) -> np.ndarray:
@@ -19,20 +19,25 @@ def as_array(tensor: Tensor) -> np.ndarray:
 
 
 def to_json(value: Any) -> np.ndarray:
-    return np.frombuffer(json.dumps(value).encode(), dtype=np.uint8)
+    """The value as the bytes of its JSON, with any arrays and tensors as lists."""
+    return np.frombuffer(json.dumps(value, default=lambda array: array.tolist()).encode(), dtype=np.uint8)
 
 
 def from_json(array: np.ndarray) -> Any:
     return json.loads(array.tobytes())
 
 
+def is_plain(value: Any) -> bool:
+    return isinstance(value, int | float | str | None)
+
+
 def plain_attributes(model: Model) -> dict[str, Any]:
-    """The numbers, flags and texts on the model and its parts, by dotted name. A schedule may change them."""
+    """The numbers, flags and strings on the model and its modules, by dotted name. A schedule may change them."""
     return {
         f"{path}.{name}": value
         for path, module in model.named_modules()
         for name, value in vars(module).items()
-        if isinstance(value, int | float | str | None) and name != "training" and (path or name != "step")
+        if is_plain(value) and name != "training" and (path or name != "step")
     }
 
 

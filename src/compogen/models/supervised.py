@@ -12,11 +12,10 @@ from torch import Tensor, nn
 
 from compogen.data.dataset import Factor
 from compogen.models.backbone import GRID_SIZE, IMAGE_SIZE, Encoder
-from compogen.models.bottleneck import full_precision
 from compogen.models.images import Shape
 from compogen.models.initialisation import scale_for_relu
+from compogen.models.layers import full_precision, perceptron
 from compogen.models.model import Model
-from compogen.models.vae import perceptron
 
 
 def factor_loss(outputs: Tensor, indices: Tensor, factor: Factor) -> Tensor:

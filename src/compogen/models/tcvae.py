@@ -37,6 +37,8 @@ def decompose_kl(z: Tensor, mean: Tensor, log_var: Tensor, n_train: int) -> dict
 class BetaTCVAE(BetaVAE):
     """At β = 0 the other two terms remain, so this is not the 0-VAE."""
 
+    capturable = True
+
     def penalty(self, z: Tensor, mean: Tensor, log_var: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         terms = decompose_kl(z, mean, log_var, self.n_train)
         loss = terms["mutual_information"] + self.beta * terms["total_correlation"] + terms["dimension_kl"]

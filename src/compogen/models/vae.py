@@ -1,21 +1,17 @@
 """The β-VAE (Higgins et al., 2017): loss = reconstruction + β·KL(q(z|x) ‖ p(z))."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from compogen.models.bottleneck import Bottleneck, Encoded, full_precision
-from compogen.models.linear import TunedLinear
+from compogen.models.bottleneck import Bottleneck, Encoded
+from compogen.models.layers import full_precision, perceptron
 
 
-def perceptron(widths: Sequence[int]) -> nn.Sequential:
-    """Linear layers through these widths, with a ReLU after all but the last."""
-    layers: list[nn.Module] = []
-    for before, after in pairwise(widths):
-        layers += [TunedLinear(before, after), nn.ReLU(inplace=True)]
-    return nn.Sequential(*layers[:-1])
+def gaussian_kl(mean: Tensor, log_var: Tensor) -> Tensor:
+    """KL(q(z|x) ‖ N(0, I)), averaged over the batch."""
+    return (mean.square() + log_var.exp() - log_var - 1).sum(dim=1).mean() / 2
 
 
 class BetaVAE(Bottleneck):
@@ -42,5 +38,5 @@ class BetaVAE(Bottleneck):
 
     def penalty(self, z: Tensor, mean: Tensor, log_var: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """The term added to the reconstruction loss, and its unweighted parts."""
-        kl = (mean.square() + log_var.exp() - log_var - 1).sum(dim=1).mean() / 2
+        kl = gaussian_kl(mean, log_var)
         return self.beta * kl, {"kl": kl}

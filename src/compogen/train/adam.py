@@ -50,7 +50,7 @@ class Adam:
         )
 
     def after_step(self, step: int) -> None:
-        """The place for occasional work that a CUDA graph cannot hold, of which Adam has none."""
+        """Do occasional work outside the CUDA graph. SOAP has some, and Adam none."""
 
     def moments(self, name: str) -> tuple[Tensor, Tensor]:
         """The running means of one parameter's gradient, and of its square."""

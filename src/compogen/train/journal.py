@@ -1,4 +1,4 @@
-"""What training has measured: the log, and TensorBoard's copy of it."""
+"""Write the losses that training measures to the run's log, and to TensorBoard."""
 
 import math
 import time
@@ -24,7 +24,7 @@ def has_row(step: int) -> bool:
     return step % (ROW_STEPS if step > ROW_STEPS else EARLY_ROW_STEPS) == 0
 
 
-def is_whole(log: Log, last_step: int) -> bool:
+def is_complete(log: Log, last_step: int) -> bool:
     logged = {row["step"] for row in log.rows()}
     expected = (step for step in range(EARLY_ROW_STEPS, last_step, EARLY_ROW_STEPS) if has_row(step))
     return logged.issuperset(expected) and max(logged, default=0) >= last_step
@@ -90,7 +90,7 @@ class Journal:
             self._curves.close()
 
     def _read(self) -> None:
-        """Fetch the unread measures from the device in one transfer, and fail on a loss that is no number."""
+        """Fetch the unread measures from the device in one transfer, and fail on a loss that is not finite."""
         unread, self._unread = self._unread, []
         if not unread:
             return

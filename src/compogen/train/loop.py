@@ -19,7 +19,7 @@ from compogen.threads import cpu_name
 from compogen.train import graph, machine, resume
 from compogen.train.journal import Journal, diverged, has_row
 from compogen.train.timing import choose_precision
-from compogen.train.trainer import Trainer, make_trainer, weights_in
+from compogen.train.trainer import Trainer, TrainSet, weights_in
 
 PROGRESS_SECONDS = 0.3
 
@@ -29,7 +29,7 @@ class Progress(NamedTuple):
     steps: int
     loss: float
     rate: float
-    """Steps a second, of late."""
+    """Recent steps a second."""
     seconds_left: float
 
 
@@ -44,11 +44,11 @@ def train(
     should_stop: Callable[[], bool] = lambda: False,
     progress: Callable[[Progress], None] = lambda _: None,
 ) -> None:
-    """Train the folder's run to its last step, from its newest whole checkpoint.
+    """Train the folder's run to its last step, from its newest intact checkpoint.
 
-    Afterwards the folder holds a whole log, and whole weights for every evaluated step. `threads` counts only
-    where the run names none and has not started before. Raises `Stopped`, after a checkpoint, once
-    `should_stop()` is true, and `RunFailure` if the loss is no number.
+    Afterwards the folder holds a complete log, and weights for every evaluated step. `threads` is used only
+    if the run names none and has not started before. Raises `Stopped`, after a checkpoint, once
+    `should_stop()` is true, and `RunFailure` if the loss is not finite.
     """
     run = folder.run
     missing = resume.recover_weights(folder)
@@ -59,14 +59,14 @@ def train(
     threads = folder.started.get("threads") or run.train.threads or threads
 
     with machine.set_up(where, threads):
-        trainer = make_trainer(run, data, train_items, where, code_file)
+        trainer = TrainSet(run, data, train_items, code_file).trainer(where)
         precision = trainer.precision = folder.started.get("precision") or choose_precision(
             trainer, run.train
         )
         folder.record_device(device_name(where))
         folder.record_start(threads=threads, precision=precision, device=where.type, cpu=cpu_name())
-        if checkpoint is not None:
-            trainer.restore(steps_done, checkpoint.arrays)
+        if checkpoint is not None and (unsaved := trainer.restore(steps_done, checkpoint.arrays)):
+            folder.add_caveat(resume.caution_unsaved(run, unsaved))
         if where.type == "cuda" and (reason := graph.capture(trainer)):
             warnings.warn(f"{run.id} trains without a CUDA graph: {reason}", CompogenWarning, stacklevel=2)
         journal = Journal(
@@ -77,6 +77,9 @@ def train(
         )
         with contextlib.closing(journal):
             _take_steps(folder, trainer, journal, missing, should_stop, progress)
+    # The next run starts training on this GPU while this one is evaluated, and needs the memory.
+    del trainer
+    torch.cuda.empty_cache()
 
 
 def _take_steps(

@@ -1,4 +1,4 @@
-"""The process-wide settings that training needs, put back afterwards since runs share a process."""
+"""The process-wide settings that training needs. They are put back afterwards, since runs share a process."""
 
 import contextlib
 import ctypes
@@ -6,24 +6,21 @@ import platform
 from collections.abc import Iterator
 
 import torch
-from torch import Tensor
 
-from compogen.models import streams
+from compogen.models.randomness import preserving_globals
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
 
 
 @contextlib.contextmanager
 def set_up(device: torch.device, threads: int) -> Iterator[None]:
-    """Train inside this: it sets threads, arithmetic and allocator, and shields the caller's random state."""
+    """Set the threads, the arithmetic and the allocator for training, and preserve the caller's random state."""
     with contextlib.ExitStack() as undo:
         undo.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(threads)
         undo.callback(_flush_denormals, _flushes_denormals(), threads)
         _flush_denormals(True, threads)
-        for owner in {torch.device("cpu"), device}:
-            undo.callback(set_random_state, owner, random_state(owner))
-        undo.enter_context(streams.shielded())
+        undo.enter_context(preserving_globals(device))
         if device.type == "cpu":
             undo.enter_context(_keeping_freed_memory())
         if device.type == "cuda":
@@ -49,7 +46,7 @@ def _keeping_freed_memory() -> Iterator[None]:
     try:
         yield
     finally:
-        # glibc now no longer adjusts its thresholds, so they are left where that would have taken them.
+        # After any `mallopt`, glibc stops adapting its thresholds, so set them to the highest that it would reach.
         libc.mallopt(_M_MMAP_MAX, 65_536)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
@@ -68,33 +65,12 @@ def _flush_denormals(flush: bool, threads: int) -> None:
     """
     torch.set_flush_denormal(flush)
     if threads > 1:
-        # The flag belongs to a thread. GNU OpenMP's workers keep whatever they were born with, which would
-        # make the weights depend on what the process did before, so each is told. Other runtimes pass it on.
+        # Each thread has its own flag. GNU OpenMP's workers keep the one that they started with, which would make
+        # the weights depend on what the process did before, so it is set in each. Other runtimes pass it on.
         with contextlib.suppress(OSError, AttributeError):
             in_each_thread = ctypes.CDLL(torch._C.__file__).GOMP_parallel
             task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: torch.set_flush_denormal(flush))
             in_each_thread(task, None, threads, 0)
-
-
-def random_state(device: torch.device) -> Tensor:
-    if device.type == "cpu":
-        return torch.get_rng_state()
-    return torch.get_device_module(device).get_rng_state(device)
-
-
-def set_random_state(device: torch.device, state: Tensor) -> None:
-    if device.type == "cpu":
-        torch.set_rng_state(state)
-    else:
-        torch.get_device_module(device).set_rng_state(state, device)
-
-
-def seed_noise(device: torch.device, seed: int) -> None:
-    """Seed the generators that a step may draw from. `torch.manual_seed` would seed every other GPU too."""
-    streams.seed(seed)
-    torch.default_generator.manual_seed(seed)
-    if device.type != "cpu":
-        torch.get_device_module(device).manual_seed(seed)
 
 
 def synchronise(device: torch.device) -> None:

@@ -10,8 +10,8 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
 from compogen.models.model import Model
-from compogen.models.rules import Breach, check_storable, kind_of
-from compogen.models.state import as_array, from_json, to_json
+from compogen.models.state import as_array, from_json, is_plain, to_json
+from compogen.train.rules import BrokenRule, check_storable, kind_of
 
 
 class OwnOptimisers:
@@ -19,19 +19,19 @@ class OwnOptimisers:
         if not isinstance(optimisers, list | tuple) or not all(
             isinstance(one, Optimizer) for one in optimisers
         ):
-            raise Breach(
+            raise BrokenRule(
                 f"must return a list of torch optimisers from optimisers(), not {kind_of(optimisers)}"
             )
         self._optimisers = optimisers
         moved = {id(parameter) for one in optimisers for parameter in _parameters_of(one)}
         if not moved or moved - set(map(id, model.parameters())):
-            raise Breach("must give its optimisers parameters of the model, since no others are saved")
+            raise BrokenRule("must give its optimisers parameters of the model, since no others are saved")
         attributes = [value if isinstance(value, list | tuple) else [value] for value in vars(model).values()]
         schedulers = [one for values in attributes for one in values if isinstance(one, LRScheduler)]
         self._stateful: list[Optimizer | LRScheduler] = [*optimisers, *schedulers]
 
     def step(self, rate_share: float, clip: float) -> None:
-        """Each one's gradient is clipped apart, so that an adversary's cannot shrink the others' steps."""
+        """Each optimiser's gradient is clipped separately, so that an adversary's cannot shrink the others' steps."""
         for optimiser in self._optimisers:
             if clip:
                 torch.nn.utils.clip_grad_norm_(_parameters_of(optimiser), clip)
@@ -51,14 +51,11 @@ class OwnOptimisers:
     def load(self, arrays: Mapping[str, np.ndarray]) -> None:
         for one, layout in zip(self._stateful, from_json(arrays["layout"]), strict=True):
             one.load_state_dict(_unpack(layout, arrays))
-        # A moment lies in memory as its parameter does: fused optimisers need that, and rounding depends on it.
-        for optimiser in self._optimisers:
-            for parameter in _parameters_of(optimiser):
-                for name, value in optimiser.state.get(parameter, {}).items():
-                    if isinstance(value, Tensor) and value.ndim > 1 and value.shape == parameter.shape:
-                        optimiser.state[parameter][name] = torch.empty_like(
-                            parameter, dtype=value.dtype
-                        ).copy_(value)
+        # Give each moment its parameter's memory layout: fused optimisers need that, and rounding depends on it.
+        for parameter, state in (item for one in self._optimisers for item in one.state.items()):
+            for name, value in state.items() if isinstance(parameter, Tensor) else ():
+                if isinstance(value, Tensor) and value.ndim > 1 and value.shape == parameter.shape:
+                    state[name] = torch.empty_like(parameter, dtype=value.dtype).copy_(value)
 
 
 def _parameters_of(optimiser: Optimizer) -> list[Tensor]:
@@ -67,7 +64,7 @@ def _parameters_of(optimiser: Optimizer) -> list[Tensor]:
 
 def _pack(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
     """The value as JSON can hold it, with its tensors moved to `arrays`."""
-    if isinstance(value, int | float | str | None):
+    if is_plain(value):
         return value
     if isinstance(value, dict):
         return {"dict": [[key, _pack(member, f"{name}.{key}", arrays)] for key, member in value.items()]}

@@ -3,7 +3,7 @@
 A weight is read as a matrix, its first axis against all the others. With G its gradient, and Q_L and Q_R the
 eigenvectors of the decaying sums of G Gᵀ and Gᵀ G, a step is Q_L · adam(Q_Lᵀ G Q_R) · Q_Rᵀ.
 
-The constants below decide the weights of every run that uses SOAP, so they are as fixed as a default.
+The constants below must not change, since the ids of stored runs stand for them.
 """
 
 from collections.abc import Callable, Mapping
@@ -17,7 +17,7 @@ from compogen.train.adam import Adam
 BETAS = (0.95, 0.99)
 REFRESH_STEPS = 20
 COVARIANCE_DECAY = 0.8
-"""The share of a covariance that outlives a refresh of its basis."""
+"""What a covariance is multiplied by whenever its basis is refreshed."""
 LONGEST_SIDE = 256
 """A longer side is left unrotated: on a CPU, rotating it costs more time than it saves steps."""
 
@@ -100,7 +100,7 @@ class _RotatedWeight:
 
 
 class Soap:
-    """It has `Adam`'s methods. Its first step, which has no basis yet, and every step of a bias are plain Adam's."""
+    """Used like `Adam`. The first step, which has no basis yet, and every step of a bias are plain Adam steps."""
 
     def __init__(self, parameters: Mapping[str, Tensor], learning_rate: Tensor) -> None:
         self._rotated = {

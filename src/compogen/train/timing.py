@@ -1,4 +1,4 @@
-"""Short timings: which precision is faster here, and what a run will cost."""
+"""Time a few steps, to choose the faster precision and to estimate what a run will cost."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -16,10 +16,10 @@ from compogen.models.images import as_pixels
 from compogen.spec.run import Run
 from compogen.spec.training import Training
 from compogen.train import graph, machine
-from compogen.train.trainer import Measures, Trainer, make_trainer, weights_in
+from compogen.train.trainer import Measures, Trainer, TrainSet, weights_in
 
 BF16_GAIN = 1.15
-"""How many times as fast bf16 must be, for `auto` to give up float32's digits."""
+"""`auto` chooses bf16 only if it is at least this many times as fast as float32."""
 _SECONDS_EACH = 0.25
 _MOST_ROUNDS = 15
 
@@ -32,7 +32,7 @@ class StepCost(NamedTuple):
 
 
 def choose_precision(trainer: Trainer, settings: Training) -> str:
-    """Resolve `auto` by timing steps that leave no trace. A CPU's flags do not tell whether bf16 pays."""
+    """Resolve `auto` by timing steps that are then undone. A CPU's flags do not tell whether bf16 is faster."""
     has_bf16 = trainer.device.type != "cuda" or torch.cuda.is_bf16_supported(including_emulation=False)
     if settings.precision == "bf16" and not has_bf16:
         raise InputError("this GPU has no native bf16: set train.precision to float32 or auto")
@@ -54,20 +54,20 @@ def time_step(
 ) -> StepCost:
     """Time a few steps of the run on this machine, on the first of these train items, writing nothing."""
     device = choose_device(run.train.device)
-    items = (np.arange(len(data)) if items is None else items)[: run.train.batch]
+    items = np.arange(len(data)) if items is None else items
     with machine.set_up(device, run.train.threads or threads):
-        trainer = make_trainer(run, data, items, device, code_file)
+        trainer = TrainSet(run, data, items, code_file, limit=run.train.batch).trainer(device)
         (seconds,) = _step_seconds(trainer, [choose_precision(trainer, run.train)])
         model = trainer.model.eval()
         pixels = as_pixels(trainer.images, channels_last=model.channels_last)
         with torch.no_grad():
-            (encode_seconds,) = _typical_seconds([lambda: model.represent(pixels)], device)
+            (encode_seconds,) = _median_seconds([lambda: model.represent(pixels)], device)
         state = trainer.state()
     return StepCost(
         seconds,
         checkpoint_bytes=sum(array.nbytes for array in state.values()),
         weights_bytes=sum(array.nbytes for array in weights_in(state).values()),
-        encode_seconds_per_item=encode_seconds / len(items),
+        encode_seconds_per_item=encode_seconds / len(pixels),
     )
 
 
@@ -82,14 +82,14 @@ def _step_seconds(trainer: Trainer, precisions: Sequence[str]) -> list[float]:
         trainer.precision, trainer.replay = precision, replays[precision]
         trainer.step()
 
-    with graph.rehearsal(trainer):
-        seconds = _typical_seconds([partial(step, precision) for precision in precisions], trainer.device)
+    with graph.undoing_steps(trainer):
+        seconds = _median_seconds([partial(step, precision) for precision in precisions], trainer.device)
     trainer.replay = None
     return seconds
 
 
-def _typical_seconds(works: Sequence[Callable[[], object]], device: torch.device) -> list[float]:
-    """Each work's median, after a call that warms up. They take turns, so a slow spell falls on all alike."""
+def _median_seconds(works: Sequence[Callable[[], object]], device: torch.device) -> list[float]:
+    """Each function's median time, after one call to warm up. They take turns, so a busy machine slows all alike."""
 
     def seconds(work: Callable[[], object]) -> float:
         machine.synchronise(device)

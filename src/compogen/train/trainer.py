@@ -1,6 +1,7 @@
 """A model and its optimiser, one step at a time."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor
 
 from compogen.data import FactorDataset
-from compogen.models import streams
+from compogen.models import randomness
 from compogen.models.build import build_model, image_shape_for
 from compogen.models.images import as_pixels, load_images, mean_pixel
 from compogen.models.model import Model, move
@@ -23,9 +24,10 @@ from compogen.models.state import (
 )
 from compogen.spec.run import Run
 from compogen.spec.training import Training
-from compogen.train import machine, schedule
+from compogen.train import schedule
 from compogen.train.adam import Adam
 from compogen.train.own_optimisers import OwnOptimisers
+from compogen.train.python_state import PythonState
 from compogen.train.soap import Soap
 
 Measures = dict[str, Tensor]
@@ -44,21 +46,15 @@ class Trainer:
     _batches: Iterator[Tensor]
 
     def __init__(
-        self,
-        model: Model,
-        images: Tensor,
-        settings: Training,
-        *,
-        seed: int,
-        factors: Tensor | None = None,
-        precision: str = "float32",
+        self, model: Model, images: Tensor, settings: Training, *, seed: int, factors: Tensor | None = None
     ) -> None:
         self.device = images.device
         self.model = move(model, self.device).train()
         self.images, self._factors = images, factors
         self._settings = settings
         self._seed = seed
-        self.precision = precision
+        self.precision = settings.precision
+        """Only "bf16" changes the arithmetic. The training loop resolves "auto"."""
 
         # A step's two inputs stay at one address and are refilled, as a CUDA graph needs.
         self._rows = torch.zeros(settings.batch, dtype=torch.int64, device=self.device)
@@ -71,8 +67,9 @@ class Trainer:
             if own is None
             else OwnOptimisers(model, own)
         )
+        self._python_state = PythonState(model)
         self.replay: Callable[[], Measures] | None = None
-        """A recording of `update`, which takes its place once there is one."""
+        """A CUDA graph of `update`, which is called in its place once it has been captured."""
         self._go_to(0)
 
     def step(self) -> Measures:
@@ -104,49 +101,44 @@ class Trainer:
             name: torch.as_tensor(value).detach().reshape(()).to(self.device, torch.float32, copy=True)
             for name, value in measures.items()
         }
-        self._descend()
+        if isinstance(self.optimiser, OwnOptimisers):
+            self.optimiser.step(schedule.rate_share(self._settings, self.steps_done + 1), self._settings.clip)
+        else:
+            self._descend(self.optimiser)
         return logged
 
     def is_finite(self) -> bool:
         return all(bool(parameter.isfinite().all()) for parameter in self._parameters.values())
 
     def state(self) -> dict[str, np.ndarray]:
-        """A copy of all that decides the steps to come, beside `steps_done`."""
+        """A copy of everything but `steps_done` that the next steps depend on."""
         optimiser = self.optimiser
-        random = {owner.type: as_array(machine.random_state(owner)) for owner in self._generator_owners()}
         parts = {
             "model": weights_of(self.model, self._first_attributes),
             "optimiser": optimiser.saved()
             if isinstance(optimiser, OwnOptimisers)
             else {name: as_array(tensor) for name, tensor in optimiser.state().items()},
-            "random": random | {"streams": to_json(streams.state())},
+            "random": randomness.global_state(self.device),
+            "python": {"state": to_json(self._python_state.saved())},
         }
         return {f"{part}/{name}": array for part, arrays in parts.items() for name, array in arrays.items()}
 
-    def restore(self, steps_done: int, state: Mapping[str, np.ndarray]) -> None:
+    def restore(self, steps_done: int, state: Mapping[str, np.ndarray]) -> list[str]:
+        """Go on from a saved state. Return the names of the method's objects that the state could not hold."""
         self._go_to(steps_done)
         set_attributes(self.model, self._first_attributes)
         load_weights(self.model, weights_in(state))
-        saved, random = _part(state, "optimiser"), _part(state, "random")
+        saved = _part(state, "optimiser")
         if isinstance(self.optimiser, OwnOptimisers):
             self.optimiser.load(saved)
         else:
             for name, tensor in self.optimiser.state().items():
                 tensor.copy_(torch.tensor(saved[name]))
-        for owner in self._generator_owners():
-            if owner.type in random:
-                machine.set_random_state(owner, torch.tensor(random[owner.type]))
-        if "streams" in random:  # the first release stored none
-            streams.restore(from_json(random["streams"]))
-
-    def _descend(self) -> None:
-        if isinstance(self.optimiser, OwnOptimisers):
-            self.optimiser.step(schedule.rate_share(self._settings, self.steps_done + 1), self._settings.clip)
-        else:
-            self._descend_with(self.optimiser)
+        randomness.restore_globals(_part(state, "random"), self.device)
+        return self._python_state.restore(from_json(state["python/state"])) if "python/state" in state else []
 
     @torch.no_grad()
-    def _descend_with(self, optimiser: Adam | Soap) -> None:
+    def _descend(self, optimiser: Adam | Soap) -> None:
         """The study's step, with decoupled weight decay (Loshchilov and Hutter, ICLR 2019) and pooled rates."""
         if self._settings.clip:
             torch.nn.utils.clip_grad_norm_(self._parameters.values(), self._settings.clip)
@@ -165,39 +157,41 @@ class Trainer:
             common = change.mean(dim=1, keepdim=True)
             change.mul_(cell_rate).add_(common, alpha=pooled_rate - cell_rate).add_(before)
 
-    def _generator_owners(self) -> set[torch.device]:
-        return {torch.device("cpu"), self.device}
-
     def _go_to(self, steps_done: int) -> None:
         self.steps_done = self.model.step = steps_done
         self._batches = schedule.batches(
-            len(self.images),
-            self._settings.batch,
-            seed=self._seed,
-            steps_done=steps_done,
-            device=self.device,
+            len(self.images), self._settings.batch, seed=self._seed, steps_done=steps_done, device=self.device
         )
-        machine.seed_noise(self.device, schedule.noise_seed(self._seed, steps_done))
+        randomness.seed_globals(schedule.noise_seed(self._seed, steps_done), self.device)
 
 
-def make_trainer(
-    run: Run, data: FactorDataset, items: np.ndarray, device: torch.device, code_file: Path | None
-) -> Trainer:
-    """The run at step 0, with all that it may see: these items' images, and their factors if it is supervised."""
-    shape = image_shape_for(run.model, data, code_file)
-    images = load_images(data, items, shape)
-    model = build_model(
-        run,
-        shape,
-        n_train=len(items),
-        mean_pixel=mean_pixel(images),
-        factors=data.factor_info,
-        code_file=code_file,
-    )
-    factors = (
-        torch.tensor(data.factors[items], dtype=torch.int64, device=device) if run.model.supervised else None
-    )
-    return Trainer(model, torch.from_numpy(images).to(device), run.train, seed=run.seed, factors=factors)
+class TrainSet:
+    """All that a run may see: the train items' images, and their factors if it is supervised.
+
+    A short trial reads only the first `limit` items.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        data: FactorDataset,
+        items: np.ndarray,
+        code_file: Path | None,
+        limit: int | None = None,
+    ) -> None:
+        self._run, self.shape = run, image_shape_for(run.model, data, code_file)
+        self.images = torch.from_numpy(images := load_images(data, items[:limit], self.shape))
+        self._factors = (
+            torch.tensor(data.factors[items[:limit]], dtype=torch.int64) if run.model.supervised else None
+        )
+        facts = {"n_train": len(items), "mean_pixel": mean_pixel(images), "factors": data.factor_info}
+        self.new_model = partial(build_model, run, self.shape, code_file=code_file, **facts)  # type: ignore[arg-type]
+
+    def trainer(self, device: torch.device, model: Model | None = None) -> Trainer:
+        """A trainer at step 0, of this model or of a new one."""
+        run, factors = self._run, None if self._factors is None else self._factors.to(device)
+        model = self.new_model() if model is None else model
+        return Trainer(model, self.images.to(device), run.train, seed=run.seed, factors=factors)
 
 
 def weights_in(state: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
