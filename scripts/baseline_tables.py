@@ -3,13 +3,13 @@
 import statistics
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
+from compogen.api.results import splits_of
+from compogen.paper.experiments import PAPER_SCORES
 from compogen.report import overview
 from compogen.report.chart import Chart
-from compogen.report.runs import SCORES, Arm, Key, Task, collect
+from compogen.report.results import ModelResults, SplitResults
 from compogen.report.table import ABSENT, Cell, Table, number, spread_cell
-from compogen.store.finding import find_runs
 from compogen.suites.standings import standings
 from compogen.suites.suite import DEFAULT_SUITE, MEAN, load_suite
 from compogen.suites.tables import track_tables
@@ -20,44 +20,48 @@ MODES = ("pre", "latent", "post")
 RANDOM = "random:0.1"
 
 
-def _tasks(path: Path) -> list[Task]:
-    return collect(find_runs([path]))
-
-
-def _pair(task: Task, arm: Arm, mode: str, readout: str = "probe", n_labels: int = 500) -> str:
+def _pair(
+    results: SplitResults, model: ModelResults, mode: str, readout: str = "probe", n_labels: int = 500
+) -> str:
     """Accuracy / R²."""
-    samples = [arm.sample(Key(score, mode, readout, n_labels, task.subset)) for score in SCORES]
+    samples = [model.sample(score, mode, readout, n_labels, results.subset) for score in PAPER_SCORES]
     return " / ".join(spread_cell(sample).text for sample in samples) if samples[0].n else ABSENT
 
 
-def _minutes(arm: Arm) -> str:
-    return number(statistics.median(trial.folders[0].log.core_seconds() for trial in arm.trials) / 60)
+def _minutes(model: ModelResults) -> str:
+    return number(statistics.median(folders[0].log.core_seconds() for folders in model.folders.values()) / 60)
 
 
-def _named(task: Task, name: str) -> Arm:
-    return next(arm for arm in task.arms if arm.run.model.name == name)
+def _named(results: SplitResults, name: str) -> ModelResults:
+    return next(model for model in results.models if model.name == name)
 
 
-def baselines(task: Task) -> Table:
+def baselines(results: SplitResults) -> Table:
     rows = [
-        [arm.label, *(_pair(task, arm, mode) for mode in MODES), str(len(arm.trials)), _minutes(arm)]
-        for arm in task.arms
+        [
+            model.label,
+            *(_pair(results, model, mode) for mode in MODES),
+            str(len(model.seeds)),
+            _minutes(model),
+        ]
+        for model in results.models
     ]
     return plain_table(["model", *MODES, "seeds", "core-minutes"], rows)
 
 
-def framed(tasks: Sequence[Task]) -> Table:
+def framed(splits: Sequence[SplitResults]) -> Table:
     columns = [("framed", "post"), ("framed-untrained", "post"), ("framed-untrained", "pre")]
     rows = [
-        [task.split, *(_pair(task, _named(task, name), mode) for name, mode in columns)] for task in tasks
+        [results.split, *(_pair(results, _named(results, name), mode) for name, mode in columns)]
+        for results in splits
     ]
     return plain_table(["split", "post", "post, untrained", "pre, untrained"], rows)
 
 
-def el_seeds(task: Task) -> Table:
-    el = _named(task, "el")
-    scores = [el.sample(Key(score, "post", "linear", 500, "test")).values for score in SCORES]
-    seeds = {trial.run.seed: trial.folders[0].log.rows()[-1]["loss"] for trial in el.trials}
+def el_seeds(results: SplitResults) -> Table:
+    el = _named(results, "el")
+    scores = [el.sample(score, "post", "linear", 500, "test").values for score in PAPER_SCORES]
+    seeds = {seed: folders[0].log.rows()[-1]["loss"] for seed, folders in el.folders.items()}
     rows = [
         [name, *(number(100 * values[seed]) for seed in seeds)]
         for name, values in zip(("accuracy", "R²"), scores, strict=True)
@@ -65,24 +69,24 @@ def el_seeds(task: Task) -> Table:
     return plain_table(["seed", *map(str, seeds)], [*rows, ["last loss", *map(number, seeds.values())]])
 
 
-def demo(task: Task) -> Table:
-    seeds = sorted(task.seeds)
+def demo(results: SplitResults) -> Table:
+    seeds = sorted(results.seeds)
     rows = []
-    for arm in task.models:
-        scores = [arm.sample(Key(score, "post", "probe", 500, "test")).values for score in SCORES]
+    for model in results.without_controls:
+        scores = [model.sample(score, "post", "probe", 500, "test").values for score in PAPER_SCORES]
         cells = [" / ".join(number(100 * values[seed]) for values in scores) for seed in seeds]
-        rows.append([arm.label, *cells, _pair(task, arm, "post", n_labels=100), _minutes(arm)])
+        rows.append([model.label, *cells, _pair(results, model, "post", n_labels=100), _minutes(model)])
     return plain_table(
         ["model", *(f"seed {seed}" for seed in seeds), "100 labels, all seeds", "core-minutes"], rows
     )
 
 
-def search(task: Task) -> Table:
+def search(results: SplitResults) -> Table:
     """Each trial's best mode, by the mean of accuracy and grid R²."""
     trials: dict[str, list[str]] = {}
-    for arm in task.models:
-        name, _, setting = arm.label.partition(" ")
-        best = max(task.standing(arm, mode) for mode in arm.modes)
+    for model in results.without_controls:
+        name, _, setting = model.label.partition(" ")
+        best = max(results.mean_score(model, mode, "validation") for mode in model.modes)
         trials.setdefault(name, []).append(f"{setting}: {number(100 * best)}")
     return plain_table(["method", "trials"], [[name, "; ".join(cells)] for name, cells in trials.items()], 2)
 
@@ -112,14 +116,14 @@ def leaderboard(rows_per_track: int | None = None) -> Table:
 
 
 def tables() -> dict[str, Table]:
-    tasks = _tasks(RESULTS / "baselines")
-    random = next(task for task in tasks if task.split == RANDOM)
+    splits = splits_of(RESULTS / "baselines")
+    random = next(results for results in splits if results.split == RANDOM)
     return {
         "baselines": baselines(random),
-        "framed": framed(tasks),
+        "framed": framed(splits),
         "el_seeds": el_seeds(random),
-        "demo": demo(_tasks(RESULTS / "demo")[0]),
-        "search": search(_tasks(RESULTS / "search" / "baselines.tar.xz")[0]),
+        "demo": demo(splits_of(RESULTS / "demo")[0]),
+        "search": search(splits_of(RESULTS / "search" / "baselines.tar.xz")[0]),
         "leaderboard": leaderboard(),
         "leaders": leaderboard(rows_per_track=5),
     }
@@ -127,5 +131,5 @@ def tables() -> dict[str, Table]:
 
 def demo_figure() -> Chart:
     """What `make run` draws, at each published seed."""
-    (task,) = _tasks(RESULTS / "demo")
-    return overview.by_mode(task, task.arms)
+    (results,) = splits_of(RESULTS / "demo")
+    return overview.by_mode(results, results.models)

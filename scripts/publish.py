@@ -13,7 +13,7 @@ from compogen.spec.run import Run
 from compogen.store.archive import ARCHIVE
 from compogen.store.finding import run_paths
 from compogen.store.folder import RunFolder
-from compogen.store.results import write_results
+from compogen.store.results import full_table, write_results
 from compogen.store.sharing import archive_runs, pare_down
 from compogen.study.folders import existing_folders
 from compogen.study.grid import load_study
@@ -43,7 +43,7 @@ def publish(study: str, source: Path, destination: Path, *, headline: str = "hea
     archive_runs([folder for name, folder in published.items() if name not in on_disk], destination / ARCHIVE)
 
     table = destination / "results.csv"
-    write_results(list(existing_folders(destination).values()), table)
+    write_results(full_table(list(existing_folders(destination).values())), table)
     table.with_suffix(".csv.xz").write_bytes(lzma.compress(table.read_bytes()))
     table.unlink()
     return [run for run in planned if run.id not in published]
@@ -67,8 +67,8 @@ def main() -> None:
     arguments = parser.parse_args()
     waiting = publish(arguments.study, arguments.source, RESULTS / arguments.study)
     print(f"{len(waiting)} runs and controls are not published yet")
-    arms = Counter((run.model.name, run.data.split, run.last_step) for run in waiting if run.trains)
-    for (model, split, steps), count in arms.items():
+    counts = Counter((run.model.name, run.data.split, run.last_step) for run in waiting if run.trains)
+    for (model, split, steps), count in counts.items():
         print(f"  {count} × {model}, {split}, {steps:,} steps")
 
 

@@ -4,13 +4,21 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import product
 
+from compogen.paper.experiments import (
+    FAMILY_NAMES,
+    HEADLINE_MODELS,
+    PAPER_MODES,
+    PAPER_READOUTS,
+    PAPER_SCORES,
+    PaperResults,
+    name_of,
+)
 from compogen.paper.figures import FIGURES, figure
-from compogen.paper.findings import judge, verdict_table
+from compogen.paper.findings import all_findings, verdict_table
 from compogen.paper.tables import SUBSET_NAMES, TABLE_4
-from compogen.paper.task import FAMILY_NAMES, HEADLINE_MODELS, PAPER_MODES, PAPER_READOUTS, PaperTask, name_of
 from compogen.report.chart import Chart
 from compogen.report.labels import READOUT_LABELS, listing
-from compogen.report.runs import SCORES, Arm
+from compogen.report.results import ModelResults
 from compogen.report.stats import Sample
 from compogen.report.table import ABSENT, Cell, Table, spread_cell
 from compogen.store.folder import RunFolder
@@ -39,29 +47,29 @@ def _spread(sample: Sample) -> str:
 
 
 def score_pair(
-    task: PaperTask, arm: Arm | None, mode: str, readout: str = "linear", **where: str | int
+    results: PaperResults, model: ModelResults | None, mode: str, readout: str = "linear", **where: str | int
 ) -> str:
     """Accuracy / R²."""
-    if arm is None:
+    if model is None:
         return NOT_RUN
-    return " / ".join(_spread(task.score(arm, score, mode, readout, **where)) for score in SCORES)
+    return " / ".join(_spread(results.score(model, score, mode, readout, **where)) for score in PAPER_SCORES)
 
 
 def printed_pair(family: str, mode: str, subset: str = "test", readout: str = "linear") -> str:
     return " / ".join(TABLE_4.get((family, mode, subset, readout), [ABSENT]))
 
 
-def _seeds(arm: Arm | None) -> str:
-    return str(len(arm.trials) if arm else 0)
+def _seeds(model: ModelResults | None) -> str:
+    return str(len(model.seeds) if model else 0)
 
 
-def _leads(task: PaperTask) -> list[tuple[str, str, Arm | None]]:
-    """Each headline model's family, name and runs. Unlike in a report, a shorter arm never stands in."""
-    return [(family, name_of(None, family), _lead(task, family)) for family in HEADLINE_MODELS]
+def _leads(results: PaperResults) -> list[tuple[str, str, ModelResults | None]]:
+    """Each headline model's family, name and runs. Unlike in a report, a shorter model never stands in."""
+    return [(family, name_of(None, family), _lead(results, family)) for family in HEADLINE_MODELS]
 
 
-def _lead(task: PaperTask, family: str) -> Arm | None:
-    return next((arm for arm in task.family(family) if arm.run.id in _headline_ids()), None)
+def _lead(results: PaperResults, family: str) -> ModelResults | None:
+    return next((model for model in results.family(family) if model.run.id in _headline_ids()), None)
 
 
 @cache
@@ -69,35 +77,41 @@ def _headline_ids() -> set[str]:
     return {run.id for run in planned_runs(STUDY, "headline")}
 
 
-def headline(task: PaperTask) -> Table:
+def headline(results: PaperResults) -> Table:
     rows = [
         [
             name,
-            *(score_pair(task, arm, mode) for mode in PAPER_MODES),
+            *(score_pair(results, model, mode) for mode in PAPER_MODES),
             printed_pair(family, "post"),
-            _seeds(arm),
+            _seeds(model),
         ]
-        for family, name, arm in _leads(task)
+        for family, name, model in _leads(results)
     ]
     return plain_table(["model", *PAPER_MODES, "the paper's post", "seeds"], rows, 1)
 
 
-def controls(task: PaperTask) -> Table:
+def controls(results: PaperResults) -> Table:
     rows = [
-        [arm.label, mode, score_pair(task, arm, mode), score_pair(task, arm, mode, "gbt"), _seeds(arm)]
-        for arm in task.arms
-        if arm.is_control and arm.run.id in _headline_ids() and not arm.label.startswith("tcvae")
-        for mode in arm.modes
+        [
+            model.label,
+            mode,
+            score_pair(results, model, mode),
+            score_pair(results, model, mode, "gbt"),
+            _seeds(model),
+        ]
+        for model in results.models
+        if model.is_control and model.run.id in _headline_ids() and not model.label.startswith("tcvae")
+        for mode in model.modes
         if mode != "latent_onehot"
     ]
     return plain_table(["control", "mode", "linear", "trees", "seeds"], rows, 2)
 
 
-def table_4(task: PaperTask) -> Table:
+def table_4(results: PaperResults) -> Table:
     rows = []
-    for (family, name, arm), mode, readout in product(_leads(task), PAPER_MODES, PAPER_READOUTS):
+    for (family, name, model), mode, readout in product(_leads(results), PAPER_MODES, PAPER_READOUTS):
         if family != "tcvae":
-            ours = [score_pair(task, arm, mode, readout, subset=subset) for subset in SUBSET_NAMES]
+            ours = [score_pair(results, model, mode, readout, subset=subset) for subset in SUBSET_NAMES]
             printed = [printed_pair(family, mode, subset, readout) for subset in SUBSET_NAMES]
             cells = [cell for pair in zip(ours, printed, strict=True) for cell in pair]
             rows.append([name, mode, READOUT_LABELS[readout], *cells])
@@ -105,35 +119,35 @@ def table_4(task: PaperTask) -> Table:
     return plain_table(["model", "mode", "readout", *columns], rows, 3)
 
 
-def labels(task: PaperTask) -> Table:
+def labels(results: PaperResults) -> Table:
     rows = [
-        [name, mode, *(score_pair(task, arm, mode, n_labels=count) for count in LABEL_COUNTS)]
-        for (_, name, arm), mode in product(_leads(task), ("pre", "post"))
+        [name, mode, *(score_pair(results, model, mode, n_labels=count) for count in LABEL_COUNTS)]
+        for (_, name, model), mode in product(_leads(results), ("pre", "post"))
     ]
     return plain_table(["model", "mode", *(f"{count:,} labels" for count in LABEL_COUNTS)], rows, 2)
 
 
-def claims(task: PaperTask) -> Table | None:
-    """None while a headline model is missing, since a shorter arm would be judged in its place."""
-    if not all(arm for _, _, arm in _leads(task)):
+def claims(results: PaperResults) -> Table | None:
+    """None while a headline model is missing, since a shorter model would be judged in its place."""
+    if not all(model for _, _, model in _leads(results)):
         return None
-    table = verdict_table(task, judge([task])[task])
+    table = verdict_table(results, all_findings([results])[results])
     # The page explains the marks itself.
     return plain_table(table.header, [[cell.text for cell in row] for row in table.rows], table.text_columns)
 
 
-def colour(task: PaperTask) -> Table:
+def colour(results: PaperResults) -> Table:
     """The models, and then the controls that show how much they learned."""
-    arms = [(name_of(arm, family), arm) for family in FAMILY_NAMES for arm in task.family(family)]
-    arms += [(arm.label, arm) for arm in task.arms if arm.run.model.name in UNTRAINED_SHOWN]
+    models = [(name_of(model, family), model) for family in FAMILY_NAMES for model in results.family(family)]
+    models += [(model.label, model) for model in results.models if model.name in UNTRAINED_SHOWN]
     rows = [
         [
             name,
-            *(score_pair(task, arm, mode) for mode in PAPER_MODES),
-            score_pair(task, arm, "post", n_labels=LABEL_COUNTS[0]),
-            _seeds(arm),
+            *(score_pair(results, model, mode) for mode in PAPER_MODES),
+            score_pair(results, model, "post", n_labels=LABEL_COUNTS[0]),
+            _seeds(model),
         ]
-        for name, arm in arms
+        for name, model in models
     ]
     return plain_table(["model", *PAPER_MODES, f"post, {LABEL_COUNTS[0]} labels", "seeds"], rows)
 
@@ -156,6 +170,6 @@ def items(folders: Sequence[RunFolder]) -> Table:
     return plain_table(["item", "models", "steps", "runs published", "core-minutes a run"], rows, 2)
 
 
-def figures(task: PaperTask) -> dict[str, Chart]:
+def figures(results: PaperResults) -> dict[str, Chart]:
     """Those of the paper's figures that the runs allow."""
-    return {f"figure{number}": chart for number in FIGURES if (chart := figure(number, task))}
+    return {f"figure{number}": chart for number in FIGURES if (chart := figure(number, results))}

@@ -7,14 +7,15 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from compogen.paper.task import PaperTask, paper_tasks
+from compogen.paper.experiments import PaperResults, paper_results
 from compogen.report.chart import Chart
 from compogen.report.draw import render
 from compogen.report.export import untitled_markdown
-from compogen.report.runs import collect
+from compogen.report.results import by_split
 from compogen.report.table import Table
 from compogen.store.finding import find_runs
 from compogen.store.folder import RunFolder
+from compogen.store.results import full_table
 from compogen.study.folders import existing_folders
 from scripts import baseline_tables
 from scripts.publish import PUBLISHED
@@ -29,22 +30,23 @@ PAGES = (
 BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def tasks_by_data(folders: Sequence[RunFolder]) -> dict[str, PaperTask]:
-    return {task.dataset: task for task in paper_tasks(collect(folders)) if task.has_paper_split}
+def by_dataset(folders: Sequence[RunFolder]) -> dict[str, PaperResults]:
+    splits = by_split(full_table(folders)) if folders else []
+    return {results.dataset: results for results in paper_results(splits) if results.has_paper_split}
 
 
 def exhibits(
     folders: Sequence[RunFolder], recipe: Sequence[RunFolder]
 ) -> tuple[dict[str, Table | None], dict[str, Chart]]:
     """The tables and the figures that these runs of `claims`, and of the paper's own recipe, allow."""
-    tasks = tasks_by_data(folders)
-    main = tasks["dsprites"]
+    splits = by_dataset(folders)
+    main = splits["dsprites"]
     tables = {make.__name__: make(main) for make in (claims, headline, controls, labels, table_4)}
     tables["items"] = items(folders)
     charts = figures(main)
-    if stand_in := tasks.get("colour-sprites"):
+    if stand_in := splits.get("colour-sprites"):
         tables["colour"] = colour(stand_in)
-    if unchanged := tasks_by_data(recipe).get("dsprites"):
+    if unchanged := by_dataset(recipe).get("dsprites"):
         tables["recipe"], charts["recipe"] = end_points(unchanged), curves(unchanged)
     return tables, charts
 

@@ -5,9 +5,8 @@ import math
 import pytest
 
 from compogen.paper.claims import CLAIMS
-from compogen.paper.findings import comparison_table, judge, verdict_table
-from compogen.paper.task import paper_tasks
-from compogen.report.runs import collect
+from compogen.paper.experiments import paper_results
+from compogen.paper.findings import all_findings, comparison_table, verdict_table
 from compogen.spec.evaluation import Evaluation
 from tests.report.helpers import (
     BETAS,
@@ -15,6 +14,7 @@ from tests.report.helpers import (
     LITTLE,
     MESSAGE_SIZES,
     noise,
+    splits_in,
     store,
     store_failed,
     trained,
@@ -90,10 +90,10 @@ def findings(out, number, standing, *, seeds=(0, 1, 2), scatter=0.0005, collapse
         return 0.4 + 0.1 * run.seed + 0.1 * standing(run, row) + scatter * noise(run.id, row)
 
     runs = [run for seed in seeds for run in WORLDS[number][0](seed=seed)]
-    ((task, found),) = judge(
-        paper_tasks(collect(store(out, runs, value, light=True, collapsed=collapsed)))
+    ((results, found),) = all_findings(
+        paper_results(splits_in(store(out, runs, value, light=True, collapsed=collapsed)))
     ).items()
-    return task, found, found[CLAIMS[number - 1]]
+    return results, found, found[CLAIMS[number - 1]]
 
 
 @pytest.mark.parametrize("number", WORLDS)
@@ -122,17 +122,17 @@ def test_seeds_that_disagree_give_no_verdict(tmp_path):
 
 
 def test_a_claim_without_its_runs_is_not_run(tmp_path):
-    task, found, _ = findings(tmp_path, 7, WORLDS[7][1])
+    results, found, _ = findings(tmp_path, 7, WORLDS[7][1])
     assert [claim.number for claim, finding in found.items() if finding.verdict != "not run"] == [7]
-    assert comparison_table(task, CLAIMS[0], found[CLAIMS[0]]) is None
+    assert comparison_table(results, CLAIMS[0], found[CLAIMS[0]]) is None
 
 
 def test_the_table_gives_effect_interval_and_seeds(tmp_path):
-    task, found, _ = findings(
+    results, found, _ = findings(
         tmp_path, 7, lambda run, row: (run.model.name == "el-fix") * (2 + run.seed / 10), scatter=0
     )
     half = 4.303 / math.sqrt(3)
-    _, verdict, _, *numbers = (cell.text for cell in verdict_table(task, found).rows[6])
+    _, verdict, _, *numbers = (cell.text for cell in verdict_table(results, found).rows[6])
     assert (verdict, numbers) == (
         "supported",
         ["+21.0", f"[{21 - half:+.1f}, {21 + half:+.1f}]", "3", "2 supported"],
@@ -146,27 +146,31 @@ def test_a_comparison_at_the_ceiling_says_so_and_is_shown_with_fewer_labels(tmp_
     runs = [
         trained(name, seed=seed, evaluate=WHOLE) for name in ("el-fix", "el-fix-det") for seed in range(3)
     ]
-    ((task, found),) = judge(paper_tasks(collect(store(tmp_path, runs, value, light=True)))).items()
-    rows = [[cell.text for cell in row] for row in comparison_table(task, CLAIMS[6], found[CLAIMS[6]]).rows]
+    ((results, found),) = all_findings(
+        paper_results(splits_in(store(tmp_path, runs, value, light=True)))
+    ).items()
+    rows = [
+        [cell.text for cell in row] for row in comparison_table(results, CLAIMS[6], found[CLAIMS[6]]).rows
+    ]
     assert [("ceiling" in row[0], "100 labels" in row[0], row[2]) for row in rows] == [
         *[(True, False, "+0.0")] * 2,
         *[(False, True, "+10.0")] * 2,
     ]
     assert found[CLAIMS[6]].tally_text == "2 contradicted"
-    assert "no room to show (claim 7)" in " ".join(verdict_table(task, found).notes)
+    assert "no room to show (claim 7)" in " ".join(verdict_table(results, found).notes)
 
 
 def test_a_verdict_that_rests_on_collapsed_runs_is_marked(tmp_path):
-    task, found, _ = findings(tmp_path, 7, WORLDS[7][1], collapsed=True)
-    table = verdict_table(task, found)
+    results, found, _ = findings(tmp_path, 7, WORLDS[7][1], collapsed=True)
+    table = verdict_table(results, found)
     assert table.rows[6][1].text == "supported†"
     assert "collapsed" in table.own_notes()[-1]
 
 
 def test_a_sweep_holds_only_runs_that_differ_in_beta_alone(tmp_path):
     runs = [trained(beta=0), trained(beta=1), trained(beta=8, steps=100)]
-    (task,) = paper_tasks(collect(store(tmp_path, runs, light=True)))
-    assert [arm.run.model.options["beta"] for arm in task.sweep("vae")] == [0, 1]
+    (results,) = paper_results(splits_in(store(tmp_path, runs, light=True)))
+    assert [model.run.model.options["beta"] for model in results.sweep("vae")] == [0, 1]
 
 
 def test_a_sweep_that_lacks_a_failed_setting_says_so(tmp_path):
@@ -174,13 +178,13 @@ def test_a_sweep_that_lacks_a_failed_setting_says_so(tmp_path):
         *store(tmp_path, [trained(beta=0), trained(beta=1)], light=True),
         store_failed(tmp_path, trained(beta=8)),
     ]
-    (task,) = paper_tasks(collect(folders))
-    finding = CLAIMS[1].test(task)
+    (results,) = paper_results(splits_in(folders))
+    finding = CLAIMS[1].test(results)
     assert "β = 0 − β = 1" in finding.comparisons[0].text
     assert "Failed: 1 run, vae β=8 (seed 0)" in finding.notes[-1]
 
 
 def test_a_correlation_over_too_few_settings_gives_no_verdict(tmp_path):
     runs = [trained(beta=beta, seed=seed, evaluate=MEASURED) for beta in BETAS[:4] for seed in range(3)]
-    (task,) = paper_tasks(collect(store(tmp_path, runs, OPPOSITES[3], light=True)))
-    assert CLAIMS[2].test(task).verdict == "not run"
+    (results,) = paper_results(splits_in(store(tmp_path, runs, OPPOSITES[3], light=True)))
+    assert CLAIMS[2].test(results).verdict == "not run"

@@ -4,20 +4,19 @@ import re
 
 import pytest
 
+from compogen.paper.experiments import paper_results
 from compogen.paper.figures import FIGURES, figure
 from compogen.paper.tables import TABLE_4, table_3, table_4
-from compogen.paper.task import paper_tasks
 from compogen.report import draw
-from compogen.report.runs import collect
 from compogen.spec.evaluation import Evaluation
-from tests.report.helpers import DSPRITES, control, paper_runs, store, trained
+from tests.report.helpers import DSPRITES, control, paper_runs, splits_in, store, trained
 
 AT_500 = Evaluation(labels=(500,), metrics=())
 
 
-def task_of(out, runs, *value):
-    (task,) = paper_tasks(collect(store(out, runs, *value, light=True)))
-    return task
+def results_of(out, runs, *value):
+    (results,) = paper_results(splits_in(store(out, runs, *value, light=True)))
+    return results
 
 
 def texts(table):
@@ -45,14 +44,14 @@ def telling(run, row):
 
 
 @pytest.fixture(scope="module")
-def task(tmp_path_factory):
+def results(tmp_path_factory):
     evaluate = Evaluation(labels=(100, 500), subsets=("test",))
-    return task_of(tmp_path_factory.mktemp("paper"), paper_runs(evaluate=evaluate, seeds=(0, 1)), telling)
+    return results_of(tmp_path_factory.mktemp("paper"), paper_runs(evaluate=evaluate, seeds=(0, 1)), telling)
 
 
-def drawn(task, number, row, column, label):
+def drawn(results, number, row, column, label):
     """The seed 0 values of the marks with this label."""
-    marks = [mark for mark in figure(number, task).panels[row][column].marks if mark.label == label]
+    marks = [mark for mark in figure(number, results).panels[row][column].marks if mark.label == label]
     return [round(sample.values[0], 10) for mark in marks for sample in mark.samples()]
 
 
@@ -71,13 +70,13 @@ def drawn(task, number, row, column, label):
         (8, 0, 0, "EL-fix-det", [10.500200104, 10.500200504]),
     ],
 )
-def test_each_figure_draws_the_right_runs_numbers(task, number, row, column, label, expected):
-    assert drawn(task, number, row, column, label) == pytest.approx(expected, abs=1e-11, rel=0)
+def test_each_figure_draws_the_right_runs_numbers(results, number, row, column, label, expected):
+    assert drawn(results, number, row, column, label) == pytest.approx(expected, abs=1e-11, rel=0)
 
 
 @pytest.mark.parametrize("number", FIGURES)
-def test_each_figure_shows_every_seed_on_named_axes(task, number):
-    chart = figure(number, task)
+def test_each_figure_shows_every_seed_on_named_axes(results, number):
+    chart = figure(number, results)
     drawing = draw.build(chart)
     assert drawing.axes[0].get_ylabel()
     assert drawing.axes[-1].get_xlabel() or chart.panels[-1][-1].ticks
@@ -86,12 +85,12 @@ def test_each_figure_shows_every_seed_on_named_axes(task, number):
 
 
 def test_a_figure_without_its_runs_is_left_out(tmp_path):
-    task = task_of(tmp_path, [trained(beta=0), trained("el")])
-    assert [number for number in FIGURES if figure(number, task)] == [5]
+    results = results_of(tmp_path, [trained(beta=0), trained("el")])
+    assert [number for number in FIGURES if figure(number, results)] == [5]
 
 
 def test_table_3_has_the_supplements_numbers_and_notes_the_swapped_pair(tmp_path):
-    table = table_3(task_of(tmp_path, [control("oracle-squared", evaluate=AT_500)], lambda run, row: 0.5))
+    table = table_3(results_of(tmp_path, [control("oracle-squared", evaluate=AT_500)], lambda run, row: 0.5))
     assert texts(table)[0] == ["oracle-squared", "linear", "50.0", "50.0", "94.7*", "100*", "1"]
     assert any("swapped" in note for note in table.notes)
 
@@ -101,7 +100,7 @@ def test_table_4_has_the_supplements_numbers_where_the_settings_match(tmp_path):
         return {"labelled": 0.1, "train": 0.2, "test": 0.3}[row.subset] + (row.metric == "r2") / 100
 
     runs = [trained(beta=0, evaluate=AT_500), trained("el", vocabulary=64, evaluate=AT_500)]
-    table = table_4(task_of(tmp_path, runs, value))
+    table = table_4(results_of(tmp_path, runs, value))
     assert texts(table)[:2] == [
         ["0-VAE", "pre", "linear", "ours", "10.0", "11.0", "20.0", "21.0", "30.0", "31.0", "1"],
         ["0-VAE", "pre", "linear", "paper", "99.93", "94.48", "84.83", "84.15", "84.3", "83.9", "–"],
@@ -121,7 +120,7 @@ def test_table_4_has_the_supplements_numbers_where_the_settings_match(tmp_path):
     ],
 )
 def test_table_4_leaves_them_out_elsewhere_and_says_why(tmp_path, settings, reason):
-    table = table_4(task_of(tmp_path, [trained(**{"beta": 0, "evaluate": AT_500} | settings)]))
+    table = table_4(results_of(tmp_path, [trained(**{"beta": 0, "evaluate": AT_500} | settings)]))
     assert "source" not in table.header
     assert any("not set beside" in note and reason in note for note in table.notes)
 

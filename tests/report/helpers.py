@@ -8,6 +8,7 @@ from unittest import mock
 
 import numpy as np
 
+from compogen.report.results import by_split
 from compogen.spec.data import Data
 from compogen.spec.evaluation import INSPECTION, Evaluation
 from compogen.spec.model import ModelSpec
@@ -15,6 +16,7 @@ from compogen.spec.run import Run
 from compogen.spec.training import Training
 from compogen.split import Split
 from compogen.store.finding import find_runs
+from compogen.store.results import full_table
 from compogen.store.scores import Matrix, ScoreFile, ScoreRow
 from compogen.store.state import Status, write_status
 from tests.helpers import create_folder
@@ -79,6 +81,10 @@ def store(out, runs, value=plausible, *, factors=FACTORS, collapsed=False, light
     # Made-up runs need not survive a power cut, and waiting for the disk would take most of the time.
     with mock.patch("os.fsync", lambda descriptor: None):
         return [_store(out, run, value, factors, collapsed, light) for run in runs]
+
+
+def splits_in(folders):
+    return by_split(full_table(folders))
 
 
 def store_failed(out, run, cause="the loss became NaN at step 40"):

@@ -12,7 +12,7 @@ import pytest
 from compogen.errors import InputError
 from compogen.formats.csv import csv_text
 from compogen.report import write_report
-from compogen.report.destination import open_destination
+from compogen.report.destination import locked
 from compogen.store.finding import find_runs
 from compogen.store.results import results_table
 from tests.helpers import compogen, create_folder
@@ -122,11 +122,11 @@ def test_reports_into_one_folder_take_turns(tmp_path):
     entered = threading.Event()
 
     def enter():
-        with open_destination(tmp_path):
+        with locked(tmp_path):
             entered.set()
 
     second = threading.Thread(target=enter)
-    with open_destination(tmp_path):
+    with locked(tmp_path):
         second.start()
         assert not entered.wait(0.3)
     second.join()
@@ -156,7 +156,7 @@ def test_a_real_studys_headline_is_its_results_table(smoke_run, tmp_path):
     rows = report.headlines[0].rows
     assert len(rows) == len(results.groupby(["model", "mode"])) - 7, "an untrained model has one row"
     for label, mode, *cells, _ in rows:
-        columns = [(readout, score) for readout in ("linear", "gbt") for score in ("accuracy", "r2")]
+        columns = [(readout, score) for readout in ("linear", "gbt") for score in ("accuracy", "r2_grid")]
         expected = [100 * values[label.split()[0], mode, *column] for column in columns]
         assert [float(cell.rstrip("†‡")) for cell in cells] == pytest.approx(expected, abs=0.0501)
     page = report.page.read_text()

@@ -1,11 +1,10 @@
-"""The pages say what the published runs say, and each table is of the arm that it claims to be of."""
+"""The pages say what the published runs say, and each table is of the model that it claims to be of."""
 
 import re
 
 import pytest
 
 from compogen.paper.recipe import departures
-from compogen.report.runs import collect
 from compogen.store.finding import find_runs
 from compogen.store.state import run_status
 from compogen.study.folders import existing_folders
@@ -14,7 +13,7 @@ from scripts.publish import PUBLISHED, planned_runs
 from scripts.recipe_curves import RECIPE
 from scripts.result_tables import ITEMS
 from scripts.tabulate import BLOCK, PAGES, ROOT, exhibits, filled
-from tests.report.helpers import store
+from tests.report.helpers import splits_in, store
 
 
 def texts(table):
@@ -61,7 +60,7 @@ def test_the_colour_runs_have_a_table_of_their_own(tmp_path):
 
 def test_the_papers_recipe_is_only_cut_short_and_stands_beside_the_papers_end(tmp_path, published):
     recipe = store(tmp_path, planned_runs(str(RECIPE / "recipe.toml")), lambda run, row: 0.5)
-    assert departures(collect(recipe)[0].arms) == "steps 32,000 and 38,000"
+    assert departures(splits_in(recipe)[0].models) == "steps 32,000 and 38,000"
     tables, charts = exhibits(published, recipe)
     assert [(row[0], row[1], row[4]) for row in texts(tables["recipe"])] == [
         ("0-VAE", "32,000", "50.0 / 50.0"),

@@ -5,25 +5,41 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from compogen.api.results import Results, folders_of
+from compogen.api.results import Results, called, splits_of
 from compogen.caveats import read_note, write_note
 from compogen.errors import InputError, suggest
+from compogen.report.labels import listing
+from compogen.report.results import ModelResults, SplitResults
 from compogen.report.stats import Sample
-from compogen.store.results import COLUMNS, results_table
+from compogen.report.tidy import MEAN, UNRECORDED
+from compogen.store.results import BASIS, QUANTITY
 
-_WHICH = ["dataset", "split", "readout", "n_labels", "subset", "factor", "metric"]
-"""What two numbers must share to be compared, beside their seed and their items."""
+_SHARED = {
+    "data_id": "data (the items, or their factors' values)",
+    "split_id": "split (its items, and the order in which they get labels)",
+    "roles": "roles of the factors",
+    "seed": "seed",
+    "readout": "readout",
+    "n_labels": "number of labels",
+    "subset": "subset",
+    "n_items": "sample of scored items",
+    "factor": "factor",
+    "metric": "metric",
+}
+"""What two numbers must share to be subtracted, by column."""
+_BY_NAME = "the table does not say what its rows rest on, so data and splits were matched by their names"
+_WRITE_AGAIN = "A table of compogen 0.1 lacks these columns: write it again with `compogen report`"
 
 
 def compare(results: Results, model: str, other: str) -> pd.DataFrame:
     """One model's scores less another's, paired by seed, with Student's 95% intervals.
 
-    Each model counts at its last step. Only scores on the same data, split and items are paired. Where a name stands
-    for several settings, as in a sweep, keep the rows of one.
+    Each model counts at its last step. Two scores are paired only if they share their data, split, factors' roles,
+    labelled items and scored items. Models that have no such pair are refused, with what differs.
 
     Args:
-        results: A results table or some of its rows, several joined with `pandas.concat`, or their folders.
-        model: A name in the `model` column.
+        results: A results table or some of its rows, also one read from CSV or joined with `pandas.concat`; or folders.
+        model: A name in the `model` column, or as a report prints it, such as "Mine slots=2".
         other: The one to subtract.
 
     Returns:
@@ -39,43 +55,84 @@ def compare(results: Results, model: str, other: str) -> pd.DataFrame:
     >>> bool(0.9 < row.low < row.difference < row.high), int(row.seeds)
     (True, 3)
     """
-    table = results if isinstance(results, pd.DataFrame) else results_table(folders_of(results))
-    if missing := set(COLUMNS) - set(table.columns):
-        raise InputError(f"this is not a results table: it lacks the column {min(missing)!r}")
-    scores = table[table.readout.notna() & table.subset.isin(["validation", "test"])]
-    scores = scores[scores.factor == "mean"] if (scores.factor == "mean").any() else scores
-    terms = [column for column in table.columns if column.startswith("data.")]
-    ours, theirs = (_numbers(scores, name, terms) for name in (model, other))
-    pairs = ours.merge(theirs, on=[*_WHICH, *terms, "seed", "n_items"], suffixes=("", "_other"))
+    splits = splits_of(results)
+    ours, theirs = (_held_out_scores(splits, str(name)) for name in (model, other))
+    pairs = ours.merge(theirs[[*_SHARED, "mode", "value", "note"]], on=list(_SHARED), suffixes=("", "_other"))
     if pairs.empty:
-        raise InputError(
-            f"{model} and {other} have no scores with the same data, split, seed, readout, labels and items"
-        )
-    keys = [*_WHICH[:2], *terms, "mode", "mode_other", *_WHICH[2:]]
-    rows = [(*key, *_summary(own)) for key, own in pairs.groupby(keys, sort=False, dropna=False)]
-    columns = [*keys, "value", "other_value", "difference", "sd", "low", "high", "seeds", "note"]
+        raise InputError(f"{model} and {other} have no scores with the same {_differences(ours, theirs)}")
+    terms = [column for column in ours if column.startswith("data.")]
+    keys = ["dataset", "split", *terms, "mode", "mode_other", *QUANTITY[1:]]
+    groups = pairs.groupby([*keys, *BASIS, "sampled"], sort=False, dropna=False, observed=True)
+    rows = [(*key[: len(keys)], *_summary(own), *key[len(keys) :]) for key, own in groups]
+    columns = [
+        *keys,
+        "value",
+        "other_value",
+        "difference",
+        "sd",
+        "low",
+        "high",
+        "seeds",
+        "note",
+        *BASIS,
+        "sampled",
+    ]
     return pd.DataFrame(rows, columns=columns).rename(columns={"mode_other": "other_mode"})
 
 
-def _numbers(scores: pd.DataFrame, name: str, terms: Sequence[str]) -> pd.DataFrame:
-    own = scores[scores.model == name]
-    if own.empty:
-        hint = suggest(str(name), scores.model.unique())
+def _held_out_scores(splits: Sequence[SplitResults], name: str) -> pd.DataFrame:
+    """That model's rows on each split, at its last step. They are the means, unless the table has none."""
+    parts = []
+    for results in splits:
+        models = called(name, [model for model in results.models if model.steps])
+        if (
+            len({_identity(model) for model in models}) < len(models)
+            or len({_identity(m)[0] for m in models}) > 1
+        ):
+            raise InputError(
+                f"{name!r} stands for several models on {results.title}: name one of "
+                f"{listing(repr(model.label) for model in models)}"
+            )
+        last = max((model.step for model in models), default=0)
+        parts += [model.rows[model.rows.step == last].assign(sampled=model.sampled) for model in models]
+    if parts:
+        rows = pd.concat(parts).query("readout != '' and subset in ['validation', 'test']")
+    if not parts or rows.empty:
+        hint = suggest(name, [model.label for results in splits for model in results.models])
         raise InputError(f"these results have no held-out scores of {name!r}; {hint}")
-    own = own[own.step == own.groupby(["dataset", "split"]).step.transform("max")]
-    own = own.drop_duplicates(["run", "mode", *_WHICH, "n_items", "value"])
-    settings = [column for column in own.columns if column.startswith(("models.", "train."))]
-    varying = [column for column in settings if column != "models.digest" and own[column].nunique() > 1]
-    if varying or own.duplicated([*_WHICH, *terms, "mode", "seed", "n_items"]).any():
-        raise InputError(
-            f"{name!r} stands for several models, which differ in {', '.join(varying) or 'their content'}: "
-            "keep the rows of one, or give each a name of its own"
-        )
-    return own[[*_WHICH, *terms, "mode", "seed", "n_items", "value", "note"]]
+    rows = rows[rows.factor == MEAN] if (rows.factor == MEAN).any() else rows
+    return rows.drop_duplicates([*_SHARED, "mode"])
+
+
+def _identity(model: ModelResults) -> tuple[object, ...]:
+    """One name may cover one model at several steps and on several samples of the items, but nothing else."""
+    return (
+        model.first_row["settings_id"],
+        model.step,
+        *(v for k, v in model.settings.items() if "evaluate." in k),
+    )
+
+
+def _differences(ours: pd.DataFrame, theirs: pd.DataFrame) -> str:
+    differences = []
+    for column, meaning in _SHARED.items():
+        one, other = (list(dict.fromkeys(map(str, rows[column]))) for rows in (ours, theirs))
+        if not set(one) & set(other):
+            differences.append(
+                f"{meaning}: `{column}` is {listing(one, most=3)} against {listing(other, most=3)}"
+            )
+    what = (
+        "; nor the same ".join(differences[:3])
+        or "data, split, roles, seed, readout, labels and items at once"
+    )
+    return f"{what}. " + (
+        _WRITE_AGAIN if UNRECORDED in {*ours.roles, *theirs.roles} else "Score both in the same way"
+    )
 
 
 def _summary(pairs: pd.DataFrame) -> tuple[object, ...]:
-    note = write_note(remark for note in (*pairs.note, *pairs.note_other) for remark in read_note(note))
+    remarks = [remark for note in (*pairs.note, *pairs.note_other) for remark in read_note(note)]
+    note = write_note(remarks + [_BY_NAME] * (pairs.roles.iloc[0] == UNRECORDED))
     pairs = pairs.dropna(subset=["value", "value_other"])
     sample = Sample(dict(enumerate(pairs.value - pairs.value_other)))
     low, high = sample.interval() or (math.nan, math.nan)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from compogen.data import BUILT_IN_NAMES
+from compogen.paper.experiments import FAMILY_NAMES, paper_results
 from compogen.paper.figures import figures_section
 from compogen.paper.findings import claims_section
 from compogen.paper.recipe import recipe_notes
 from compogen.paper.tables import tables_section
-from compogen.paper.task import FAMILY_NAMES, paper_tasks
-from compogen.report.runs import Task
+from compogen.report.results import SplitResults
 from compogen.report.sections import NO_ADDITIONS, Additions, Section
 from compogen.store.folder import RunFolder
 
@@ -28,7 +28,7 @@ def additions_for(folders: Sequence[RunFolder]) -> Additions:
     return Additions(recipe_notes, _chapters) if its_models and built_in_data else NO_ADDITIONS
 
 
-def _chapters(tasks: Sequence[Task]) -> list[Section]:
-    found = paper_tasks(tasks)
+def _chapters(splits: Sequence[SplitResults]) -> list[Section]:
+    found = paper_results(splits)
     sections = claims_section(found), tables_section(found), figures_section(found)
     return [Section("paper", "The paper's study", _CITATION, *sections)]

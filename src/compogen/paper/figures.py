@@ -1,38 +1,27 @@
 """Figures 1 to 8 of the paper's supplement."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from itertools import chain
-from typing import Literal, NamedTuple
+from itertools import chain, product
+from typing import Any
 
-from compogen.paper.recipe import is_short
-from compogen.paper.task import (
+from compogen.paper.experiments import (
     FAMILY_NAMES,
     HEADLINE_MODELS,
     PAPER_MODES,
     VAES,
-    PaperTask,
+    PaperResults,
     bandwidth,
     beta,
     message_size,
     name_of,
 )
-from compogen.report.chart import (
-    DASHES,
-    Chart,
-    Panel,
-    Panels,
-    Scatter,
-    Series,
-    Style,
-    mode_styles,
-    named_at_the_edges,
-    style,
-)
+from compogen.paper.recipe import is_short
+from compogen.report.chart import DASHES, Chart, Panel, Panels, Scatter, Series, Style, mode_styles, style
 from compogen.report.labels import METRIC_LABELS, READOUT_LABELS, value_text
 from compogen.report.overview import SEEDS_SHOWN, label_ticks, score_axis
-from compogen.report.runs import Arm, Key
+from compogen.report.results import ModelResults
 from compogen.report.sections import Section
 from compogen.report.stats import FEWEST_RANKED, Sample, rank_correlation
 
@@ -41,284 +30,270 @@ MOST_NAMED_BETAS = 7
 _MODE_STYLES = mode_styles([])
 _MODEL_STYLES = {"vae": 4, "tcvae": 3, "el": 0, "el-fix": 2, "el-fix-det": 1}
 
-
-def model_style(family: str, mode: str) -> Style:
-    return style(_MODEL_STYLES[family], dash="--" if mode == "pre" else "-", hollow=mode == "pre")
-
-
-def metric_sample(arm: Arm, metric: str) -> Sample:
-    """The metric on test items, as the scores are."""
-    return arm.sample(Key(metric, "latent", subset="test"))
+_Content = tuple[str, Panels, list[str]] | None
+"""A figure's caption, panels and notes; or None, where the runs that it needs are missing."""
+FIGURES: dict[int, tuple[str, str, Callable[[PaperResults], _Content]]] = {}
 
 
-def correlation(
-    task: PaperTask,
-    family: str,
-    metric: str,
-    score: str,
-    mode: str,
-    readout: str = "linear",
-    *,
-    fewest: int = FEWEST_RANKED,
-) -> Sample:
-    """Within each seed, across the family's sweep."""
-    pairs = [
-        (metric_sample(arm, metric), task.score(arm, score, mode, readout)) for arm in task.sweep(family)
-    ]
-    return rank_correlation(pairs, fewest=fewest)
+def _figure(title: str, needs: str) -> Callable[[Callable[[PaperResults], _Content]], None]:
+    """Figures are numbered in the order in which they are defined."""
+    return lambda make: FIGURES.update({len(FIGURES) + 1: (title, needs, make)})
 
 
-class _Content(NamedTuple):
-    caption: str
-    panels: Panels
-    notes: list[str]
-    values: Literal["score", "correlation"] = "score"
-
-
-def figure(number: int, task: PaperTask) -> Chart | None:
-    """None where the runs that it needs are missing."""
+def figure(number: int, results: PaperResults) -> Chart | None:
     title, _, make = FIGURES[number]
-    if (content := make(task)) is None:
+    if (content := make(results)) is None:
         return None
-    footer = task.title + ("; short runs, not the paper's" if any(map(is_short, task.models)) else "")
-    name, title = f"figure{number}-{task.slug}", f"Figure {number}: {title} ({task.title})"
-    panels = named_at_the_edges(content.panels)
-    chart = Chart(name, title, content.caption, panels, footer, content.notes, values=content.values)
+    caption, panels, notes = content
+    footer = results.title + "; short runs, not the paper's" * any(map(is_short, results.models))
+    name, title = f"figure{number}-{results.slug}", f"Figure {number}: {title} ({results.title})"
+    chart = Chart(
+        name, title, caption, panels, footer, notes, values="correlation" if number in (3, 4) else "score"
+    )
     return chart if chart.marks() else None
 
 
-def figures_section(tasks: Sequence[PaperTask]) -> Section:
-    charts = {number: [chart for task in tasks if (chart := figure(number, task))] for number in FIGURES}
+def figures_section(splits: Sequence[PaperResults]) -> Section:
+    charts = {
+        number: [chart for results in splits if (chart := figure(number, results))] for number in FIGURES
+    }
     lacking = " ".join(f"Figure {n} needs {needs}." for n, (_, needs, _) in FIGURES.items() if not charts[n])
-    drawn = (chart for own in charts.values() for chart in own)
-    return Section("figures", "Figures", *drawn, lacking and f"Not drawn from these runs: {lacking}")
-
-
-def _row_name(readout: str, score: str) -> str:
-    return f"{READOUT_LABELS[readout]}: {score_axis(score)}"
-
-
-def _readouts_and_scores(task: PaperTask) -> list[tuple[str, str]]:
-    return [(readout, score) for readout in task.labels for score in task.scores]
-
-
-def _figure_1(task: PaperTask) -> _Content | None:
-    sweeps = {family: sweep for family in HEADLINE_MODELS if (sweep := task.sweep(family))}
-    if all(len(sweep) < 2 for sweep in sweeps.values()):
-        return None
-
-    def panel(family: str, readout: str, score: str) -> Panel:
-        sweep = sweeps[family]
-        lines: list[list[tuple[float, Arm]]]
-        if family in VAES:
-            lines = [list(enumerate(sweep))]
-            named = lines[0][:: math.ceil(len(sweep) / MOST_NAMED_BETAS)]
-            x_label, ticks = "β", {float(at): value_text(beta(arm)) for at, arm in named}
-        else:
-            lines = [[(bandwidth(arm), arm) for arm in arms] for arms in _by_length(sweep).values()]
-            x_label, ticks = "bandwidth (bits)", {}
-        marks = [
-            Series(mode, look, [(at, task.score(arm, score, mode, readout)) for at, arm in line])
-            for mode, look in _MODE_STYLES.items()
-            for line in lines
-        ]
-        return Panel(marks, FAMILY_NAMES[family], x_label, _row_name(readout, score), ticks)
-
-    return _Content(
-        f"Test scores; readouts: {task.readouts_text()}. Values of β are spaced evenly. EL's lines join messages of "
-        f"one length. {SEEDS_SHOWN}",
-        [[panel(family, *row) for family in sweeps] for row in _readouts_and_scores(task)],
-        task.sweep_notes(sweeps, task.labels.values()),
+    return Section(
+        "figures", "Figures", *chain(*charts.values()), lacking and f"Not drawn from these runs: {lacking}"
     )
 
 
-def _by_length(sweep: Sequence[Arm]) -> dict[int, list[Arm]]:
-    lengths = sorted({message_size(arm)[0] for arm in sweep})
-    return {length: [arm for arm in sweep if message_size(arm)[0] == length] for length in lengths}
+def _metric(model: ModelResults, metric: str) -> Sample:
+    """On test items, as the scores are."""
+    return model.sample(metric, "latent", subset="test")
 
 
-def _figure_2(task: PaperTask) -> _Content | None:
-    sweeps = {family: sweep for family in HEADLINE_MODELS if len(sweep := task.sweep(family)) > 1}
-    arms = list(chain(*sweeps.values()))
-    metrics = [m for m in (*DISENTANGLEMENT, "topsim") if any(metric_sample(arm, m).n for arm in arms)]
-    markers = {"vae": "o", "tcvae": "s", "el": "^"}
+def correlation(
+    results: PaperResults, family: str, metric: str, *score: str, fewest: int = FEWEST_RANKED
+) -> Sample:
+    """Of a metric with a score (its name, mode and readout), within each seed, across the family's sweep."""
+    pairs = [(_metric(model, metric), results.score(model, *score)) for model in results.sweep(family)]
+    return rank_correlation(pairs, fewest=fewest)
+
+
+def _model_style(family: str, mode: str) -> Style:
+    return style(_MODEL_STYLES[family], dash="--" if mode == "pre" else "-", hollow=mode == "pre")
+
+
+def _sweeps(results: PaperResults, families: Iterable[str], fewest: int) -> dict[str, list[ModelResults]]:
+    return {family: sweep for family in families if len(sweep := results.sweep(family)) >= fewest}
+
+
+def _by_length(sweep: Sequence[ModelResults]) -> dict[int, list[ModelResults]]:
+    lengths = sorted({message_size(model)[0] for model in sweep})
+    return {length: [model for model in sweep if message_size(model)[0] == length] for length in lengths}
+
+
+def _by_readout_and_score(
+    results: PaperResults, columns: Iterable[Any], panel: Callable[..., Panel]
+) -> Panels:
+    """A row for each readout and score."""
+    names = {
+        (r, s): f"{READOUT_LABELS[r]}: {score_axis(s)}" for r, s in product(results.labels, results.scores)
+    }
+    return [[replace(panel(one, *row), y_label=name) for one in columns] for row, name in names.items()]
+
+
+def _by_score(results: PaperResults, panel: Callable[[str, str], Panel]) -> Panels:
+    """A row for each score, and a column for each readout."""
+    titles = {readout: f"{READOUT_LABELS[readout]} readout" for readout in results.labels}
+    return [
+        [
+            replace(panel(readout, score), title=title, y_label=score_axis(score))
+            for readout, title in titles.items()
+        ]
+        for score in results.scores
+    ]
+
+
+@_figure("scores by mode, against β and bandwidth", "two values of β, or two sizes of message")
+def _scores_along_sweeps(results: PaperResults) -> _Content:
+    sweeps = _sweeps(results, HEADLINE_MODELS, 1)
+
+    def panel(family: str, readout: str, score: str) -> Panel:
+        lines: list[list[tuple[float, ModelResults]]]
+        if family in VAES:
+            lines = [list(enumerate(sweeps[family]))]
+            named = lines[0][:: math.ceil(len(lines[0]) / MOST_NAMED_BETAS)]
+            x_label, ticks = "β", {float(at): value_text(beta(model)) for at, model in named}
+        else:
+            lines = [
+                [(bandwidth(one), one) for one in models] for models in _by_length(sweeps[family]).values()
+            ]
+            x_label, ticks = "bandwidth (bits)", {}
+        marks = [
+            Series(mode, look, [(at, results.score(model, score, mode, readout)) for at, model in line])
+            for (mode, look), line in product(_MODE_STYLES.items(), lines)
+        ]
+        return Panel(marks, FAMILY_NAMES[family], x_label, ticks=ticks)
+
+    if not _sweeps(results, HEADLINE_MODELS, 2):
+        return None
+    caption = (
+        f"Test scores; readouts: {results.readouts_text()}. Values of β are spaced evenly. EL's lines join messages "
+        f"of one length. {SEEDS_SHOWN}"
+    )
+    return (
+        caption,
+        _by_readout_and_score(results, sweeps, panel),
+        results.sweep_notes(sweeps, results.labels.values()),
+    )
+
+
+@_figure("metrics against scores", "metrics at two values of β, or at two sizes of message")
+def _metrics_against_scores(results: PaperResults) -> _Content:
+    sweeps, markers = _sweeps(results, HEADLINE_MODELS, 2), {"vae": "o", "tcvae": "s", "el": "^"}
+    metrics = [
+        m for m in (*DISENTANGLEMENT, "topsim") if any(_metric(one, m).n for one in chain(*sweeps.values()))
+    ]
 
     def panel(metric: str, readout: str, score: str) -> Panel:
         marks = [
             Scatter(
                 f"{FAMILY_NAMES[family]} {mode}",
                 replace(_MODE_STYLES[mode], marker=markers[family], hollow=mode == "pre"),
-                [(metric_sample(arm, metric), task.score(arm, score, mode, readout)) for arm in sweep],
+                [(_metric(model, metric), results.score(model, score, mode, readout)) for model in sweep],
             )
-            for family, sweep in sweeps.items()
-            for mode in PAPER_MODES
+            for (family, sweep), mode in product(sweeps.items(), PAPER_MODES)
         ]
-        return Panel(marks, x_label=METRIC_LABELS[metric], y_label=_row_name(readout, score))
+        return Panel(marks, x_label=METRIC_LABELS[metric])
 
-    return _Content(
+    caption = (
         "One point is one run in one mode: a metric of its latent on test items, against its test score. Readouts: "
-        f"{task.readouts_text()}. A run whose metric is undefined has no point.",
-        [[panel(metric, *row) for metric in metrics] for row in _readouts_and_scores(task)],
-        task.sweep_notes(sweeps, task.labels.values()),
+        f"{results.readouts_text()}. A run whose metric is undefined has no point."
+    )
+    return (
+        caption,
+        _by_readout_and_score(results, metrics, panel),
+        results.sweep_notes(sweeps, results.labels.values()),
     )
 
 
-_CORRELATION_CAPTION = (
-    "Spearman's correlation between a metric and the test score, within each seed, across {}. Readouts: {}. "
-    + SEEDS_SHOWN
-)
-
-
-def _figure_3(task: PaperTask) -> _Content | None:
-    sweeps = {family: sweep for family in VAES if len(sweep := task.sweep(family)) >= FEWEST_RANKED}
-    ticks = {float(at): METRIC_LABELS[metric] for at, metric in enumerate(DISENTANGLEMENT)}
+def _correlations(
+    results: PaperResults, families: Iterable[str], across: str, metrics: Sequence[str]
+) -> _Content:
+    """A row for each family, and a column for each readout and score."""
 
     def panel(family: str, readout: str, score: str) -> Panel:
-        marks = []
-        for mode in PAPER_MODES:
-            samples = (correlation(task, family, metric, score, mode, readout) for metric in DISENTANGLEMENT)
-            marks.append(Series(mode, _MODE_STYLES[mode], list(enumerate(samples)), joined=False))
-        title = _row_name(readout, score).removesuffix(" (%)")
+        samples = {
+            m: [correlation(results, family, one, score, m, readout) for one in metrics] for m in PAPER_MODES
+        }
+        marks = [
+            Series(mode, _MODE_STYLES[mode], list(enumerate(own)), joined=False)
+            for mode, own in samples.items()
+        ]
+        title = f"{READOUT_LABELS[readout]}: {score_axis(score).removesuffix(' (%)')}"
+        ticks = {float(at): METRIC_LABELS[metric] for at, metric in enumerate(metrics)}
         return Panel(marks, title, y_label=f"{FAMILY_NAMES[family]}: correlation", ticks=ticks)
 
-    return _Content(
-        _CORRELATION_CAPTION.format("the values of β", task.readouts_text()),
-        [[panel(family, *column) for column in _readouts_and_scores(task)] for family in sweeps],
-        task.sweep_notes(sweeps, task.labels.values()),
-        values="correlation",
+    sweeps = _sweeps(results, families, FEWEST_RANKED)
+    caption = (
+        f"Spearman's correlation between a metric and the test score, within each seed, across {across}. "
+        f"Readouts: {results.readouts_text()}. {SEEDS_SHOWN}"
     )
-
-
-def _figure_4(task: PaperTask) -> _Content | None:
-    ticks = {float(at): mode for at, mode in enumerate(PAPER_MODES)}
-
-    def panel(readout: str, score: str) -> Panel:
-        marks = []
-        for at, mode in ticks.items():
-            point = at, correlation(task, "el", "topsim", score, mode, readout)
-            marks.append(Series(mode, _MODE_STYLES[mode], [point], joined=False))
-        title = _row_name(readout, score).removesuffix(" (%)")
-        return Panel(marks, title, y_label="correlation with TopSim", ticks=ticks)
-
-    return _Content(
-        _CORRELATION_CAPTION.format("the sizes of message", task.readouts_text()),
-        [[panel(*column) for column in _readouts_and_scores(task)]],
-        task.sweep_notes(["el"], task.labels.values()),
-        values="correlation",
-    )
-
-
-def _by_readout(task: PaperTask, panel: Callable[[str, str], Panel]) -> list[list[Panel]]:
-    """A row for each score, and a column for each readout."""
-    titles = {readout: f"{READOUT_LABELS[readout]} readout" for readout in task.labels}
-    return [
-        [
-            replace(panel(readout, score), title=title, y_label=score_axis(score))
-            for readout, title in titles.items()
-        ]
-        for score in task.scores
+    panels = [
+        [panel(family, *column) for column in product(results.labels, results.scores)] for family in sweeps
     ]
+    return caption, panels, results.sweep_notes(sweeps, results.labels.values())
 
 
-def _against_labels(task: PaperTask, lines: Sequence[tuple[str, str, Arm, str]]) -> list[list[Panel]]:
-    """Each line is a label, a family, an arm and a mode."""
+@_figure(
+    "rank correlation of disentanglement with scores",
+    "disentanglement metrics that vary over three values of β",
+)
+def _disentanglement_correlations(results: PaperResults) -> _Content:
+    return _correlations(results, VAES, "the values of β", DISENTANGLEMENT)
+
+
+@_figure("rank correlation of TopSim with scores", "a TopSim that varies over three sizes of message")
+def _topsim_correlations(results: PaperResults) -> _Content:
+    return _correlations(results, ["el"], "the sizes of message", ["topsim"])
+
+
+def _against_labels(results: PaperResults, lines: dict[str, tuple[ModelResults, str]]) -> Panels:
+    """Each line has a name, a model and a mode."""
 
     def panel(readout: str, score: str) -> Panel:
-        counts = task.label_counts(readout)
-        marks = []
-        for label, family, arm, mode in lines:
-            points = [(math.log(n), task.score(arm, score, mode, readout, n_labels=n)) for n in counts]
-            marks.append(Series(label, model_style(family, mode), points))
+        counts, marks = results.label_counts(readout), []
+        for name, (model, mode) in lines.items():
+            points = [(math.log(n), results.score(model, score, mode, readout, n_labels=n)) for n in counts]
+            marks.append(Series(name, _model_style(model.name, mode), points))
         return Panel(marks, x_label="labels", ticks=label_ticks(counts))
 
-    return _by_readout(task, panel)
+    return _by_score(results, panel)
 
 
-def _figure_5(task: PaperTask) -> _Content | None:
-    leads = {family: arm for family in HEADLINE_MODELS if (arm := task.headline(family)) and arm.modes}
-    if len(leads) < 2:
+@_figure("emergent language against the VAEs", "two of vae, tcvae and el")
+def _el_against_the_vaes(results: PaperResults) -> _Content:
+    if len(models := results.headlines(HEADLINE_MODELS)) < 2:
         return None
-    lines = [
-        (f"{name_of(arm, f)} {mode}", f, arm, mode) for f, arm in leads.items() for mode in ("pre", "post")
-    ]
-    notes = task.notes(map(task.headline, HEADLINE_MODELS), stand_ins=True)
-    return _Content(f"Test scores by label count. {SEEDS_SHOWN}", _against_labels(task, lines), notes)
+    lines = {
+        f"{name_of(m, m.name)} {mode}": (m, mode) for m, mode in product(models.values(), ("pre", "post"))
+    }
+    notes = results.notes(map(results.headline, HEADLINE_MODELS), stand_ins=True)
+    return f"Test scores by label count. {SEEDS_SHOWN}", _against_labels(results, lines), notes
 
 
-def _figure_6(task: PaperTask) -> _Content | None:
-    pairs = {family: pair for family, pair in task.at_both_shares.items() if all(arm.modes for arm in pair)}
+@_figure("less unlabelled data", "one model at two train shares")
+def _less_data(results: PaperResults) -> _Content:
+    pairs = {
+        family: pair for family, pair in results.at_both_shares.items() if all(one.modes for one in pair)
+    }
 
     def panel(readout: str, score: str) -> Panel:
         marks = [
             Series(
                 f"{name_of(pair[0], family)} {mode}",
-                model_style(family, mode),
-                [(at, task.score(arm, score, mode, readout)) for at, arm in enumerate(pair)],
+                _model_style(family, mode),
+                [(at, results.score(model, score, mode, readout)) for at, model in enumerate(pair)],
             )
             for family, pair in pairs.items()
             for mode in (("pre", "post") if family in VAES else ("post",))
         ]
-        return Panel(
-            marks, x_label="share of combinations in train", ticks=dict(zip((0, 1), task.shares, strict=True))
-        )
+        return Panel(marks, x_label="share of combinations in train", ticks=dict(enumerate(results.shares)))
 
-    return _Content(
-        f"Test scores; readouts: {task.readouts_text()}. {SEEDS_SHOWN}",
-        _by_readout(task, panel),
-        task.notes(chain(*pairs.values()), labels=task.labels.values(), stand_ins=True),
+    notes = results.notes(chain(*pairs.values()), results.labels.values(), stand_ins=True)
+    return (
+        f"Test scores; readouts: {results.readouts_text()}. {SEEDS_SHOWN}",
+        _by_score(results, panel),
+        notes,
     )
 
 
-def _figure_7(task: PaperTask) -> _Content | None:
-    sweep = task.sweep("el")
-    if len(sweep) < 2:
-        return None
-    counts = sorted({n for readout in task.labels for n in task.label_counts(readout)})
-
+@_figure("message length and vocabulary", "el at two sizes of message")
+def _message_sizes(results: PaperResults) -> _Content:
     def panel(n_labels: int, readout: str, score: str) -> Panel:
         marks = []
-        for index, (length, arms) in enumerate(_by_length(sweep).items()):
-            label = f"{length} tokens of {' / '.join(str(message_size(arm)[1]) for arm in arms)}"
-            points = [(bandwidth(a), task.score(a, score, "post", readout, n_labels=n_labels)) for a in arms]
+        for index, (length, models) in enumerate(_by_length(results.sweep("el")).items()):
+            label = f"{length} tokens of {' / '.join(str(message_size(model)[1]) for model in models)}"
+            points = [
+                (bandwidth(m), results.score(m, score, "post", readout, n_labels=n_labels)) for m in models
+            ]
             marks.append(Series(label, style(index, dash=DASHES[index % len(DASHES)]), points))
-        return Panel(marks, f"{n_labels:,} labels", "bandwidth (bits)", _row_name(readout, score))
+        return Panel(marks, f"{n_labels:,} labels", "bandwidth (bits)")
 
-    return _Content(
-        "Test scores of EL's post mode. Bandwidth is length × log2(vocabulary), so along a line the vocabulary grows. "
-        f"{SEEDS_SHOWN}",
-        [[panel(n_labels, *row) for n_labels in counts] for row in _readouts_and_scores(task)],
-        task.sweep_notes(["el"]),
-    )
-
-
-def _figure_8(task: PaperTask) -> _Content | None:
-    arms = task.ablations()
-    if len(arms) < 2:
+    if len(results.sweep("el")) < 2:
         return None
-    return _Content(
-        "Test scores of the post mode. EL-fix always sends a full-length message; EL-fix-det also picks its tokens "
-        f"without noise in training. {SEEDS_SHOWN}",
-        _against_labels(task, [(FAMILY_NAMES[family], family, arm, "post") for family, arm in arms.items()]),
-        task.notes(arms.values(), stand_ins=True),
+    counts = sorted({n for readout in results.labels for n in results.label_counts(readout)})
+    caption = (
+        "Test scores of EL's post mode. Bandwidth is length × log2(vocabulary), so along a line the vocabulary grows. "
+        f"{SEEDS_SHOWN}"
     )
+    return caption, _by_readout_and_score(results, counts, panel), results.sweep_notes(["el"])
 
 
-FIGURES: dict[int, tuple[str, str, Callable[[PaperTask], _Content | None]]] = {
-    1: ("scores by mode, against β and bandwidth", "two values of β, or two sizes of message", _figure_1),
-    2: ("metrics against scores", "metrics at two values of β, or at two sizes of message", _figure_2),
-    3: (
-        "rank correlation of disentanglement with scores",
-        "disentanglement metrics that vary over three values of β",
-        _figure_3,
-    ),
-    4: (
-        "rank correlation of TopSim with scores",
-        "a TopSim that varies over three sizes of message",
-        _figure_4,
-    ),
-    5: ("emergent language against the VAEs", "two of vae, tcvae and el", _figure_5),
-    6: ("less unlabelled data", "one model at two train shares", _figure_6),
-    7: ("message length and vocabulary", "el at two sizes of message", _figure_7),
-    8: ("fixed length and greedy sampling", "two of el, el-fix and el-fix-det", _figure_8),
-}
-"""Each figure's title, and the least that it needs."""
+@_figure("fixed length and greedy sampling", "two of el, el-fix and el-fix-det")
+def _ablations(results: PaperResults) -> _Content:
+    if len(models := results.ablations()) < 2:
+        return None
+    caption = (
+        "Test scores of the post mode. EL-fix always sends a full-length message; EL-fix-det also picks its tokens "
+        f"without noise in training. {SEEDS_SHOWN}"
+    )
+    lines = {FAMILY_NAMES[family]: (model, "post") for family, model in models.items()}
+    return caption, _against_labels(results, lines), results.notes(models.values(), stand_ins=True)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import starmap
 
 from compogen.paper.claims import CLAIMS, Claim
+from compogen.paper.experiments import FAMILY_NAMES, PaperResults
 from compogen.paper.recipe import recipe_notes
-from compogen.paper.task import FAMILY_NAMES, PaperTask
 from compogen.paper.verdicts import CEILING, Comparison, Finding
 from compogen.report.caveats import trouble_notes
 from compogen.report.labels import listing
@@ -22,36 +22,40 @@ RULE = (
 Findings = dict[Claim, Finding]
 
 
-def judge(tasks: Sequence[PaperTask]) -> dict[PaperTask, Findings]:
-    """Every claim on every task that has some of the paper's models."""
-    relevant = (task for task in tasks if any(map(task.family, FAMILY_NAMES)))
-    return {task: {claim: claim.test(task) for claim in CLAIMS} for task in relevant}
+def all_findings(splits: Sequence[PaperResults]) -> dict[PaperResults, Findings]:
+    """Every claim on every split that has some of the paper's models."""
+    relevant = (results for results in splits if any(map(results.family, FAMILY_NAMES)))
+    return {results: {claim: claim.test(results) for claim in CLAIMS} for results in relevant}
 
 
-def claims_section(tasks: Sequence[PaperTask]) -> Section:
-    judged = judge(tasks)
+def claims_section(splits: Sequence[PaperResults]) -> Section:
+    found = all_findings(splits)
 
     def in_full(claim: Claim) -> Details:
-        tables = (comparison_table(task, claim, findings[claim]) for task, findings in judged.items())
-        return Details(f"Claim {claim.number} in full: {claim.statement}", claim.method, *tables)
+        tables = (comparison_table(results, claim, findings[claim]) for results, findings in found.items())
+        return Details(f"Claim {claim.number} in full: {claim.statement}", claim.procedure, *tables)
 
-    return Section("claims", "Claims", RULE, *starmap(verdict_table, judged.items()), *map(in_full, CLAIMS))
+    return Section("claims", "Claims", RULE, *starmap(verdict_table, found.items()), *map(in_full, CLAIMS))
 
 
-def verdict_table(task: PaperTask, findings: Findings) -> Table:
-    notes = [*recipe_notes(task.models), *trouble_notes(task.models), *task.data_notes()]
+def verdict_table(results: PaperResults, findings: Findings) -> Table:
+    notes = [
+        *recipe_notes(results.without_controls),
+        *trouble_notes(results.without_controls),
+        *results.data_notes(),
+    ]
     if at_ceiling := [str(claim.number) for claim, finding in findings.items() if finding.at_ceiling]:
         notes.append(
             f"Both sides of some comparisons score {100 * CEILING:g} or more, where a difference has no room "
             f"to show (claim {listing(at_ceiling)}). The claim's own table has them with any fewer labels too."
         )
-    if not task.has_paper_split:
+    if not results.has_paper_split:
         notes.append(
             "The paper makes its claims for the split random:0.1. These verdicts say whether they carry over."
         )
     return Table(
-        f"claims-{task.slug}",
-        f"The paper's claims ({task.title})",
+        f"claims-{results.slug}",
+        f"The paper's claims ({results.title})",
         ["claim", "verdict", "weakest comparison", "effect", "95% interval", "seeds", "parts"],
         [_verdict_row(claim, finding) for claim, finding in findings.items()],
         notes,
@@ -74,18 +78,18 @@ def _verdict_row(claim: Claim, finding: Finding) -> list[Cell]:
     return [*start, described, *_effect_cells(weakest), Cell(str(weakest.effect.n)), tally]
 
 
-def comparison_table(task: PaperTask, claim: Claim, finding: Finding) -> Table | None:
+def comparison_table(results: PaperResults, claim: Claim, finding: Finding) -> Table | None:
     if finding.verdict == "not run":
         return None
     units = "Differences of scores are in points, on test items unless they say otherwise."
     return Table(
-        f"claim{claim.number}-{task.slug}",
-        f"Claim {claim.number} on {task.title}: {finding.verdict}",
+        f"claim{claim.number}-{results.slug}",
+        f"Claim {claim.number} on {results.title}: {finding.verdict}",
         ["comparison", "needs", "effect", "95% interval", "each seed", "seeds", "verdict"],
         list(map(_comparison_row, finding.comparisons)),
         [f"Comparisons: {finding.tally_text}. {units}", *finding.notes],
         2,
-        [claim.statement, claim.method],
+        [claim.statement, claim.procedure],
     )
 
 

@@ -3,12 +3,20 @@
 from collections.abc import Sequence
 from itertools import product
 
+from compogen.paper.experiments import (
+    PAPER_LABELS,
+    PAPER_MODES,
+    PAPER_READOUTS,
+    PAPER_SCORES,
+    PaperResults,
+    name_of,
+    stand_in,
+)
 from compogen.paper.recipe import departures
-from compogen.paper.task import PAPER_LABELS, PAPER_MODES, PAPER_READOUTS, PaperTask, name_of, stand_in
 from compogen.readouts import SCORE_LABELS
 from compogen.report.labels import READOUT_LABELS
-from compogen.report.rows import spread_cells
-from compogen.report.runs import SCORES, Arm
+from compogen.report.results import ModelResults
+from compogen.report.score_tables import spread_cells
 from compogen.report.sections import Details, Section
 from compogen.report.table import ABSENT, Cell, Table
 
@@ -41,21 +49,20 @@ _MISPRINT = (
 )
 
 
-def _mismatch(task: PaperTask) -> str | None:
-    """Why the supplement's numbers do not belong beside this task's, if they do not."""
-    sizes = [factor["size"] for factor in (task.summary or {}).get("factors", [])]
-    classified = [name for name, score in task.factors.items() if score == "accuracy"]
-    if task.dataset != "dsprites" or sizes != _DSPRITES_SIZES:
+def _mismatch(results: PaperResults) -> str | None:
+    """Why the supplement's numbers do not belong beside ours, if they do not."""
+    sizes = [factor["size"] for factor in results.summary.get("factors", [])]
+    if results.dataset != "dsprites" or sizes != _DSPRITES_SIZES:
         return "its data is dSprites"
-    if classified != ["shape"]:
+    if results.factors["accuracy"] != ["shape"]:
         return "it classifies shape alone"
-    if not task.has_paper_split:
+    if not results.has_paper_split:
         return "its split is random:0.1"
-    return None if task.shared_labels == PAPER_LABELS else f"it uses {PAPER_LABELS} labels"
+    return None if results.shared_labels == PAPER_LABELS else f"it uses {PAPER_LABELS} labels"
 
 
-def _model_mismatch(arm: Arm) -> str | None:
-    differences = "; ".join(filter(None, [stand_in(arm), departures([arm])]))
+def _model_mismatch(model: ModelResults) -> str | None:
+    differences = "; ".join(filter(None, [stand_in(model), departures([model])]))
     return f"ours differ in: {differences}" if differences else None
 
 
@@ -65,20 +72,22 @@ def _beside_note(mismatch: str | None) -> str:
     return "The paper's numbers are for the same settings, with seeds of its own."
 
 
-def tables_section(tasks: Sequence[PaperTask]) -> Section:
-    fourth = list(filter(None, map(table_4, tasks)))
+def tables_section(splits: Sequence[PaperResults]) -> Section:
+    fourth = list(filter(None, map(table_4, splits)))
     printed = Details("The paper's own Table 4", table_4_as_printed()) if fourth else None
-    return Section("tables", "Tables", *map(table_3, tasks), *fourth, printed)
+    return Section("tables", "Tables", *map(table_3, splits), *fourth, printed)
 
 
-def table_3(task: PaperTask) -> Table | None:
-    scores, n_labels, mismatch = task.scores, task.shared_labels, _mismatch(task)
-    oracles = {name: arm for name in ("oracle", "oracle-squared") for arm in task.family(name) if arm.modes}
+def table_3(results: PaperResults) -> Table | None:
+    scores, n_labels, mismatch = results.scores, results.shared_labels, _mismatch(results)
+    oracles = {
+        name: model for name in ("oracle", "oracle-squared") for model in results.family(name) if model.modes
+    }
     rows = []
-    for (name, arm), readout in product(oracles.items(), PAPER_READOUTS):
-        samples = [task.score(arm, score, "latent", readout, n_labels=n_labels) for score in scores]
+    for (name, model), readout in product(oracles.items(), PAPER_READOUTS):
+        samples = [results.score(model, score, "latent", readout, n_labels=n_labels) for score in scores]
         if any(sample.evaluated for sample in samples):
-            *ours, seeds = spread_cells(task, samples)
+            *ours, seeds = spread_cells(results, samples)
             printed = [] if mismatch else [Cell(text, style="paper") for text in TABLE_3[name, readout]]
             rows.append([Cell(name), Cell(READOUT_LABELS[readout]), *ours, *printed, seeds])
     if not rows:
@@ -94,26 +103,26 @@ def table_3(task: PaperTask) -> Table | None:
         )
     names = [SCORE_LABELS[score] for score in scores]
     header = ["representation", "readout", *names, *(f"paper's {n}" for n in names if not mismatch), "seeds"]
-    notes += task.notes(oracles.values(), labels=[n_labels])
+    notes += results.notes(oracles.values(), labels=[n_labels])
     return Table(
-        f"table3-{task.slug}", f"Table 3: readouts on oracles ({task.title})", header, rows, notes, 2
+        f"table3-{results.slug}", f"Table 3: readouts on oracles ({results.title})", header, rows, notes, 2
     )
 
 
-def table_4(task: PaperTask) -> Table | None:
-    scores, n_labels = task.scores, task.shared_labels
-    leads = {family: arm for family in ("vae", "el") if (arm := task.headline(family)) and arm.modes}
-    mismatches = {family: _mismatch(task) or _model_mismatch(arm) for family, arm in leads.items()}
+def table_4(results: PaperResults) -> Table | None:
+    scores, n_labels = results.scores, results.shared_labels
+    leads = results.headlines(["vae", "el"])
+    mismatches = {family: _mismatch(results) or _model_mismatch(model) for family, model in leads.items()}
     beside = not all(mismatches.values())
     rows = []
-    for (family, arm), mode, readout in product(leads.items(), PAPER_MODES, PAPER_READOUTS):
+    for (family, model), mode, readout in product(leads.items(), PAPER_MODES, PAPER_READOUTS):
         samples = [
-            task.score(arm, score, mode, readout, subset=subset, n_labels=n_labels)
+            results.score(model, score, mode, readout, subset=subset, n_labels=n_labels)
             for subset, score in product(SUBSET_NAMES, scores)
         ]
         if any(sample.evaluated for sample in samples):
-            names = [Cell(name_of(arm, family)), Cell(mode), Cell(READOUT_LABELS[readout])]
-            rows.append([*names, *[Cell("ours")] * beside, *spread_cells(task, samples)])
+            names = [Cell(name_of(model, family)), Cell(mode), Cell(READOUT_LABELS[readout])]
+            rows.append([*names, *[Cell("ours")] * beside, *spread_cells(results, samples)])
             if not mismatches[family]:
                 source, printed = Cell("paper", style="paper"), _printed_cells(family, mode, readout)
                 rows.append([*names, source, *printed, Cell(ABSENT, style="paper")])
@@ -126,10 +135,10 @@ def table_4(task: PaperTask) -> Table | None:
     if any(cell.text.endswith("*") for row in rows for cell in row):
         notes.append(_MISPRINT)
     words = ["model", "mode", "readout", *["source"] * beside]
-    notes = list(dict.fromkeys(notes)) + task.notes(leads.values(), labels=[n_labels], stand_ins=True)
-    title = f"Table 4: scores on three subsets ({task.title})"
+    notes = list(dict.fromkeys(notes)) + results.notes(leads.values(), labels=[n_labels], stand_ins=True)
+    title = f"Table 4: scores on three subsets ({results.title})"
     return Table(
-        f"table4-{task.slug}", title, [*words, *_subset_columns(scores), "seeds"], rows, notes, len(words)
+        f"table4-{results.slug}", title, [*words, *_subset_columns(scores), "seeds"], rows, notes, len(words)
     )
 
 
@@ -140,7 +149,7 @@ def table_4_as_printed() -> Table:
         names = map(Cell, [name_of(None, family), mode, READOUT_LABELS[readout]])
         rows.append([*names, *_printed_cells(family, mode, readout)])
     title = "The supplement's Table 4: dSprites, split random:0.1, 500,000 steps"
-    header = ["model", "mode", "readout", *_subset_columns(SCORES)]
+    header = ["model", "mode", "readout", *_subset_columns(PAPER_SCORES)]
     return Table(None, title, header, rows, [f"{_subsets_note(PAPER_LABELS)} In per cent.", _MISPRINT], 3)
 
 

@@ -1,8 +1,8 @@
 """What a figure shows, apart from how it is drawn. `draw` turns it into files."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from compogen.report.stats import Sample
 from compogen.report.table import footnotes
@@ -93,8 +93,7 @@ class Grid:
     darkest: float
     unit: str
     outlined: Sequence[Sequence[bool]] = ()
-    spelt: bool = False
-    """Whether the cells show their values too."""
+    shows_values: bool = False
 
 
 @dataclass(frozen=True)
@@ -103,7 +102,7 @@ class Panel:
     title: str = ""
     x_label: str = ""
     y_label: str = ""
-    ticks: dict[float, str] = field(default_factory=dict)
+    ticks: Mapping[Any, str] = field(default_factory=dict)
     """The positions' labels, where they are not plain numbers."""
     grid: Grid | None = None
     """In place of marks."""
@@ -112,15 +111,8 @@ class Panel:
 Panels = Sequence[Sequence[Panel]]
 
 
-def named_at_the_edges(panels: Panels) -> Panels:
-    """Axes are named along the bottom, and columns along the top unless their titles differ."""
-
-    def named(row: int, column: int) -> Panel:
-        panel = panels[row][column]
-        title = "" if row and panel.title == panels[0][column].title else panel.title
-        return replace(panel, title=title, x_label=panel.x_label if row == len(panels) - 1 else "")
-
-    return [[named(row, column) for column in range(len(panels[row]))] for row in range(len(panels))]
+def in_rows(panels: list[Panel], width: int) -> list[list[Panel]]:
+    return [panels[start : start + width] for start in range(0, len(panels), width)]
 
 
 @dataclass(frozen=True)

@@ -2,178 +2,31 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import Any
 
 from compogen.methods import METHODS
 from compogen.metrics import METRICS
 from compogen.readouts import READOUTS
-from compogen.report import breakdown, failures, headline, overview, provenance
-from compogen.report.caveats import trouble
+from compogen.report import failures, headline, overview, provenance, score_tables
 from compogen.report.labels import KINDS, counted, listing
-from compogen.report.matrices import heatmaps
-from compogen.report.metric_tables import metric_tables
+from compogen.report.metric_tables import heatmaps, metric_tables
 from compogen.report.pictures import gallery
-from compogen.report.runs import Arm, Task, some_of_each_model
+from compogen.report.results import ModelResults, SplitResults, some_of_each_name
 from compogen.report.sections import Additions, Details, Section
 from compogen.report.split_map import split_map
 from compogen.sources.controls import PLAIN_CONTROLS
+from compogen.store.state import run_status
 
 # A study may have thousands of runs. The headline and results.csv hold them all, and the rest has these limits.
-MOST_DRAWN_TASKS = 8
+MOST_DRAWN_SPLITS = 8
 MOST_ROWS = 40
 MOST_PANELS = 5
 MOST_PICTURED = 6
 MOST_DIAGNOSED = 4
 
-
-@dataclass(frozen=True)
-class Contents:
-    summary: str
-    alerts: list[str]
-    """What the reader must know before the first number."""
-    troubled: bool
-    chapters: list[Section]
-    terms: dict[str, dict[str, str]]
-    """The meanings of the readouts, models and metrics that the page shows."""
-    shown: set[str | None]
-    """Its scores and modes."""
-    has_autoencoders: bool
-    versions: str
-
-
-def compile_contents(tasks: Sequence[Task], additions: Additions) -> Contents:
-    arms = [arm for task in tasks for arm in task.arms]
-    troubles = Counter(filter(None, (trouble(trial) for task in tasks for trial in task.trials)))
-    alerts = additions.caveats(arms)
-    if len(tasks) > MOST_DRAWN_TASKS:
-        alerts.append(f"Only the first {MOST_DRAWN_TASKS} of {len(tasks)} data sets and splits get figures.")
-    if troubles:
-        alerts.append(listing(f"{counted(n, 'run')} {kind}" for kind, n in sorted(troubles.items())) + ".")
-    chapters = [_task_chapter(task, drawn=index < MOST_DRAWN_TASKS) for index, task in enumerate(tasks)]
-    chapters += [*additions.chapters(tasks[:MOST_DRAWN_TASKS]), _runs_chapter(tasks)]
-    shown = {name for arm in arms for key in arm.keys for name in (key.metric, key.mode, key.readout)}
-    return Contents(
-        _summary(arms),
-        alerts,
-        bool(troubles),
-        list(filter(None, chapters)),
-        terms=_terms(arms, shown),
-        shown=shown,
-        has_autoencoders=any(arm.run.model.architecture for arm in arms),
-        versions=_versions(tasks),
-    )
-
-
-def _terms(arms: Sequence[Arm], shown: set[str | None]) -> dict[str, dict[str, str]]:
-    built_in = {arm.run.model.name for arm in arms if arm.run.model.digest is None}
-    return {
-        "readouts": {one.label: one.summary for name, one in READOUTS.items() if name in shown},
-        "models": {f"{name}, {one.label}": one.summary for name, one in METHODS.items() if name in built_in},
-        "controls": {name: one.summary for name, one in PLAIN_CONTROLS.items() if name in built_in},
-        "metrics": {one.label: one.summary for one in METRICS.values() if shown.intersection(one.scores)},
-    }
-
-
-def _summary(arms: Sequence[Arm]) -> str:
-    runs: Counter[str] = Counter(arm.run.kind for arm in arms for _ in arm.trials)
-    seeds = {trial.run.seed for arm in arms for trial in arm.trials}
-    counts = listing(counted(runs[kind], noun) for kind, noun in KINDS.items() if runs[kind])
-    return f"{counts} on {listing((arm.run.data.name for arm in arms), most=4)}, with {counted(len(seeds), 'seed')}."
-
-
-def _versions(tasks: Sequence[Task]) -> str:
-    found = defaultdict(set)
-    for trial in (trial for task in tasks for trial in task.trials):
-        for library, version in trial.folders[0].versions.items():
-            found[library].add(str(version))
-    return ", ".join(f"{library} {' / '.join(sorted(versions))}" for library, versions in found.items())
-
-
-def _chosen(arms: Sequence[Arm], most: int) -> tuple[list[Arm], str | None]:
-    """At most so many arms, and what to tell the reader if that leaves some out."""
-    chosen = some_of_each_model(arms, most)
-    note = (
-        f"At most {most} of the {len(arms):,} models are shown here, picked without regard to their scores."
-    )
-    return chosen, note if len(chosen) < len(arms) else None
-
-
-def _task_chapter(task: Task, *, drawn: bool) -> Section:
-    def section(name: str, title: str, *blocks: object) -> Section:
-        return Section(f"{name}-{task.slug}", title, *blocks)
-
-    listed, unlisted = _chosen(task.arms, MOST_ROWS)
-    variants, differences = headline.variant_table(task, listed), headline.difference_table(task, task.arms)
-    scores = section(
-        "headline",
-        "Headline scores",
-        _HEADLINE,
-        headline.headline_table(task, task.arms),
-        headline.angle_table(task, listed),
-        Details("Each mode of the controls", headline.control_table(task, listed), unlisted),
-        Details("Scores for harder splits", variants, unlisted, shut=task.has_random_split),
-        Details("Differences, paired by seed", differences, shut=not headline.is_comparison(task)),
-        Details("Each factor", *breakdown.factor_tables(task, listed), unlisted),
-        Details("Each subset of items", *breakdown.subset_tables(task, listed), unlisted),
-    )
-    metrics, split = metric_tables(task, task.arms), section("split", "The split", split_map(task))
-    if not drawn:
-        return Section(task.slug, task.title, scores, section("metrics", "Metrics", *metrics), split)
-
-    panels, unpanelled = _chosen(task.models or task.arms[-1:], MOST_PANELS)
-    stepped, unstepped = _chosen([arm for arm in task.models if len(arm.steps) > 1], MOST_PANELS)
-    trained, unpictured = _chosen([arm for arm in task.arms if arm.is_trained], MOST_PICTURED)
-    measured, unmeasured = _chosen(task.models or task.arms, MOST_PICTURED)
-    matrices = list(filter(None, map(heatmaps, measured)))
-    curves, losses = overview.learning_curves(task, trained), provenance.reconstruction_table(task)
-    sections = [
-        section("failures", "Where it fails", *_failures(task, listed)),
-        section("modes", "By mode", overview.by_mode(task, listed), unlisted),
-        section("labels", "By label count", overview.by_labels(task, panels), unpanelled),
-        section("steps", "By training step", overview.by_step(task, stepped), unstepped),
-        section("metrics", "Metrics", *metrics, *([_MATRICES, *matrices, unmeasured] if matrices else [])),
-        section("training", "Training", curves, unpictured, losses),
-        section("samples", "What the models see and say", *map(gallery, trained), unpictured),
-    ]
-    return Section(task.slug, task.title, scores, *sections, split)
-
-
-def _failures(task: Task, arms: Sequence[Arm]) -> list[object]:
-    found = {arm: one for arm in arms if (one := failures.diagnosed(task, arm))}
-    models = [arm for arm in found if not arm.is_control] or list(found)[:1]
-    # A user's own model is what the reader came for.
-    own = [arm for arm in models if arm.run.model.digest][:MOST_DIAGNOSED]
-    others = some_of_each_model(
-        [arm for arm in reversed(models) if arm not in own], MOST_DIAGNOSED - len(own)
-    )
-    shown = sorted((found[arm] for arm in (*own, *others)), key=lambda one: -task.standing(one.arm, one.mode))
-    pictured = [
-        Details(
-            one.name,
-            failures.error_maps(task, one, number),
-            failures.confusions(task, one, number),
-            failures.worst_items(one),
-            shut=number > 1,
-        )
-        for number, one in enumerate(shown, 1)
-    ]
-    note = "Each model is shown with its best mode."
-    if len(shown) < len(models):
-        note += (
-            f" {len(shown)} of the {len(models)} have pictures here, and `compogen.plots` draws any other's."
-        )
-    return [
-        note,
-        failures.gap_table(task, list(found.values())),
-        failures.by_distance(task, shown),
-        *pictured,
-    ]
-
-
 _HEADLINE = (
-    "Accuracy is the share of classes got right, and R² the share of an ordered factor's variance explained, by a "
-    "linear readout or by boosted trees. Each dot is one seed, on a line from 0 (or less) to 100. Grey rows are "
-    "controls."
+    "Accuracy is the share of classes that a readout gets right, and grid R² the share of an ordered factor's variance "
+    "that it explains. Each dot is one seed, on a line from 0 (or less) to 100. Grey rows are controls."
 )
 _MATRICES = (
     "The matrices behind the metrics: how much each code (a row) says about each factor (a column). The darkest cell "
@@ -181,17 +34,131 @@ _MATRICES = (
 )
 
 
-def _runs_chapter(tasks: Sequence[Task]) -> Section:
-    warned = Counter(warning for task in tasks for trial in task.trials for warning in trial.status.warnings)
+def page_contents(splits: Sequence[SplitResults], additions: Additions) -> dict[str, Any]:
+    """The variables of the template report.html."""
+    models = [model for results in splits for model in results.models]
+    folders = [own[0] for model in models for own in model.folders.values()]
+    alerts, troubles = (
+        additions.caveats(models),
+        Counter(one[0] for m in models for one in m.troubles.values()),
+    )
+    if len(splits) > MOST_DRAWN_SPLITS:
+        alerts.append(
+            f"Only the first {MOST_DRAWN_SPLITS} of {len(splits)} data sets and splits get figures."
+        )
+    runs = Counter(model.kind for model in models for _ in model.seeds)
+    counts = listing(counted(runs[kind], noun) for kind, noun in KINDS.items() if runs[kind])
+    seeds = counted(len({seed for model in models for seed in model.seeds}), "seed")
+    versions = defaultdict(set)
+    for library, version in (pair for folder in folders for pair in folder.versions.items()):
+        versions[library].add(str(version))
+    warned = Counter(warning for folder in folders for warning in run_status(folder).warnings)
+    chapters = [
+        _split_chapter(results, drawn=index < MOST_DRAWN_SPLITS) for index, results in enumerate(splits)
+    ]
+    chapters += [*additions.chapters(splits[:MOST_DRAWN_SPLITS]), _runs_chapter(splits, warned)]
+    shown = {
+        name
+        for model in models
+        for column in ("metric", "mode", "readout")
+        for name in model.means[column].unique()
+    }
+    return {
+        "summary": f"{counts} on {listing((results.dataset for results in splits), most=4)}, with {seeds}.",
+        "alerts": alerts,
+        "troubles": listing(f"{counted(n, 'run')} {state}" for state, n in sorted(troubles.items())),
+        "chapters": list(filter(None, chapters)),
+        "versions": versions,
+        "has_autoencoders": any("models.architecture" in model.settings for model in models),
+        # The guide explains only the terms that the page uses.
+        "shown": shown,
+        "built_in": {model.name for model in models if not model.is_users_own},
+        "known": {"readouts": READOUTS, "methods": METHODS, "controls": PLAIN_CONTROLS, "metrics": METRICS},
+    }
+
+
+def _at_most(most: int, models: Sequence[ModelResults]) -> tuple[list[ModelResults], str | None]:
+    """At most so many models, and what to tell the reader if that leaves some out."""
+    chosen = some_of_each_name(models, most)
+    note = (
+        f"At most {most} of the {len(models):,} models are shown here, picked without regard to their scores."
+    )
+    return chosen, note if len(chosen) < len(models) else None
+
+
+def _split_chapter(results: SplitResults, *, drawn: bool) -> Section:
+    def section(name: str, title: str, *blocks: object) -> Section:
+        return Section(f"{name}-{results.slug}", title, *blocks)
+
+    everything, models = results.models, results.without_controls
+    listed, unlisted = _at_most(MOST_ROWS, everything)
+    differences = headline.difference_table(results, everything)
+    scores = section(
+        "headline",
+        "Headline scores",
+        _HEADLINE,
+        headline.headline_table(results, everything),
+        score_tables.angle_table(results, listed),
+        Details("Each mode of the controls", score_tables.control_table(results, listed), unlisted),
+        Details("Other scores", score_tables.variant_table(results, listed), unlisted),
+        Details("Differences, paired by seed", differences, shut=not headline.is_comparison(results)),
+        Details("Each factor", *score_tables.factor_tables(results, listed), unlisted),
+        Details("Each subset of items", *score_tables.subset_tables(results, listed), unlisted),
+    )
+    metrics, split = metric_tables(results, everything), section("split", "The split", split_map(results))
+    if not drawn:
+        return Section(results.slug, results.title, scores, section("metrics", "Metrics", *metrics), split)
+
+    panels, unpanelled = _at_most(MOST_PANELS, models or everything[-1:])
+    stepped, unstepped = _at_most(MOST_PANELS, [model for model in models if len(model.steps) > 1])
+    trained, unpictured = _at_most(MOST_PICTURED, [model for model in models if model.is_trained])
+    measured, unmeasured = _at_most(MOST_PICTURED, models or everything)
+    matrices = list(filter(None, map(heatmaps, measured)))
+    curves, losses = overview.learning_curves(results, trained), provenance.reconstruction_table(results)
+    sections = [
+        section("failures", "Where it fails", *_failures(results, listed)),
+        section("modes", "By mode", overview.by_mode(results, listed), unlisted),
+        section("labels", "By label count", overview.by_labels(results, panels), unpanelled),
+        section("steps", "By training step", overview.by_step(results, stepped), unstepped),
+        section("metrics", "Metrics", *metrics, *([_MATRICES, *matrices, unmeasured] if matrices else [])),
+        section("training", "Training", curves, unpictured, losses),
+        section("samples", "What the models see and say", *map(gallery, trained), unpictured),
+    ]
+    return Section(results.slug, results.title, scores, *sections, split)
+
+
+def _failures(results: SplitResults, listed: Sequence[ModelResults]) -> list[object]:
+    found = {model: one for model in listed if (one := failures.diagnosed(results, model))}
+    models = [model for model in found if not model.is_control] or list(found)[:1]
+    # A user's own model is what the reader came for.
+    own = [model for model in models if model.is_users_own][:MOST_DIAGNOSED]
+    others = some_of_each_name(
+        [model for model in reversed(models) if model not in own], MOST_DIAGNOSED - len(own)
+    )
+    shown = [found[model] for model in (*own, *others)]
+    note = f"Each model is shown with {headline.how_chosen(results, list(found))}."
+    if len(shown) < len(models):
+        note += (
+            f" {len(shown)} of the {len(models)} have pictures here, and `compogen.plots` draws any other's."
+        )
+    charts = (failures.error_maps, failures.confusions)
+    return [
+        note,
+        failures.gap_table(results, list(found.values())),
+        failures.by_distance(results, shown),
+        *(
+            Details(one.name, *(f(results, one, n) for f in charts), one, shut=n > 1)
+            for n, one in enumerate(shown, 1)
+        ),
+    ]
+
+
+def _runs_chapter(splits: Sequence[SplitResults], warned: Counter[str]) -> Section:
     warnings = [f"{counted(count, 'run')} warned: {warning}" for warning, count in warned.most_common(10)]
-    troubled = provenance.trouble_table(tasks, ("failed", "damaged", "collapsed"))
-    unfinished = Details("Still to finish", provenance.trouble_table(tasks, ("unfinished",)))
+    troubled = provenance.trouble_table(splits, ("failed", "damaged", "collapsed"))
+    unfinished = Details("Still to finish", provenance.trouble_table(splits, ("unfinished",)))
     settings = (
-        Details(task.title, provenance.settings_table(task), provenance.run_table(task)) for task in tasks
+        Details(one.title, provenance.settings_table(one), provenance.run_table(one)) for one in splits
     )
-    return Section(
-        "runs",
-        "The runs",
-        Section("trouble", "Failed, collapsed and unfinished runs", troubled, unfinished),
-        Section("settings", "Settings", *warnings, *settings),
-    )
+    trouble = Section("trouble", "Failed, collapsed and unfinished runs", troubled, unfinished)
+    return Section("runs", "The runs", trouble, Section("settings", "Settings", *warnings, *settings))

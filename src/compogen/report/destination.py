@@ -1,64 +1,45 @@
 """The folder that a report goes to.
 
 Every file is whole or absent, whenever the process dies. A figure or table that an earlier report wrote and
-this one does not is removed, since it would show old numbers; the user's own files there are never touched.
+this one does not is removed, since it would show old numbers. The user's own files there are never touched.
 """
 
 import contextlib
+import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from compogen.errors import InputError, option
 from compogen.formats.atomic import PARTIAL_SUFFIX, read_json, write_bytes, write_json
 from compogen.store.ownership import Ownership
 
 PAGE = "report.html"
-FIGURES, TABLES = "figures", "tables"
 _LISTING = ".report-files.json"
+# A folder may come from anyone, so its listing must not reach outside figures/ and tables/.
+_EXPORT = re.compile(r"(figures|tables)/[\w-]+\.(pdf|png|tex|md)")
 
 
-@dataclass(frozen=True)
-class Destination:
-    out: Path
-
-    def write(self, page: str, exports: Mapping[str, bytes]) -> Path:
-        """The page goes in place after the files that it links to, and before any are removed."""
-        outdated = self._listed() - exports.keys()
-        # Listed first, so that the next report knows of them even if this one is killed.
-        write_json(self.out / _LISTING, sorted({*outdated, *exports}))
-        for name, content in exports.items():
-            write_bytes(self.out / name, content, durable=False)
-        write_bytes(self.out / PAGE, page.encode(errors="replace"))
-        if outdated:
-            for name in outdated:
-                (self.out / name).unlink(missing_ok=True)
-            write_json(self.out / _LISTING, sorted(exports))
-        return self.out / PAGE
-
-    def remove_partial_files(self) -> None:
-        """What a killed report left behind."""
-        patterns = [f".{PAGE}", ".results.csv", f".{_LISTING}", f"{FIGURES}/.*", f"{TABLES}/.*"]
-        for pattern in patterns:
-            for partial in self.out.glob(f"{pattern}.*{PARTIAL_SUFFIX}"):
-                partial.unlink(missing_ok=True)
-
-    def _listed(self) -> set[str]:
-        names = read_json(self.out / _LISTING)
-        return set(filter(_is_export, names)) if isinstance(names, list) else set()
-
-
-def _is_export(name: object) -> bool:
-    """A folder may come from anyone, and its listing must not reach outside figures/ and tables/."""
-    if not isinstance(name, str) or "\\" in name:
-        return False
-    path = PurePosixPath(name)
-    return str(path.parent) in (FIGURES, TABLES) and path.suffix in (".pdf", ".png", ".tex", ".md")
+def write_files(out: Path, page: str, exports: Mapping[str, bytes]) -> Path:
+    """The page goes in place after the files that it links to, and before any are removed."""
+    listed = read_json(out / _LISTING)
+    outdated = set(filter(_EXPORT.fullmatch, map(str, listed if isinstance(listed, list) else []))) - set(
+        exports
+    )
+    # Listed first, so that the next report knows of them even if this one is killed.
+    write_json(out / _LISTING, sorted({*outdated, *exports}))
+    for name, content in exports.items():
+        write_bytes(out / name, content, durable=False)
+    write_bytes(out / PAGE, page.encode(errors="replace"))
+    if outdated:
+        for name in outdated:
+            (out / name).unlink(missing_ok=True)
+        write_json(out / _LISTING, sorted(exports))
+    return out / PAGE
 
 
 @contextlib.contextmanager
-def open_destination(out: Path) -> Iterator[Destination]:
-    """Two launches of a study may end together, so reports into one folder take turns."""
+def locked(out: Path) -> Iterator[None]:
+    """Take the folder's lock, since two commands may end together, and remove what a killed report left there."""
     ownership = Ownership(out, marker=".report.lock")
     try:
         out.mkdir(parents=True, exist_ok=True)
@@ -69,8 +50,9 @@ def open_destination(out: Path) -> Iterator[Destination]:
             f"cannot write the report in {out}: {cause}; choose another {option('out')}"
         ) from error
     try:
-        destination = Destination(out)
-        destination.remove_partial_files()
-        yield destination
+        for pattern in (f".{PAGE}", ".results.csv", f".{_LISTING}", "figures/.*", "tables/.*"):
+            for partial in out.glob(f"{pattern}.*{PARTIAL_SUFFIX}"):
+                partial.unlink(missing_ok=True)
+        yield
     finally:
         ownership.release()

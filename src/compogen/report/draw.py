@@ -97,13 +97,15 @@ def build(chart: Chart) -> Figure:
     shading = None
     for index, row in enumerate(chart.panels):
         for column, panel in enumerate(row):
-            axes = figure.add_subplot(grid[index, column], title=_wrapped(shortened(panel.title), width))
+            # A title or an axis name that a whole column shares is given once.
+            title = "" if index and panel.title == chart.panels[0][column].title else panel.title
+            axes = figure.add_subplot(grid[index, column], title=_wrapped(shortened(title), width))
             if panel.grid:
                 shading = grids.draw_grid(axes, panel, panel.grid), panel.grid.unit
             else:
-                panels.draw_panel(
-                    axes, chart, panel, panels.value_limits(chart, row, panel), first=column == 0
-                )
+                is_last = index + 1 == n_rows or column >= len(chart.panels[index + 1])
+                axes.set(xlabel=panel.x_label if is_last else "", ylabel="" if column else panel.y_label)
+                panels.draw_panel(axes, chart, row, panel)
     figure.supxlabel(footer, x=0.98, ha="right", size=7, color=GREY)
     if shading:
         figure.colorbar(shading[0], ax=figure.axes, label=shading[1], shrink=min(1, 1.2 / n_rows), aspect=25)
@@ -123,7 +125,7 @@ def build(chart: Chart) -> Figure:
 def _panel_inches(chart: Chart, n_columns: int) -> tuple[float, float, float]:
     """The left margin, and a panel's width and height."""
     if grid := chart.panels[0][0].grid:
-        side = min(4.2, max(2.3, 0.7 + 0.27 * len(grid.rows))) if grid.spelt else 2.3
+        side = min(4.2, max(2.3, 0.7 + 0.27 * len(grid.rows))) if grid.shows_values else 2.3
         return 0.9, side, side - 0.2
     if not chart.sideways:
         return 0.5, min(3.42, max(1.85, 8.4 / n_columns)), 2.0

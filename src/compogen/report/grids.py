@@ -15,19 +15,21 @@ MOST_NAMED = 12
 
 def draw_grid(axes: Axes, panel: Panel, grid: Grid) -> QuadMesh:
     values = np.array(grid.values, float)
-    mesh = axes.pcolormesh(values, cmap="Blues", vmin=0, vmax=grid.darkest or 1, rasterized=not grid.spelt)
+    mesh = axes.pcolormesh(
+        values, cmap="Blues", vmin=0, vmax=grid.darkest or 1, rasterized=not grid.shows_values
+    )
     axes.set(xlabel=shortened(panel.x_label), ylabel=shortened(panel.y_label), ylim=(len(values), 0))
     axes.set_facecolor("#cccccc")
     axes.spines[:].set_visible(True)
     axes.tick_params(length=0)
     for axis, names in ((axes.xaxis, grid.columns), (axes.yaxis, grid.rows)):
         # Of a bin of numbers, its first is enough; and of many, every few.
-        names = [name.partition(" to ")[0] if not grid.spelt else name for name in names]
-        step = 1 if grid.spelt else math.ceil(len(names) / MOST_NAMED)
+        names = [name.partition(" to ")[0] if not grid.shows_values else name for name in names]
+        step = 1 if grid.shows_values else math.ceil(len(names) / MOST_NAMED)
         labels = [shortened(name, longest=14) for name in names[::step]]
         is_crowded = axis is axes.xaxis and max(map(len, labels)) * len(labels) > 26
         axis.set_ticks(np.arange(len(names))[::step] + 0.5, labels, rotation=90 * is_crowded, size=7)
-    if grid.spelt:
+    if grid.shows_values:
         for row, column in np.argwhere(values >= 0.5):
             look = {"color": "white" if values[row, column] > 0.55 * grid.darkest else "black"}
             size = 7 if len(values) <= MOST_NAMED else 5

@@ -1,22 +1,22 @@
-"""What models, data and numbers are called, and the order in which they stand."""
+"""What models, data and numbers are called, and the order in which they are shown."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from compogen.methods import METHODS
 from compogen.metrics import METRICS
 from compogen.readouts import READOUTS
 from compogen.sources.controls import PLAIN_CONTROLS
-from compogen.spec.data import Data
-from compogen.spec.run import Run
+from compogen.spec.model import UNTRAINED
 
 READOUT_LABELS = {name: readout.label for name, readout in READOUTS.items()}
 METRIC_LABELS = {name: label for metric in METRICS.values() for name, label in metric.scores.items()}
 KINDS = {"trained": "trained run", "outside": "outside run", "control": "control"}
 """What each kind of run is called, in the order of a table's rows."""
 _MODES = ("pre", "latent", "latent_onehot", "post")
+_MESSAGE_SIZE = ("models.length", "models.vocabulary")
 _MODELS = (*METHODS, "", *PLAIN_CONTROLS)
 
 
@@ -32,26 +32,27 @@ def mode_order(mode: str) -> tuple[Any, ...]:
     return (_MODES.index(mode) if mode in _MODES else len(_MODES), _natural(mode))
 
 
-def arm_order(run: Run) -> tuple[Any, ...]:
-    family = run.model.family
+def model_order(kind: str, name: str, step: int, settings: Mapping[str, Any]) -> tuple[Any, ...]:
+    family = name.removesuffix(UNTRAINED)
     return (
-        list(KINDS).index(run.kind),
+        list(KINDS).index(kind),
         _MODELS.index(family if family in _MODELS else ""),
-        _natural(run.model.name),
-        -run.last_step,
-        [(key, _natural(value)) for key, value in run.settings().items()],
+        _natural(name),
+        -settings.get("train.steps", step),
+        [(key, _natural(value)) for key, value in settings.items()],
+        -step,
     )
 
 
 def setting_text(key: str, value: Any) -> str:
-    """A setting as it stands in a label.
+    """A setting as a label shows it.
 
     >>> setting_text("models.beta", 4.0), setting_text("train.learning_rate", 1e-4)
     ('β=4', 'learning_rate=0.0001')
     """
     name = "β" if key == "models.beta" else key.partition(".")[2]
     if key.endswith(("digest", "fingerprint")) and value:
-        value = value[:8]
+        value = str(value)[:8]
     return f"{name}={value_text(value)}"
 
 
@@ -61,64 +62,48 @@ def value_text(value: Any) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
-def arm_labels(runs: Sequence[Run]) -> list[str]:
-    """Each model's name, with enough settings to tell it from the others of that name."""
-    namesakes: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    settings = [run.settings() for run in runs]
-    for run, own in zip(runs, settings, strict=True):
-        namesakes[run.model.name].append(own)
+def model_labels(models: Sequence[tuple[str, Mapping[str, Any]]]) -> list[str]:
+    """From each model's name and settings: the name, with enough settings to tell it from others of that name."""
+    namesakes: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
+    for name, settings in models:
+        namesakes[name].append(settings)
     telling = {name: _telling_keys(group) for name, group in namesakes.items()}
-
-    labels = []
-    for run, own in zip(runs, settings, strict=True):
-        keys, words = telling[run.model.name], [run.model.name]
-        if "models.beta" in own:
-            keys = list(dict.fromkeys(["models.beta", *keys]))
-        if run.model.digest is None and (size := {"models.length", "models.vocabulary"}) & set(keys):
-            words.append(f"{own['models.length']}×{own['models.vocabulary']}")
-            keys = [key for key in keys if key not in size]
-        words += [setting_text(key, own[key]) for key in keys if key in own and key != "models.origin"]
-        remarks = {
-            "(supervised)": run.model.supervised and run.model.name != "supervised",
-            "(trained on another split)": run.origin,
-        }
-        labels.append(" ".join(words + [remark for remark, holds in remarks.items() if holds]))
-    return _told_apart(labels, (run.group[:6] for run in runs))
+    return [_label(name, settings, telling[name]) for name, settings in models]
 
 
-def _telling_keys(group: Sequence[dict[str, Any]]) -> list[str]:
+def _label(name: str, settings: Mapping[str, Any], keys: Sequence[str]) -> str:
+    words, keys = [name], [key for key in dict.fromkeys(["models.beta", *keys]) if key in settings]
+    if "models.digest" not in settings and set(_MESSAGE_SIZE) & set(keys):
+        words.append("×".join(value_text(settings.get(key)) for key in _MESSAGE_SIZE))
+        keys = [key for key in keys if key not in _MESSAGE_SIZE]
+    words += [setting_text(key, settings[key]) for key in keys if key != "models.origin"]
+    words += ["(supervised)"] * ("models.supervised" in settings and name != "supervised")
+    return " ".join(words + ["(trained on another split)"] * ("models.origin" in settings))
+
+
+def _telling_keys(group: Sequence[Mapping[str, Any]]) -> list[str]:
     """The keys that each tell more of these settings apart than the keys before them do."""
     keys = list(dict.fromkeys(key for settings in group for key in settings if key != "models.supervised"))
-    # Short and familiar settings get the first chance.
-    keys.sort(key=lambda key: (not key.startswith("models."), key == "models.architecture"))
-    keys.sort(key=lambda key: key not in ("models.beta", "models.length", "models.vocabulary", "train.steps"))
+    # Short and familiar settings are tried first.
+    keys.sort(
+        key=lambda key: (not key.startswith("models."), key in ("models.architecture", "models.digest"))
+    )
+    keys.sort(key=lambda key: key not in ("models.beta", *_MESSAGE_SIZE, "train.steps"))
     telling: list[str] = []
-    told_apart = 1
+    n_groups = 1
     for key in keys:
-        distinct = len({tuple(str(settings.get(k)) for k in [*telling, key]) for settings in group})
-        if distinct > told_apart:
+        distinct = len({tuple(value_text(settings.get(k)) for k in [*telling, key]) for settings in group})
+        if distinct > n_groups:
             telling.append(key)
-            told_apart = distinct
+            n_groups = distinct
     return telling
 
 
-def task_titles(data: Sequence[Data]) -> list[str]:
-    def detail(one: Data) -> str:
-        parts = [f"data {one.fingerprint[:8]}"]
-        parts += [f"split file {one.split_digest[:8]}"] if one.split_digest else []
-        for role, names in one.roles:
-            names = [names] if isinstance(names, str) else dict(names or ()) if role == "circular" else names
-            parts += [f"{role}: {', '.join(names)}"] if names else []
-        return "; ".join(parts)
-
-    return _told_apart([f"{one.name}, split {one.split}" for one in data], map(detail, data))
-
-
-def _told_apart(names: Sequence[str], details: Iterable[str]) -> list[str]:
+def told_apart(names: Sequence[str], details: Iterable[str]) -> list[str]:
+    """The names, with its detail after each one that occurs twice."""
     counts = Counter(names)
     return [
-        f"{name} ({detail})" if counts[name] > 1 else name
-        for name, detail in zip(names, details, strict=True)
+        f"{name} ({more})" if counts[name] > 1 else name for name, more in zip(names, details, strict=True)
     ]
 
 

@@ -17,18 +17,17 @@ from compogen.report.chart import (
     Panels,
     Series,
     Style,
+    in_rows,
     mode_styles,
-    named_at_the_edges,
     style,
 )
-from compogen.report.headline import labels_text
 from compogen.report.labels import READOUT_LABELS, mode_order
-from compogen.report.runs import Arm, Task
-from compogen.report.stats import Sample
+from compogen.report.results import ModelResults, SplitResults
+from compogen.report.score_tables import labels_text
 
 MOST_MODES = 8
 MOST_CURVE_SEEDS = 5
-MOST_DIAGNOSTICS = 12
+MOST_LOGGED = 12
 CURVE_POINTS = 120
 SEEDS_SHOWN = "Large markers are means, and small dots are seeds."
 _CONTROL_STYLES = {
@@ -37,13 +36,15 @@ _CONTROL_STYLES = {
 }
 _BOOKKEEPING = {"step", "seconds", "threads"}
 
+Models = Sequence[ModelResults]
+
 
 def score_axis(score: str) -> str:
     return f"{SCORE_LABELS[score]} (%)"
 
 
 def label_ticks(counts: Sequence[int]) -> dict[float, str]:
-    """Label counts stand on a logarithmic axis. Where they crowd, some go unnamed."""
+    """Label counts lie on a logarithmic axis. Where they crowd, some ticks get no text."""
     ticks: dict[float, str] = {}
     named = -math.inf
     for position, count in ((math.log(count), count) for count in counts):
@@ -53,9 +54,9 @@ def label_ticks(counts: Sequence[int]) -> dict[float, str]:
     return ticks
 
 
-def task_chart(
-    task: Task,
-    arms: Sequence[Arm],
+def split_chart(
+    results: SplitResults,
+    models: Models,
     name: str,
     title: str,
     caption: str,
@@ -63,133 +64,126 @@ def task_chart(
     *notes: str,
     **look: Any,
 ) -> Chart:
-    name, title = f"{name}-{task.slug}", f"{task.title}: {title}"
-    return Chart(name, title, caption, panels, task.title, notes, caveats(task, arms), **look)
+    name, title = f"{name}-{results.slug}", f"{results.title}: {title}"
+    return Chart(name, title, caption, panels, results.title, notes, caveats(results, models), **look)
 
 
-def _modes(arms: Sequence[Arm]) -> tuple[dict[str, Style], list[str]]:
+def _modes(models: Models) -> tuple[dict[str, Style], list[str]]:
     """The modes to draw, and a note if there are more."""
-    modes = sorted({mode for arm in arms for mode in arm.modes}, key=mode_order)
+    modes = sorted({mode for model in models for mode in model.modes}, key=mode_order)
     styles = mode_styles(modes[:MOST_MODES])
     notes = [f"The first {MOST_MODES} of {len(modes)} modes are drawn."] if len(modes) > MOST_MODES else []
     return {mode: styles[mode] for mode in modes[:MOST_MODES]}, notes
 
 
-def by_mode(task: Task, arms: Sequence[Arm]) -> Chart | None:
-    arms = [arm for arm in arms if arm.modes]
-    if not arms or not task.labels:
+def by_mode(results: SplitResults, models: Models) -> Chart | None:
+    models = [model for model in models if model.modes]
+    if not models or not results.labels or not results.scores:
         return None
-    modes, notes = _modes(arms)
-    ticks = {float(index): arm.label for index, arm in enumerate(arms)}
+    modes, notes = _modes(models)
+    ticks = {float(index): model.label for index, model in enumerate(models)}
 
     def panel(readout: str, score: str) -> Panel:
+        points = {mode: [results.sample(model, score, mode, readout) for model in models] for mode in modes}
         marks = [
-            Series(
-                mode, look, list(enumerate(arm.sample(task.key(score, mode, readout)) for arm in arms)), False
-            )
-            for mode, look in modes.items()
+            Series(mode, look, list(enumerate(points[mode])), joined=False) for mode, look in modes.items()
         ]
         return Panel(marks, f"{READOUT_LABELS[readout]} readout", score_axis(score), ticks=ticks)
 
-    caption = f"Scores of {task.subset} items, with {labels_text(task)}. {SEEDS_SHOWN}"
-    panels = [[panel(readout, score) for readout in task.labels for score in task.scores]]
-    return task_chart(task, arms, "modes", "scores by mode", caption, panels, *notes, sideways=True)
+    caption = f"Scores of {results.subset} items, with {labels_text(results)}. {SEEDS_SHOWN}"
+    panels = [[panel(readout, score) for readout in results.labels for score in results.scores]]
+    return split_chart(results, models, "modes", "scores by mode", caption, panels, *notes, sideways=True)
 
 
-def _small_multiples(
-    task: Task,
-    arms: Sequence[Arm],
-    lines: Callable[[Arm, str], list[Series]],
-    x_label: str,
-    ticks: dict[float, str],
+def _by_model(
+    results: SplitResults, models: Models, lines: Callable[..., list[Series]], **axis: Any
 ) -> Panels:
     """A column for each model, and a row for each score."""
-    return named_at_the_edges(
-        [
-            [Panel(lines(arm, score), arm.label, x_label, score_axis(score), ticks) for arm in arms]
-            for score in task.scores
-        ]
-    )
+    return [
+        [Panel(lines(model, score), model.label, y_label=score_axis(score), **axis) for model in models]
+        for score in results.scores
+    ]
 
 
-def by_labels(task: Task, arms: Sequence[Arm]) -> Chart | None:
-    readout = next((readout for readout in task.labels if len(task.label_counts(readout)) > 1), None)
-    arms = [arm for arm in arms if arm.modes]
-    if readout is None or not arms:
+def by_labels(results: SplitResults, models: Models) -> Chart | None:
+    readout = next((readout for readout in results.labels if len(results.label_counts(readout)) > 1), None)
+    models = [model for model in models if model.modes]
+    if readout is None or not models or not results.scores:
         return None
-    counts = task.label_counts(readout)
-    modes, notes = _modes(arms)
-    beside = {arm.run.model.name: arm for arm in reversed(task.arms) if arm.is_control and arm not in arms}
-    controls = [(beside[name], look) for name, look in _CONTROL_STYLES.items() if name in beside]
+    counts, (modes, notes) = results.label_counts(readout), _modes(models)
+    beside = {
+        model.name: model for model in reversed(results.models) if model.is_control and model not in models
+    }
 
-    def points(arm: Arm, score: str, mode: str) -> list[tuple[float, Sample]]:
-        samples = {n: arm.sample(task.key(score, mode, readout)._replace(n_labels=n)) for n in counts}
-        return [(math.log(n), sample) for n, sample in samples.items() if sample.evaluated]
+    def line(label: str, look: Style, model: ModelResults, score: str, mode: str) -> Series:
+        samples = {n: results.sample(model, score, mode, readout, n_labels=n) for n in counts}
+        return Series(
+            label, look, [(math.log(n), sample) for n, sample in samples.items() if sample.evaluated]
+        )
 
-    def lines(arm: Arm, score: str) -> list[Series]:
-        own = [Series(mode, look, points(arm, score, mode)) for mode, look in modes.items()]
-        return own + [
-            Series(control.label, look, points(control, score, "latent")) for control, look in controls
-        ]
+    def lines(model: ModelResults, score: str) -> list[Series]:
+        controls = [(beside[name], look) for name, look in _CONTROL_STYLES.items() if name in beside]
+        own = [line(mode, look, model, score, mode) for mode, look in modes.items()]
+        return own + [line(control.label, look, control, score, "latent") for control, look in controls]
 
     caption = (
-        f"Scores of {task.subset} items, with the {READOUT_LABELS[readout]} readout. A representation "
+        f"Scores of {results.subset} items, with the {READOUT_LABELS[readout]} readout. A representation "
         f"that lays the factors out plainly needs few labels. {SEEDS_SHOWN}"
     )
-    panels = _small_multiples(task, arms, lines, "labels", label_ticks(counts))
-    return task_chart(task, arms, "labels", "scores by label count", caption, panels, *notes)
+    panels = _by_model(results, models, lines, x_label="labels", ticks=label_ticks(counts))
+    return split_chart(results, models, "labels", "scores by label count", caption, panels, *notes)
 
 
-def by_step(task: Task, arms: Sequence[Arm]) -> Chart | None:
-    if not arms or not task.labels:
+def by_step(results: SplitResults, models: Models) -> Chart | None:
+    if not models or not results.labels or not results.scores:
         return None
-    readout = next(iter(task.labels))
-    modes, notes = _modes(arms)
+    (readout, n_labels), (modes, notes) = next(iter(results.labels.items())), _modes(models)
 
-    def lines(arm: Arm, score: str) -> list[Series]:
+    def lines(model: ModelResults, score: str) -> list[Series]:
         return [
             Series(
-                mode, look, [(step, arm.sample(task.key(score, mode, readout), step)) for step in arm.steps]
+                mode,
+                look,
+                [(step, results.sample(model, score, mode, readout, step=step)) for step in model.steps],
             )
             for mode, look in modes.items()
         ]
 
     caption = (
-        f"Scores of {task.subset} items, with the {READOUT_LABELS[readout]} readout and {task.labels[readout]:,} "
+        f"Scores of {results.subset} items, with the {READOUT_LABELS[readout]} readout and {n_labels:,} "
         f"labels. Where lines still rise, longer training may change the ranking. {SEEDS_SHOWN}"
     )
-    panels = _small_multiples(task, arms, lines, "step", {})
-    return task_chart(task, arms, "steps", "scores by training step", caption, panels, *notes)
+    panels = _by_model(results, models, lines, x_label="step")
+    return split_chart(results, models, "steps", "scores by training step", caption, panels, *notes)
 
 
-def learning_curves(task: Task, arms: Sequence[Arm]) -> Chart | None:
+def learning_curves(results: SplitResults, models: Models) -> Chart | None:
     curves: dict[str, list[Curve]] = defaultdict(list)
-    for index, arm in enumerate(arms):
+    for index, model in enumerate(models):
         look = style(index, dash="-" if index < 3 else "--")
-        for trial in arm.trials[:MOST_CURVE_SEEDS]:
-            rows = max((folder.log.rows() for folder in trial.folders), key=len)
+        for folders in list(model.folders.values())[:MOST_CURVE_SEEDS]:
+            rows = max((folder.log.rows() for folder in folders), key=len)
             for name in dict.fromkeys(name for row in rows for name in row if name not in _BOOKKEEPING):
-                if curve := Curve(arm.label, look, *_thinned(rows, name)):
+                if curve := Curve(model.label, look, *_thinned(rows, name)):
                     curves[name].append(curve)
     if not curves:
         return None
     names = sorted(curves, key=lambda name: (name != "loss", name != "reconstruction"))
-    notes = []
-    if len(names) > MOST_DIAGNOSTICS:
-        notes.append(f"The first {MOST_DIAGNOSTICS} of {len(names)} logged quantities are drawn.")
+    notes = [f"The first {MOST_LOGGED} of {len(names)} logged quantities are drawn."] * (
+        len(names) > MOST_LOGGED
+    )
     if "total_correlation" in names:
         notes.append(
             "The estimator of the β-TCVAE's three terms adds constants, so a negative term is no fault."
         )
-    panels = [Panel(curves[name], name, "step") for name in names[:MOST_DIAGNOSTICS]]
-    columns = 3 if len(panels) in (5, 6, 9) else 4
+    panels = [Panel(curves[name], name, "step") for name in names[:MOST_LOGGED]]
     caption = (
         f"The loss on training batches, and whatever else each model logs. One line is one seed "
         f"(at most {MOST_CURVE_SEEDS}), averaged into at most {CURVE_POINTS} points. Losses hold different terms, "
         "so compare models by reconstruction: the cross-entropy summed over an image's pixels."
     )
-    grid = [panels[start : start + columns] for start in range(0, len(panels), columns)]
-    return task_chart(task, arms, "curves", "learning curves", caption, grid, *notes, values="free")
+    grid = in_rows(panels, 3 if len(panels) in (5, 6, 9) else 4)
+    return split_chart(results, models, "curves", "learning curves", caption, grid, *notes, values="free")
 
 
 def _thinned(rows: Sequence[dict[str, Any]], name: str) -> tuple[list[float], list[float]]:

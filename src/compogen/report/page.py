@@ -1,54 +1,27 @@
-"""Turns the contents into report.html, and its tables and figures into files."""
+"""Render report.html, and its tables and figures as files."""
 
-from pathlib import Path
-from typing import NamedTuple
+import base64
+import io
+from collections.abc import Mapping
+from typing import Any
 
 import jinja2
+import numpy as np
+from PIL import Image
 
 from compogen.report import draw, export
 from compogen.report.chart import Chart
-from compogen.report.contents import Contents
-from compogen.report.destination import FIGURES, TABLES, Destination
-from compogen.report.pictures import data_uri
 from compogen.report.table import Table
 
-_PIXELS_PER_INCH = 105
-_FORMAT_NAMES = {"pdf": "PDF", "png": "PNG", "tex": "LaTeX"}
+
+def data_uri(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-class Drawn(NamedTuple):
-    source: str
-    width: int
-    height: int
-    links: dict[str, str]
-
-
-class _Exporter:
-    """The template calls this for each table and figure that it shows, so the page and the files agree."""
-
-    def __init__(self, figure_files: bool) -> None:
-        self.formats = ("pdf", "png") if figure_files else ()
-        self.files: dict[str, bytes] = {}
-
-    def table(self, table: Table) -> dict[str, str]:
-        """The files' paths, by the name of their format."""
-        if table.name is None:
-            return {}
-        latex, markdown = (f"{TABLES}/{table.name}.{suffix}" for suffix in ("tex", "md"))
-        self.files[latex] = export.latex(table).encode()
-        self.files[markdown] = export.markdown(table).encode()
-        return {"LaTeX": latex, "Markdown": markdown}
-
-    def chart(self, chart: Chart) -> Drawn:
-        inches, files = draw.render(chart, ("svg", *self.formats))
-        paths = {format_: f"{FIGURES}/{chart.name}.{format_}" for format_ in self.formats}
-        self.files |= {path: files[format_] for format_, path in paths.items()}
-        if paths:
-            paths["tex"] = f"{FIGURES}/{chart.name}.tex"
-            self.files[paths["tex"]] = export.latex_figure(chart, paths["pdf"]).encode()
-        width, height = (round(side * _PIXELS_PER_INCH) for side in inches)
-        links = {_FORMAT_NAMES[format_]: path for format_, path in paths.items()}
-        return Drawn(data_uri(files["svg"], "image/svg+xml"), width, height, links)
+def _png_uri(image: np.ndarray) -> str:
+    buffer = io.BytesIO()
+    Image.fromarray(image[..., 0] if image.shape[-1] == 1 else image).save(buffer, "PNG")
+    return data_uri(buffer.getvalue(), "image/png")
 
 
 def environment(*more_templates: jinja2.BaseLoader) -> jinja2.Environment:
@@ -59,12 +32,29 @@ def environment(*more_templates: jinja2.BaseLoader) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["kind"] = lambda block: type(block).__name__
+    templates.filters |= {"kind": lambda block: type(block).__name__, "png": _png_uri}
     return templates
 
 
-def publish(contents: Contents, destination: Destination, *, figure_files: bool) -> Path:
-    exporter, templates = _Exporter(figure_files), environment()
-    templates.globals["export"] = exporter
-    page = templates.get_template("report.html").render(contents=contents)
-    return destination.write(page, exporter.files)
+def render_page(contents: Mapping[str, Any], *, figure_files: bool) -> tuple[str, dict[str, bytes]]:
+    """The page and the files that it links to. The template exports each table and figure as it shows it."""
+    files: dict[str, bytes] = {}
+
+    def linked(stem: str, formats: Mapping[str, bytes]) -> list[str]:
+        files.update({f"{stem}.{suffix}": content for suffix, content in formats.items()})
+        return [f"{stem}.{suffix}" for suffix in formats]
+
+    def export_table(table: Table) -> list[str]:
+        texts = {"tex": export.latex(table), "md": export.markdown(table)} if table.name else {}
+        return linked(f"tables/{table.name}", {suffix: text.encode() for suffix, text in texts.items()})
+
+    def export_chart(chart: Chart) -> tuple[str, tuple[float, float], list[str]]:
+        stem = f"figures/{chart.name}"
+        inches, formats = draw.render(chart, ["svg", "pdf", "png"] if figure_files else ["svg"])
+        if figure_files:
+            formats["tex"] = export.latex_figure(chart, f"{stem}.pdf").encode()
+        return data_uri(formats.pop("svg"), "image/svg+xml"), inches, linked(stem, formats)
+
+    templates = environment()
+    templates.globals |= {"export_table": export_table, "export_chart": export_chart}
+    return templates.get_template("report.html").render(contents), files

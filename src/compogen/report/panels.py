@@ -30,7 +30,7 @@ def off_scale_look(chart: Chart, colour: str) -> dict[str, Any]:
     return {"marker": CARETLEFT if chart.sideways else CARETDOWN, "markersize": 5, "color": colour}
 
 
-def value_limits(chart: Chart, row: Sequence[Panel], panel: Panel) -> Limits | None:
+def _value_limits(chart: Chart, row: Sequence[Panel], panel: Panel) -> Limits | None:
     """The panels of a row share their scale where they show the same score."""
     if chart.values == "correlation":
         return -1.1, 1.1
@@ -43,9 +43,7 @@ def value_limits(chart: Chart, row: Sequence[Panel], panel: Panel) -> Limits | N
     return min(values) - margin, max(values) + margin
 
 
-def draw_panel(axes: Axes, chart: Chart, panel: Panel, limits: Limits | None, *, first: bool) -> None:
-    axes.set(xlabel=panel.x_label, ylabel=panel.y_label if first else "")
-
+def draw_panel(axes: Axes, chart: Chart, row: Sequence[Panel], panel: Panel) -> None:
     marks = [mark for mark in panel.marks if mark]
     if not marks:
         axes.text(0.5, 0.5, "no results", transform=axes.transAxes, ha="center", va="center", color="#666666")
@@ -59,8 +57,9 @@ def draw_panel(axes: Axes, chart: Chart, panel: Panel, limits: Limits | None, *,
             marker = "." if len(mark.x) == 1 else ""
             axes.plot(mark.x, mark.y, color=mark.style.colour, ls=mark.style.dash, lw=1.0, marker=marker)
 
-    _set_positions(axes, chart, panel, named=first or not chart.sideways)
-    _set_values(axes, chart, limits, [y for mark in marks if isinstance(mark, Curve) for y in mark.y])
+    _set_positions(axes, chart, panel, named=panel is row[0] or not chart.sideways)
+    curves = [y for mark in marks if isinstance(mark, Curve) for y in mark.y]
+    _set_values(axes, chart, _value_limits(chart, row, panel), curves)
 
 
 def _side_by_side(series: Sequence[Series], panel: Panel) -> list[list[float]]:

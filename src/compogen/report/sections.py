@@ -1,9 +1,9 @@
 """The parts that a page is made of, and what a caller may add to a report."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from compogen.report.runs import Caveats, Task, no_caveats
+from compogen.report.results import Caveats, SplitResults
 
 
 class Section:
@@ -13,7 +13,7 @@ class Section:
         self.anchor, self.title, self.blocks = anchor, title, list(filter(None, blocks))
 
     def __bool__(self) -> bool:
-        """Words alone make no section: they speak of something that is not there."""
+        """A section with only text is left out too, since that text describes what is missing."""
         return any(not isinstance(block, str) for block in self.blocks)
 
 
@@ -25,11 +25,10 @@ class Details(Section):
         self.shut = shut
 
 
-@dataclass(frozen=True)
-class Additions:
-    caveats: Caveats = no_caveats
-    """Said at the top of the page, and with every table and figure of those arms."""
-    chapters: Callable[[Sequence[Task]], list[Section]] = lambda tasks: []
+class Additions(NamedTuple):
+    caveats: Caveats = lambda models: []
+    """Shown at the top of the page, and with every table and figure of those models."""
+    chapters: Callable[[Sequence[SplitResults]], list[Section]] = lambda splits: []
 
 
 NO_ADDITIONS = Additions()

@@ -14,7 +14,7 @@ CONFIDENCE = 0.95
 class Sample:
     """One number for each seed.
 
-    Subtracting pairs by seed, and leaves out the seeds that either side lacks. Other samples of items never pair.
+    Subtracting pairs by seed, and leaves out the seeds that either side lacks. Different samples of items are not paired.
 
     >>> (Sample({0: 3.0, 1: 5.0, 2: 9.0}) - Sample({1: 1.0, 0: 2.0})).values
     {0: 1.0, 1: 4.0}
@@ -29,6 +29,8 @@ class Sample:
     """The caveats on any of the numbers."""
     sampled: int | None = None
     """The size of the sample of items behind each number, if it is not all of them."""
+    reasons: tuple[str, ...] = ()
+    """Why the number is undefined, for each seed where it is."""
     lowest_side: float | None = field(default=None, compare=False)
     """Of a difference or an average: the lowest mean that went into it."""
 
@@ -86,9 +88,8 @@ def _combine(samples: Sequence[Sample], weights: Sequence[float]) -> Sample:
     collapsed = frozenset().union(*(sample.collapsed for sample in samples))
     sides = [one.mean if one.lowest_side is None else one.lowest_side for one in samples]
     lowest = min(sides) if values else None
-    return Sample(
-        values, shared.difference(values), collapsed & shared, notes_of(samples), samples[0].sampled, lowest
-    )
+    undefined, notes = shared.difference(values), notes_of(samples)
+    return Sample(values, undefined, collapsed & shared, notes, samples[0].sampled, lowest_side=lowest)
 
 
 FEWEST_RANKED = 3

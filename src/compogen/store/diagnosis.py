@@ -4,9 +4,11 @@ An item's error is the mean over the factors of 1 for a wrong class, and of a nu
 variance in all the data. A few items have hardly any variance of their own, so R² here is `r2_grid`.
 """
 
+from compogen.spec.evaluation import Fit
 from compogen.spec.fields import Frozen
 
-Scores = dict[str, float]
+FEWEST_ITEMS = 30
+"""A score on fewer items is not shown: the standard error of an accuracy would reach 9 points."""
 
 
 class FactorPair(Frozen):
@@ -21,7 +23,7 @@ class AtDistance(Frozen):
 
     distance: int
     n_items: int
-    scores: Scores
+    scores: dict[str, float]
 
 
 class Confusion(Frozen):
@@ -62,10 +64,10 @@ class ModeDiagnosis(Frozen):
     def seen_and_unseen(self, score: str) -> tuple[float, float] | None:
         """The scores of items whose combination is in train, and of the others."""
         seen, unseen = ([at for at in self.by_distance if bool(at.distance) == far] for far in (False, True))
-        if not seen or not unseen or score not in seen[0].scores:
+        n_seen, n_unseen = (sum(at.n_items for at in side) for side in (seen, unseen))
+        if min(n_seen, n_unseen) < FEWEST_ITEMS or score not in seen[0].scores:
             return None
-        total = sum(at.scores[score] * at.n_items for at in unseen)
-        return seen[0].scores[score], total / sum(at.n_items for at in unseen)
+        return seen[0].scores[score], sum(at.scores[score] * at.n_items for at in unseen) / n_unseen
 
 
 class Diagnosis(Frozen):
@@ -79,3 +81,7 @@ class Diagnosis(Frozen):
     modes: dict[str, ModeDiagnosis]
     previews: dict[int, Preview]
     """Of the worst items, where the data has pictures, text or file names."""
+
+    @property
+    def fit(self) -> Fit:
+        return Fit(self.readout, self.n_labels)

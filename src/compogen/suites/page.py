@@ -8,8 +8,7 @@ import jinja2
 
 from compogen.formats.atomic import write_bytes
 from compogen.report import export
-from compogen.report.page import environment
-from compogen.report.pictures import data_uri
+from compogen.report.page import data_uri, environment
 from compogen.suites.cost_plot import cost_plot
 from compogen.suites.standings import Standing
 from compogen.suites.suite import MEAN, Suite
