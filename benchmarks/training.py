@@ -94,7 +94,9 @@ def compare(name: str, label: str, bench: Bench) -> Iterator[Row]:
         rates = multiply_rates(bench)
         has_bf16 = rates["bf16"] > rates["float32"]
         steps = {
-            precision: Trainer(table1(name), sprites(), RECIPE, seed=0, precision=precision).step
+            precision: Trainer(
+                table1(name), sprites(), RECIPE.model_copy(update={"precision": precision}), seed=0
+            ).step
             for precision in (TARGETS if has_bf16 else ["float32"])
         }
         seconds = bench.interleave({"plain": plain, **steps}, rounds=9, warm_up=3)

@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from compogen.errors import CompogenWarning, InputError
+from compogen.version import __version__
 
 if TYPE_CHECKING:
     from compogen import metrics, plots
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from compogen.models import Bottleneck, Encoded, Model
     from compogen.representation import Tokens
 
-__version__ = "0.2.0"
 __all__ = [
     "Bottleneck",
     "CompogenWarning",
@@ -29,6 +29,7 @@ __all__ = [
     "Model",
     "Split",
     "Tokens",
+    "__version__",
     "benchmark",
     "compare",
     "export",
@@ -71,4 +72,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return __all__

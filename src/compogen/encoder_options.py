@@ -43,7 +43,6 @@ class EncoderOptions:
     )
     input_size: int | None = _option(None, "N", "Stretch the images to this square for an encoder.")
     device: str | None = _option(None, "NAME", "Where a model runs: auto, cpu, mps, cuda or cuda:N.")
-    grey_as_colour: bool = False
 
     def __post_init__(self) -> None:
         check_whole("input_size", self.input_size, 1, MAX_INPUT_SIZE)
@@ -73,7 +72,7 @@ class EncoderOptions:
                 raise InputError(f"{option(keyword)} does not apply to {source}")
 
 
-ENCODER_OPTIONS = {each.name: each for each in fields(EncoderOptions) if each.metadata}
+ENCODER_OPTIONS = {each.name: each for each in fields(EncoderOptions)}
 
 
 def layer_names(given: int | str | Iterable[str] | None) -> tuple[str, ...] | None:

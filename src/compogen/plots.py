@@ -113,7 +113,7 @@ def _of_one(
     if mode is not None and mode not in models[0].modes:
         raise InputError(f"{models[0].label} has no mode {mode!r}; {suggest(mode, models[0].modes)}")
     one = failures.diagnosed(chosen, models[0], mode)
-    return one and chart(chosen, one)
+    return chart(chosen, one) if one else None
 
 
 def _drawn(chart: Chart | None, needs: str) -> Figure:

@@ -6,6 +6,8 @@ from compogen.spec.data import Data
 from compogen.spec.model import ModelSpec
 from compogen.spec.run import Run
 from compogen.spec.training import Training
+from compogen.train import check_method
+from tests.train.runs import SPLIT, squares
 
 TINY = {"conv": (4, 6, 6, 8), "mlp": (16, 12), "lstm": 12}
 DATA = Data(name="test", fingerprint="0", split="random:0.1")
@@ -18,6 +20,11 @@ def make_run(name, architecture=TINY, *, seed=0, initialisation="default", diges
 
 def build(run, channels=1, file=None):
     return build_model(run, (channels, 64, 64), n_train=1000, mean_pixel=0.04, code_file=file)
+
+
+def check_bottleneck(run, file, channels):
+    run = run.replace(train=run.train.model_copy(update={"batch": 6}))
+    check_method(run, squares(channels=channels), SPLIT.train, file)
 
 
 def random_images(count, channels=1, dtype=torch.float32):

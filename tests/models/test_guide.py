@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from compogen.errors import InputError
-from compogen.models.outside import check_bottleneck, describe
+from compogen.models.outside import describe
 from tests.helpers import compogen
-from tests.models.helpers import make_run
+from tests.models.helpers import check_bottleneck, make_run
 
 ROOT = Path(__file__).resolve().parents[2]
 GUIDE = (ROOT / "docs" / "guides" / "add-my-bottleneck.md").read_text(encoding="utf-8")

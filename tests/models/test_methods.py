@@ -3,14 +3,12 @@
 import inspect
 
 import pytest
-import torch
 
 from compogen.methods import METHODS, Option
 from compogen.models import Model
-from compogen.models.contract import check_contract
 from compogen.models.loading import find_class
 from compogen.spec.model import ModelSpec, options_schema
-from tests.models.helpers import TINY, build, make_run
+from tests.models.helpers import TINY, make_run
 from tests.train.runs import make_folder, run, weights
 
 
@@ -42,8 +40,8 @@ def test_a_method_trains_and_resumes_exactly(tmp_path, name):
     "name", [name for name in METHODS if not issubclass(find_class(spec_of(name)), Model)]
 )
 def test_a_bottleneck_keeps_its_contract(name, initialisation):
-    torch.manual_seed(0)
-    check_contract(lambda: build(make_run(name, initialisation=initialisation), 3), channels=3, batch=6)
+    spec = make_run(name, initialisation=initialisation)
+    check_bottleneck(spec, None, channels=3)
 
 
 def test_a_new_option_moves_no_id(monkeypatch):

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from compogen.errors import InputError
-from compogen.models.outside import check_bottleneck, describe
+from compogen.models.outside import describe
 from tests.helpers import FSQ
-from tests.models.helpers import build, make_run
+from tests.models.helpers import build, check_bottleneck, make_run
 
 TEMPLATE = """\
 import random
@@ -72,9 +72,9 @@ def test_sound_bottlenecks_pass_and_leave_the_generator_alone(write, init, forwa
 IDS = "return Encoded(torch.tensor([{}] * len(z)), self.up(z))"
 BREACHES = [
     ("", "return z", "must return compogen.Encoded"),
-    ("", "return Encoded(z, z)", "`post` as a tensor of shape (64, 128), not one of shape (64, 4)"),
+    ("", "return Encoded(z, z)", "`post` as a tensor of shape (11, 128), not one of shape (11, 4)"),
     ("", "return Encoded(z, self.up(z).double())", "`post` as torch.float32"),
-    ("", "return Encoded(z[:, 0], self.up(z))", "`latent` as a tensor of shape (64, width)"),
+    ("", "return Encoded(z[:, 0], self.up(z))", "`latent` as a tensor of shape (11, width)"),
     ("", "return Encoded(z, self.up(z), loss=z.sum(dim=1))", "`loss` as a tensor of one number"),
     ("", "return Encoded(z, self.up(z), diagnostics={'loss': z.sum()})", "cannot name a diagnostic 'loss'"),
     ("", "return Encoded(z, self.up(z), diagnostics={'size': 1.0})", "diagnostics['size']"),

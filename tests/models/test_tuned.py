@@ -11,7 +11,7 @@ from compogen.kernels import compiling, products
 from compogen.kernels.lstm import UnrolledLSTM
 from compogen.kernels.onednn import linear_layers_by_onednn
 from compogen.models.backbone import Decoder, Encoder
-from compogen.models.linear import TunedLinear
+from compogen.models.layers import TunedLinear
 from compogen.spec.training import Training
 from compogen.train import machine
 from compogen.train.trainer import Trainer

@@ -9,7 +9,7 @@ import pytest
 
 import compogen
 from compogen import CompogenWarning, InputError
-from compogen.report.runs import collect
+from compogen.api.results import splits_of
 from compogen.store.finding import find_runs
 from tests.score.helpers import QUICK, QUICK_FLAGS, features, grid, rows, squares, value
 
@@ -21,8 +21,8 @@ def stored(out):
 
 
 def seeds_by_row(out, model):
-    (task,) = collect(find_runs([out]))
-    return [[trial.run.seed for trial in arm.trials] for arm in task.arms if arm.run.model.name == model]
+    (results,) = splits_of(out)
+    return [one.seeds for one in results.models if one.name == model]
 
 
 def column_means(images):
@@ -53,8 +53,8 @@ def test_one_model_for_each_seed_is_one_row(tmp_path):
 def test_two_models_of_one_name_and_seed_are_never_pooled(tmp_path):
     for folder, seed in (("a", 0), ("b", 1)):
         compogen.score(features(seed=seed), grid(), name="mine", out=tmp_path / folder, **QUICK)
-    (task,) = collect(find_runs([tmp_path / "a", tmp_path / "b"]))
-    assert len(task.models) == 2
+    (results,) = splits_of([tmp_path / "a", tmp_path / "b"])
+    assert len(results.without_controls) == 2
 
 
 def test_steps_make_a_curve_which_a_new_training_replaces(tmp_path):
@@ -62,8 +62,8 @@ def test_steps_make_a_curve_which_a_new_training_replaces(tmp_path):
     for width, step in enumerate((0, 100, 200), 1):
         table = compogen.score(X[:, :width], grid(), step=step, **options)
         assert (set(table.model), set(table.step)) == ({"mine"}, {step})
-    (task,) = collect(find_runs([tmp_path]))
-    assert [trial.steps for trial in task.trials] == [[0, 100, 200]]
+    (results,) = splits_of(tmp_path)
+    assert [model.steps for model in results.models] == [[0, 100, 200]]
     with pytest.warns(CompogenWarning, match="earlier scores of mine"):
         compogen.score(X, grid(), step=100, **options)
     assert set(stored(tmp_path).step) == {0, 100}

@@ -26,10 +26,10 @@ BASELINES = [
 
 
 def make_trainer(tmp_path, model, device=CPU, precision="float32", **settings):
-    spec = make_folder(tmp_path, model, clip=1, warmup_steps=5, **settings).run
+    spec = make_folder(tmp_path, model, clip=1, warmup_steps=5, precision=precision, **settings).run
     images = torch.tensor(squares().images(SPLIT.train), device=device)
     built = build_model(spec, (1, 64, 64), n_train=len(images), mean_pixel=0.5)
-    return Trainer(built, images, spec.train, seed=0, precision=precision)
+    return Trainer(built, images, spec.train, seed=0)
 
 
 class Recording(TorchDispatchMode):

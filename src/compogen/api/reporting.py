@@ -3,7 +3,6 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from compogen import progress
@@ -53,8 +52,8 @@ def warn_of_caveats(folders: Sequence[RunFolder]) -> None:
 def _write(folders: Sequence[RunFolder], out: Path, notices: Sequence[str], *, files: bool) -> Report:
     added = additions_for(folders)
     # A run that cannot be read may be missing from any mean.
-    additions = replace(
-        added, caveats=lambda arms: [*(f"{notice}." for notice in notices), *added.caveats(arms)]
+    additions = added._replace(
+        caveats=lambda models: [*(f"{notice}." for notice in notices), *added.caveats(models)]
     )
     report = write_report(folders, out, files=files, additions=additions)
     for notice in (*notices, *(damage for folder in folders for damage in folder.damage())):

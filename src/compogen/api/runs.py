@@ -10,7 +10,7 @@ import numpy as np
 
 from compogen.api.datasets import is_path, load_dataset
 from compogen.arguments import PathLike
-from compogen.data import FactorDataset, Split, make_split
+from compogen.data import FactorDataset, Split, make_split, with_roles
 from compogen.data.stored import as_stored
 from compogen.errors import InputError, option
 from compogen.representation import Representation
@@ -73,7 +73,7 @@ def open_run(
     if step not in kept:
         way_out = f"{option('step')} takes {', '.join(map(str, kept))}" if kept else "finish its study first"
         raise InputError(f"{folder.path} has no weights for step {step}: {way_out}")
-    loaded = _data_of(folder, data, factors).with_roles(roles or Roles())
+    loaded = with_roles(_data_of(folder, data, factors), roles or Roles())
     return StoredModel(folder, stored_entry(folder, loaded, _code_of(folder, code)), step)
 
 

@@ -10,10 +10,10 @@ from typing import Annotated, Any
 
 import typer
 
-from compogen import __version__
 from compogen.cli import benchmark, data, report, run, score, status
 from compogen.cli.output import SPELL_OUT, print_error, print_warning
 from compogen.errors import CompogenWarning, InputError, naming_flags
+from compogen.version import __version__
 
 app = typer.Typer(
     help="Measure whether a representation generalises to combinations of factors that it never saw.",

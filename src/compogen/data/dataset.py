@@ -162,11 +162,6 @@ class FactorDataset:
             raise InputError(f"{found!r} is a group or a nuisance of {self.name}, and so no factor")
         return self.factor_names.index(found)
 
-    def with_roles(self, roles: Roles) -> "FactorDataset":
-        import compogen.data
-
-        return compogen.data.with_roles(self, roles)
-
     @cached_property
     def _regressed_numbers(self) -> dict[int, np.ndarray]:
         regressed = ((k, factor) for k, factor in enumerate(self.factor_info) if not factor.categorical)

@@ -41,7 +41,8 @@ class MetricScorer:
         self._kept_modes = {mode for modes in self._modes.values() for mode in modes}
         self._batches: dict[tuple[str, str], list[Output]] = defaultdict(list)
 
-        subsets = [name for name in ("train", "test" if "test" in scored else "validation") if name in scored]
+        held_out = "test" if "test" in scored else "validation"
+        subsets: list[str] = [name for name in ("train", held_out) if name in scored]
         available = min((len(scored[subset]) for subset in subsets), default=0)
         self._sizes = {name: min(self._items_wanted(name), available) for name in names if self._modes[name]}
         largest = max(self._sizes.values(), default=0)
@@ -125,7 +126,7 @@ class MetricScorer:
         for result in results:
             file.rows.extend(_rows(result, undefined, list(factors)))
             for title, matrix in result.matrices.items():
-                cells = np.where(np.isfinite(matrix), matrix.astype(object), None).tolist()
+                cells = [[cell if math.isfinite(cell) else None for cell in row] for row in matrix.tolist()]
                 file.matrices.append(Matrix(name, mode, subset, title, list(factors), cells))
 
     def _factors_of(self, items: np.ndarray, *, as_indices: bool) -> pd.DataFrame:

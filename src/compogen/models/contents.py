@@ -13,7 +13,7 @@ import torch
 from compogen.data import FactorDataset
 from compogen.formats.python_file import import_file, imports_of
 from compogen.formats.python_imports import recording_reads
-from compogen.models import streams
+from compogen.models import randomness
 from compogen.models.build import build_model, image_shape_for
 from compogen.spec.fields import digest_of
 from compogen.spec.run import Run
@@ -51,9 +51,8 @@ def given_weights(run: Run, data: FactorDataset, file: Path) -> str | None:
     """
     shape, starts = image_shape_for(run.model, data, file), []
     for seed in (0, 1):
-        with torch.random.fork_rng(devices=[]), streams.shielded(), recording_reads() as read:
-            torch.default_generator.manual_seed(seed)
-            streams.seed(seed)
+        with randomness.preserving_globals(), recording_reads() as read:
+            randomness.seed_globals(seed)
             module = import_file(file, run.model.digest)
             seeded = run.replace(seed=seed)
             model = build_model(

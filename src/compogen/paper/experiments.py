@@ -91,7 +91,8 @@ class PaperResults(SplitResults):
         self.shared_labels = min(both, key=lambda n: abs(n - (n_labels or PAPER_LABELS)), default=fallback)
         """The label count at which the two readouts are compared with each other."""
         random = re.fullmatch(r"random:([0-9.e-]+)(,.*)?", self.basis["split_id"])
-        self.share, self.split_options = (float(random[1]), random[2] or "") if random else (None, "")
+        self.share = float(random[1]) if random else None
+        self.split_options = random[2] or "" if random else ""
         self.has_paper_split = (self.share, self.split_options) == (PAPER_SHARE, "")
         self._sweeps: dict[str, list[ModelResults]] = {}
 

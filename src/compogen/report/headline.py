@@ -40,7 +40,7 @@ def headline_table(results: SplitResults, models: Sequence[ModelResults]) -> Tab
         notes = [*caveats(results, results.models), *split_notes(results)]
         return Table(name, f"{results.title}: no readout scores", ["model", "state", "runs"], rows, notes, 2)
 
-    rows, shown, elsewhere = [], [], []
+    rows, shown, elsewhere = [], list[tuple[str, Sample]](), []
     for model in models:
         if not model.modes:
             rows.append(
@@ -94,7 +94,8 @@ def difference_table(results: SplitResults, models: Sequence[ModelResults]) -> T
         return None
     subset = results.choosing_subset([model for model, _ in candidates])
     reference = max(
-        candidates, key=lambda row: results.mean_score(*row, subset) if subset else row[0].is_users_own
+        candidates,
+        key=lambda row: results.mean_score(row[0], row[1], subset) if subset else row[0].is_users_own,
     )
     subtracted, rows = samples.pop(reference), []
     for (model, mode), own in samples.items():

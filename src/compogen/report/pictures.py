@@ -28,7 +28,7 @@ def gallery(model: ModelResults) -> Gallery | None:
             factors = (folder.split_summary() or {}).get("factors", [])
             captions = [", ".join(map(_factor_text, factors, indices)) for indices in samples["factors"]]
             strips = [
-                np.hstack(np.pad(one, _GAP, constant_values=255)) for one in samples.get("traversals", ())
+                np.hstack([*np.pad(one, _GAP, constant_values=255)]) for one in samples.get("traversals", ())
             ]
             subset = next(iter(model.means.subset[model.means.metric == "reconstruction"]), "test")
             return Gallery(

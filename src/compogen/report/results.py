@@ -188,7 +188,7 @@ class SplitResults:
 
     def sample(self, model: ModelResults, metric: str, mode: str, readout: str, **where: Any) -> Sample:
         """A readout's score, with the headline's label count and subset unless `where` gives others."""
-        headline = {"n_labels": self.labels.get(readout, 0), "subset": self.subset}
+        headline: dict[str, Any] = {"n_labels": self.labels.get(readout, 0), "subset": self.subset}
         return model.sample(metric, mode, readout, **headline | where)
 
     @cached_property

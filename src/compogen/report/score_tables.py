@@ -98,7 +98,8 @@ def _table(
         [name_cell(model), Cell(mode), *spread_cells(results, samples, **look)]
         for model in models
         for mode in model.modes
-        if any(sample.evaluated for sample in (samples := samples_of(results, model, mode, columns)))
+        for samples in [samples_of(results, model, mode, columns)]
+        if any(sample.evaluated for sample in samples)
     ]
     name, title = f"{name}-{results.slug}", f"{results.title}: {title}"
     header = ["model", "mode", *columns, "seeds"]

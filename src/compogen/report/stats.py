@@ -14,7 +14,8 @@ CONFIDENCE = 0.95
 class Sample:
     """One number for each seed.
 
-    Subtracting pairs by seed, and leaves out the seeds that either side lacks. Different samples of items are not paired.
+    Subtracting pairs by seed, and leaves out the seeds that either side lacks. Scores on different samples of the
+    items are never paired.
 
     >>> (Sample({0: 3.0, 1: 5.0, 2: 9.0}) - Sample({1: 1.0, 0: 2.0})).values
     {0: 1.0, 1: 4.0}

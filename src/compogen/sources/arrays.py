@@ -143,7 +143,9 @@ def keys_among(arrays: Mapping[str, Any], layers: tuple[str, ...] | None) -> dic
 
 def _as_column(array: Any) -> pd.Series | None:
     """An array that has one number or one word in each row, or else None."""
-    is_list = isinstance(array, list | tuple) or (getattr(array, "ndim", 0) and array.shape[1:] in ((), (1,)))
+    is_list = isinstance(array, list | tuple) or (
+        getattr(array, "ndim", 0) > 0 and array.shape[1:] in ((), (1,))
+    )
     if not is_list or not len(array) or isinstance(array, pd.DataFrame):
         return None
     if getattr(array, "ndim", 1) == 1 and to_numpy(next(iter(array))).ndim:

@@ -77,7 +77,7 @@ def _table_features(path: Path, tokens: bool, n_items: int) -> Features:
             if tokens:
                 check_size(n_items, len(block.titles), str(path))
             keys.append(block.keys)
-            titles[:] = max(titles, block.titles, key=len)
+            titles[:] = block.titles if len(block.titles) > len(titles) else titles
             yield block.numbers
 
     blocks = numbers()
@@ -89,5 +89,5 @@ def _table_features(path: Path, tokens: bool, n_items: int) -> Features:
     check_widths({DEFAULT_MODE: first.shape[1]}, str(path), way_out="it needs one row per item")
     rows = spool(itertools.chain([first], blocks), n_items * first[0].nbytes, str(path))
     # A message that runs on past the header belongs to the last column.
-    titles = list(itertools.accumulate(titles, lambda before, title: title or before))
+    titles = pd.Series([title or None for title in titles], dtype=object).ffill().fillna("").tolist()
     return Features(rows, {str(title): cells for title, cells in pd.concat(keys).items()}, titles)

@@ -81,8 +81,9 @@ class Layers:
         returned = self._trials.parts(_RETURNED)
         self._parts = self._choose(names, {part.name: part for part in returned})
         self.names = list(self._parts)
-        if not self.image_size:
-            self._parts |= {MASK: part for part in returned if part.path[-1] == MASK and part.has_rows}
+        for part in returned:
+            if not self.image_size and part.path[-1] == MASK and part.has_rows:
+                self._parts[MASK] = part
         self.trials = self._take(one, len(first)), self._take(other, len(self.repeated))
         self.returned = [(part.name, part.take(one, len(first)) or []) for part in returned]
         """The rows of each array that the first trial pass returned, whether or not it is scored."""

@@ -61,7 +61,7 @@ Names = Annotated[tuple[str, ...] | None, BeforeValidator(lambda names: listed_n
 
 
 class Roles(Frozen):
-    """What the user says of the data's columns. `FactorDataset.with_roles` applies it."""
+    """What the user says of the data's columns. `data.with_roles` applies it."""
 
     categorical: Names = None
     """The numeric factors to classify, or "all"."""

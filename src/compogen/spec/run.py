@@ -1,8 +1,6 @@
 """`Run`, which says what is trained and how it is scored, and the digests that tell runs apart."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -139,17 +137,3 @@ class Run(Frozen):
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. Unlike `model_copy`, it does not carry the cached id along."""
         return type(self)(**{name: getattr(self, name) for name in type(self).model_fields} | changes)
-
-
-def pooling_keys(runs: Sequence[Run]) -> list[str]:
-    """For each run, a key that it shares with those that may be pooled with it.
-
-    That is its `group`; but an outside model may bring other weights for each seed and step, so its name is
-    enough, unless that name stands for two contents at one seed and step.
-    """
-    outside = [run for run in runs if run.kind == "outside"]
-    claims = Counter(claim[:-1] for claim in {(run.lineage, run.seed, run.step, run.id) for run in outside})
-    ambiguous = {lineage for (lineage, *_), count in claims.items() if count > 1}
-    return [
-        run.lineage if run.kind == "outside" and run.lineage not in ambiguous else run.group for run in runs
-    ]

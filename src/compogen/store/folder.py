@@ -18,7 +18,6 @@ import numpy as np
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from compogen import __version__
 from compogen.caveats import Caveat
 from compogen.errors import CompogenWarning, InputError
 from compogen.formats.atomic import PARTIAL_SUFFIX
@@ -33,6 +32,7 @@ from compogen.store.ownership import Ownership
 from compogen.store.scores import Collapse, ScoreFile
 from compogen.store.tensors import DamagedFile, Tensors, read_tensors, write_tensors
 from compogen.threads import cpu_name
+from compogen.version import __version__
 
 FORMAT_VERSION = 3
 OUTDATED = "outdated.json"
@@ -171,6 +171,16 @@ class RunFolder:
         if self.devices[-1:] != [name]:
             self._record = self._read_record() | {"devices": [*self.devices, name]}
             self.write_json("run.json", self._record, indent=1)
+
+    def add_caveat(self, caveat: Caveat) -> None:
+        """Record what went wrong in training. Every score of the run carries it from then on."""
+        self._record = self._read_record() | {
+            "caveats": list(dict.fromkeys([*self._training_caveats(), caveat]))
+        }
+        self.write_json("run.json", self._record, indent=1)
+
+    def _training_caveats(self) -> list[Caveat]:
+        return [Caveat(*caveat) for caveat in self._record.get("caveats", ())]
 
     def remove_partial_files(self) -> None:
         """Tidy up after a killed owner. Only the run's owner may call this."""
@@ -320,13 +330,14 @@ class RunFolder:
         found = [
             piece for name in self.run.score_names if (piece := self.read_scores(step, name)) is not None
         ]
-        return [piece.with_caveats(self.run.caveats) for piece in found]
+        return [piece.with_caveats((*self.run.caveats, *self._training_caveats())) for piece in found]
 
     def caveats(self) -> list[Caveat]:
-        """Those of its source, and of its readouts at its last step. The others were warned of as it was planned."""
+        """Those of its source, its training and its last readouts. The others were warned of in planning."""
         files = (self.read_scores(self.run.last_step, fit.name) for fit in self.run.evaluate.fits())
         return [
             *self.run.caveats_about("source"),
+            *self._training_caveats(),
             *(caveat for file in files if file for caveat in file.caveats),
         ]
 

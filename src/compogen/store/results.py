@@ -1,10 +1,10 @@
 """The results table: one number a row, with the run that made it and the data and split that it rests on."""
 
 import itertools
-from collections import defaultdict, namedtuple
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -38,10 +38,24 @@ BASIS = ("data_id", "split_id", "roles")
 IDS = ("kind", "settings_id", *BASIS)
 SAMPLE_SIZES = ("evaluate.max_items", "evaluate.metric_samples")
 
-_Cells = namedtuple("_Cells", ["step", *QUANTITY, "status", "note", "n_items"])  # type: ignore[misc]
 _ANY_DATA = Data(name="", fingerprint="", split="")
 _LONGEST_ROLES = 200
 _STATES = {"pending": "not started", "training": "still training", "evaluating": "still being evaluated"}
+
+
+class _Cells(NamedTuple):
+    """The cells of a row that neither its run nor its value supplies."""
+
+    step: int
+    mode: str | None = None
+    readout: str | None = None
+    n_labels: int | None = None
+    subset: str | None = None
+    factor: str | None = None
+    metric: str = "run"
+    status: str = "ok"
+    note: str = ""
+    n_items: int | None = None
 
 
 class RunId(str):
@@ -115,7 +129,7 @@ def _score_rows(folder: RunFolder) -> Iterator[tuple[_Cells, float | None]]:
         collapse = next((str(file.collapse) for file in files if file.collapse and folder.run.trains), "")
         for row in (row for file in files for row in file.rows):
             note = write_note([collapse, row.reason, *row.caveats])
-            yield _Cells(step, *row[: len(QUANTITY)], row.status, note, row.n_items), row.value
+            yield _Cells(step, *row[:6], row.status, note, row.n_items), row.value
 
 
 def _state_rows(folder: RunFolder) -> list[tuple[_Cells, None]]:
@@ -128,7 +142,7 @@ def _state_rows(folder: RunFolder) -> list[tuple[_Cells, None]]:
     elif status.state != "done":
         progress = f", at step {status.step:,} of {last:,}" if status.step else ""
         states.append(("unfinished", _STATES.get(status.state, status.state) + progress))
-    return [(_Cells(last, *[None] * 5, "run", *state, None), None) for state in states or [("ok", "")]]
+    return [(_Cells(last, status=state, note=note), None) for state, note in states or [("ok", "")]]
 
 
 def _run_columns(folders: Sequence[RunFolder], factors: Sequence[Mapping[Any, str]]) -> pd.DataFrame:

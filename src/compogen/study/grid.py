@@ -36,6 +36,14 @@ class Variant:
     model: ModelSpec
     sections: Sections
     code_file: Path | None
+    given_options: frozenset[str] = frozenset()
+    """The options of a built-in method that the study sets itself."""
+
+    def model_for(self, channels: int) -> ModelSpec:
+        """The model with the defaults that depend on the images' number of channels."""
+        defaults = self.model.method.defaults_for(channels) if self.model.method else {}
+        unset = {key: value for key, value in defaults.items() if key not in self.given_options}
+        return self.model.model_copy(update={"options": self.model.options | unset})
 
     @property
     def dataset(self) -> str:
@@ -103,7 +111,8 @@ def _variant(entry: Document) -> Variant:
     if name in METHODS:
         architecture = _pop_architecture(options) if METHODS[name].widths else None
         validate(options_schema(name), options, "models.")
-        return Variant(ModelSpec(name=name, architecture=architecture, options=options), sections, None)
+        model = ModelSpec(name=name, architecture=architecture, options=options)
+        return Variant(model, sections, None, frozenset(options))
     if ".py" not in name:
         raise InputError(f"unknown model {name!r}; {suggest(name, [*METHODS, 'FILE.py:CLASS'])}")
     return _outside_variant(name, options, sections)

@@ -67,6 +67,8 @@ def entries_of(variant: Variant, setups: Sequence[Setup]) -> list[Entry]:
         return [
             entry_for(each.run(model, train=train).as_control(), each.data, each.split) for each in setups
         ]
+    if first.data.has_images:
+        model = variant.model_for(channels=first.data.image_shape[2])
     if variant.code_file and first.data.has_images:
         trial = entry_for(first.run(model, train=train), first.data, first.split, variant.code_file)
         model = model.model_copy(update={"given_weights": trial.given_weights()})

@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Callable, Sequence
 
-from compogen import __version__
 from compogen.store.folder import RunFolder
 from compogen.store.scores import ScoreRow
 from compogen.store.state import run_status
@@ -11,6 +10,7 @@ from compogen.study.entries import Entry
 from compogen.suites.candidates import TaskEntries
 from compogen.suites.result import DIGITS, Result, SeedResult, TaskResult
 from compogen.tasks import NoScore
+from compogen.version import __version__
 
 FolderOf = Callable[[Entry], RunFolder]
 
@@ -58,7 +58,7 @@ def _task_result(entries: TaskEntries, folder_of: FolderOf) -> TaskResult:
                 core_seconds=round(seconds, 1),
             )
         )
-        caveats += map(str, (*run.caveats, *main.caveats))
+        caveats += map(str, (*run.caveats, *folder.caveats(), *main.caveats))
         if folder.collapse():
             caveats.append(f"seed {run.seed} collapsed, and is counted")
     if entries.own[0].split.digest:

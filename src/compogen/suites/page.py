@@ -1,6 +1,5 @@
 """The leaderboard's files: one offline page, and its tables as Markdown and LaTeX."""
 
-import importlib.metadata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from compogen.suites.cost_plot import cost_plot
 from compogen.suites.standings import Standing
 from compogen.suites.suite import MEAN, Suite
 from compogen.suites.tables import LEGEND, sentence, track_tables
+from compogen.version import __version__
 
 PAGE = "leaderboard.html"
 
@@ -35,7 +35,7 @@ def write_leaderboard(suite: Suite, entries: Sequence[Standing], out: Path) -> P
             legend=LEGEND,
             plot=plot and data_uri(plot, "image/svg+xml"),
             sentences=list(filter(None, (sentence(suite, one) for one in cited))),
-            version=importlib.metadata.version("compogen"),
+            version=__version__,
         )
     )
     write_bytes(out / PAGE, page.encode(errors="replace"))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from compogen.data import FactorDataset
 from compogen.errors import CompogenWarning, Stopped
@@ -60,11 +61,9 @@ def train(
 
     with machine.set_up(where, threads):
         trainer = TrainSet(run, data, train_items, code_file).trainer(where)
-        precision = trainer.precision = folder.started.get("precision") or choose_precision(
-            trainer, run.train
-        )
+        trainer.precision = folder.started.get("precision") or choose_precision(trainer, run.train)
         folder.record_device(device_name(where))
-        folder.record_start(threads=threads, precision=precision, device=where.type, cpu=cpu_name())
+        folder.record_start(threads=threads, precision=trainer.precision, device=where.type, cpu=cpu_name())
         if checkpoint is not None and (unsaved := trainer.restore(steps_done, checkpoint.arrays)):
             folder.add_caveat(resume.caution_unsaved(run, unsaved))
         if where.type == "cuda" and (reason := graph.capture(trainer)):

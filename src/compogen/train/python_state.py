@@ -68,7 +68,7 @@ class _Scan(pickle.Pickler):
         self._saved_ids, self._hash = saved_ids, hashlib.sha256()
         self.write = self._hash.update
         self.generators: list[Any] = []
-        super().__init__(self)  # type: ignore[arg-type]
+        super().__init__(self)
         try:
             self.dump(value)
             self.digest: bytes | None = self._hash.digest()

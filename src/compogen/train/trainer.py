@@ -53,7 +53,7 @@ class Trainer:
         self.images, self._factors = images, factors
         self._settings = settings
         self._seed = seed
-        self.precision = settings.precision
+        self.precision: str = settings.precision
         """Only "bf16" changes the arithmetic. The training loop resolves "auto"."""
 
         # A step's two inputs stay at one address and are refilled, as a CUDA graph needs.
