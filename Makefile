@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint test-cluster test-install test-timm test-gpu bench
+.PHONY: run test lint test-cluster test-install test-oldest test-timm test-gpu bench
 
 run: .venv/.core
 	$(BIN)/compogen run demo
@@ -23,6 +23,9 @@ test-cluster: .venv/.dev
 
 test-install: .venv/.dev
 	scripts/check_install.sh $(BIN)/python
+
+test-oldest: .venv/.dev
+	scripts/check_oldest.sh $(BIN)/python
 
 test-timm: .venv-timm/.ready
 	.venv-timm/bin/pytest -m timm tests/score

@@ -8,7 +8,7 @@ from compogen.methods import METHODS, Option
 from compogen.models import Model
 from compogen.models.loading import find_class
 from compogen.spec.model import ModelSpec, options_schema
-from tests.models.helpers import TINY, make_run
+from tests.models.helpers import TINY, check_bottleneck, make_run
 from tests.train.runs import make_folder, run, weights
 
 

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from compogen import InputError
+from compogen import CompogenWarning, InputError
 from compogen.models.outside import describe
 from compogen.spec.model import ModelSpec
+from compogen.store.folder import RunFolder
 from compogen.study.grid import load_study
 from compogen.train import check_method
 from tests.helpers import compogen
@@ -97,6 +98,25 @@ def test_it_resumes_exactly_with_its_own_optimisers_and_any_generator(tmp_path):
     assert (weights(stopped), curve(stopped)) == (weights(straight), curve(straight))
 
 
+def test_a_generator_that_is_first_used_late_resumes_exactly(tmp_path):
+    late = {
+        "init": "self.rng = np.random.default_rng(0)",
+        "loss": "loss = loss * (self.rng.random() if self.step > 5 else 1)",
+    }
+    (straight, file), (stopped, other) = (folder_of(tmp_path / name, **late) for name in ("a", "b"))
+    run(straight, code_file=file)
+    run(run(stopped, code_file=other, stop_after=8), code_file=other)
+    assert weights(stopped) == weights(straight)
+
+
+def test_state_that_a_checkpoint_cannot_hold_is_named_with_the_runs_scores(tmp_path):
+    folder, file = folder_of(tmp_path, init="self.seen = []", loss="self.seen += [0] * (self.step > 5)")
+    run(folder, code_file=file, stop_after=8)
+    with pytest.warns(CompogenWarning, match="resumed without self.seen"):
+        run(folder, code_file=file)
+    assert [caveat.about for caveat in RunFolder(folder.path).caveats()] == ["training"]
+
+
 def test_a_supervised_method_sees_the_train_items_factors_alone(tmp_path):
     note = f"print(*factors.flatten().tolist(), file=open({str(tmp_path / 'seen')!r}, 'a'))"
     folder, file = folder_of(tmp_path, loss=note, supervised=True)
@@ -129,7 +149,7 @@ def test_every_table_shows_that_a_method_is_supervised(tmp_path):
         ({"represent": "z = z - z.mean(0)"}, "depend on the rest of its batch"),
         ({"init": "self.register_buffer('c', torch.eye(2).to_sparse())"}, "cannot be saved"),
         (
-            {"init": "self.own = np.random.default_rng(0)", "loss": "loss = loss * self.own.random()"},
+            {"init": "self.rng = np.random.default_rng(0)", "loss": "loss = loss * self.own.random()"},
             "cannot be saved",
         ),
     ],

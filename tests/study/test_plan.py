@@ -107,3 +107,17 @@ def test_a_step_that_was_not_kept_is_refused_and_nothing_changes(tmp_path):
     with pytest.raises(InputError, match="did not keep the weights of step 20"):
         prepare_folders(plan("smoke", "evaluate.steps=[20]", only=["vae"]).entries, tmp_path)
     assert (folder.path / "run.json").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("data", "given", "expected"),
+    [
+        ("dsprites", {}, 0.01 * 64 * 64),
+        ("two-shapes", {}, 0.01 * 64 * 64 * 3),
+        ("two-shapes", {"commitment": 5}, 5),
+    ],
+)
+def test_qlaes_commitment_has_the_papers_weight_for_each_channel(data, given, expected):
+    study = {"seeds": [0], "controls": [], "data.name": data, "models": [{"name": "qlae"} | given]}
+    (entry,) = plan_study(load_study(study)).entries
+    assert entry.run.model.options["commitment"] == pytest.approx(expected)

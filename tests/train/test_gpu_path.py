@@ -7,12 +7,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 from compogen.errors import CompogenWarning
-from compogen.models import build_model
+from compogen.methods import METHODS
 from compogen.models.outside import describe
+from compogen.models.vae import BetaVAE
 from compogen.sources.trained import load_model
 from compogen.spec.model import ModelSpec
 from compogen.train import graph, machine
-from compogen.train.trainer import Trainer
+from compogen.train.trainer import TrainSet
 from tests.helpers import arrays_of
 from tests.train.runs import ANNEALED, MODELS, SPLIT, WIDTHS, make_folder, run, squares
 
@@ -20,16 +21,17 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 needs_mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs an Apple GPU")
 CPU = torch.device("cpu")
 BROADCASTING = ModelSpec(name="el", architecture=WIDTHS | {"decoder": "broadcast"}, options=ANNEALED.options)
+SMALLER = {"factor-vae": {"discriminator_width": 8}, "broadcast": {"patch": 8, "width": 4}}
 BASELINES = [
-    ModelSpec(name=name, architecture=WIDTHS) for name in ("qlae", "sem", "broadcast", "contrastive")
+    ModelSpec(name=name, architecture=WIDTHS if method.widths else None, options=SMALLER.get(name, {}))
+    for name, method in METHODS.items()
+    if name not in MODELS
 ]
 
 
 def make_trainer(tmp_path, model, device=CPU, precision="float32", **settings):
     spec = make_folder(tmp_path, model, clip=1, warmup_steps=5, precision=precision, **settings).run
-    images = torch.tensor(squares().images(SPLIT.train), device=device)
-    built = build_model(spec, (1, 64, 64), n_train=len(images), mean_pixel=0.5)
-    return Trainer(built, images, spec.train, seed=0)
+    return TrainSet(spec, squares(), SPLIT.train, None).trainer(device)
 
 
 class Recording(TorchDispatchMode):
@@ -75,7 +77,7 @@ def test_every_step_launches_the_same_kernels_on_the_same_state(tmp_path, model,
     with machine.set_up(CPU, 1):
         trainer, recordings = make_trainer(tmp_path, model, **settings), []
         before = addresses()
-        with graph.rehearsal(trainer):
+        with graph.undoing_steps(trainer):
             trainer.update()
         for step in range(1, 23):
             trainer.replay = recorded_update if step in (1, 22) else None
@@ -99,11 +101,13 @@ def test_the_trainer_anneals_outside_the_recorded_step(tmp_path):
 @pytest.mark.parametrize("model", [*MODELS, BROADCASTING, *BASELINES])
 def test_off_the_cpu_a_loss_is_one_graph_that_needs_no_values(tmp_path, model):
     # Tensors on the meta device have shapes alone, and take the path that a GPU's take.
-    built = build_model(make_folder(tmp_path, model).run, (3, 64, 64), n_train=9, mean_pixel=0.5).to("meta")
+    spec = make_folder(tmp_path, model).run
+    built = TrainSet(spec, squares(channels=3), SPLIT.train, None).new_model().to("meta")
+    labels = [torch.empty(4, 2, dtype=torch.int64, device="meta")] * built.supervised
     torch.compiler.reset()
-    measures = torch.compile(built.loss, fullgraph=True, backend="eager")(
-        torch.empty(4, 3, 64, 64, device="meta")
-    )
+    loss = torch.compile(built.loss, fullgraph=True, backend="eager")
+    measures = loss(torch.empty(4, 3, 64, 64, device="meta"), *labels)
+    assert built.capturable
     (measures["loss"] if isinstance(measures, dict) else measures).backward()
     assert all(parameter.grad is not None for parameter in built.parameters())
 
@@ -115,7 +119,7 @@ def test_a_rehearsal_leaves_no_trace(tmp_path, optimiser):
             trainer = make_trainer(tmp_path, "el", optimiser=optimiser)
             for _ in range(3):
                 if rehearse:
-                    with graph.rehearsal(trainer):
+                    with graph.undoing_steps(trainer):
                         trainer.update()
                         trainer.step()
                 trainer.step()
@@ -141,6 +145,14 @@ def test_the_graph_trains_as_the_plain_step_does(tmp_path, model, optimiser, pre
             return torch.stack([trainer.step()["loss"] for _ in range(25)])
 
     torch.testing.assert_close(losses(captured=True), losses(captured=False), rtol=0.01, atol=0)
+
+
+def test_only_a_class_that_says_so_itself_is_captured():
+    class Scheduled(BetaVAE):
+        def before_step(self, step):
+            self.beta = step / 100
+
+    assert (BetaVAE.capturable, Scheduled.capturable) == (True, False)
 
 
 READER = """

@@ -2,11 +2,14 @@
 
 import multiprocessing.connection
 import time
+from dataclasses import replace
 
 from compogen.launch.machine import Capacity
 from compogen.launch.schedule import JobQueue
 from compogen.launch.signals import StopRequests
 from compogen.launch.worker import Worker
+from compogen.store.folder import RunFolder
+from compogen.store.state import run_status
 from compogen.study.work import Job, Outcome
 
 _TICK_SECONDS = 0.25
@@ -30,6 +33,12 @@ def run_locally(queue: JobQueue, capacity: Capacity, stop: StopRequests) -> None
         queue.settle(job.folder, outcome.as_seen_by_launcher(stopping=True))
 
 
+def _as_cpu_job(job: Job) -> Job:
+    """Scoring is mostly the CPU's work, so the next run may start training on the GPU meanwhile."""
+    is_scoring = job.gpu is not None and run_status(RunFolder(job.folder)).state == "evaluating"
+    return replace(job, device="cpu") if is_scoring else job
+
+
 class _Pool:
     def __init__(self, capacity: Capacity) -> None:
         self._capacity = capacity
@@ -41,7 +50,7 @@ class _Pool:
 
     def start_what_fits(self, ready: list[Job]) -> None:
         """Start jobs in their order, passing over those that have to wait, and take them off the list."""
-        running = self.running
+        running = [_as_cpu_job(job) for job in self.running] if ready else []
         no_room_for = set()
         for job in list(ready):
             needs = (job.device, job.threads)

@@ -1,7 +1,6 @@
 """This machine's cores and GPUs, and each run's share of them."""
 
 import shutil
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -37,11 +36,14 @@ class Capacity:
         """The job, on the least busy of the GPUs that suit it; or None if it has to wait."""
         if self.workers and len(running) >= self.workers:
             return None
-        if suitable := [name for name in self.devices if job.device in ("auto", "cuda", name)]:
+        fits = sum(other.threads for other in running) + job.threads <= self.cores * self.runs_per_core
+        cards = [name for name in self.devices if name != "mps" and job.device in ("auto", "cuda")]
+        if suitable := cards or [name for name in self.devices if name == job.device]:
             load = Counter(other.device for other in running)
             device = min(suitable, key=load.__getitem__)
-            return replace(job, device=device) if load[device] < self.runs_per_gpu else None
-        fits = sum(other.threads for other in running) + job.threads <= self.cores * self.runs_per_core
+            # Runs that are only being scored have left their GPU, and no more of them pile up than there are cores.
+            has_room = load[device] < self.runs_per_gpu and load["cpu"] < self.cores
+            return replace(job, device=device) if has_room else None
         return job if fits or not running else None
 
 
@@ -56,15 +58,19 @@ def has_gpu_driver() -> bool:
     return bool(shutil.which("nvidia-smi")) or any(Path(d).exists() for d in ("/dev/nvidiactl", "/dev/kfd"))
 
 
-def find_gpus() -> list[str]:
+def find_gpus(wishes: set[str]) -> list[str]:
+    """The GPUs that runs with these values of `train.device` would use. `auto` never means Apple's."""
     # Importing torch takes seconds, so first see whether there is a driver at all.
-    if not (sys.platform == "darwin" or has_gpu_driver()):
+    if "mps" not in wishes and not (wishes and has_gpu_driver()):
         return []
     import torch
 
     if torch.backends.mps.is_available():
         return ["mps"]
-    return [f"cuda:{index}" for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)]
+    cards = [
+        f"cuda:{index}" for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    ]
+    return [card for card in cards if wishes & {"auto", "cuda", card}]
 
 
 def device_for(run: Run) -> str:

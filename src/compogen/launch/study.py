@@ -45,10 +45,7 @@ class Launch:
 
 
 def local_capacity(launching: Launching, runs: Sequence[Run]) -> Capacity:
-    wishes = {device_for(run) for run in runs} - {"cpu"}
-    devices = find_gpus() if wishes else []
-    if not wishes & {"auto", "cuda"}:
-        devices = [device for device in devices if device in wishes]
+    devices = find_gpus({device_for(run) for run in runs} - {"cpu"})
     settings = launching.local
     return Capacity(
         count_cores(), tuple(devices), settings.runs_per_gpu, settings.workers, settings.runs_per_core

@@ -13,7 +13,7 @@ from compogen.sources.outputs import Array, rows_of
 from compogen.sources.rows import as_floats, is_tensor, to_numpy
 
 DEFAULT_GRID = "grid:4"
-"""For a pretrained model's maps, which are too wide to flatten. docs/encoders.md compares the choices."""
+"""For a pretrained model's maps, which are too wide to flatten. Their mean would drop position."""
 
 
 @dataclass(frozen=True)
