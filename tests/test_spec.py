@@ -126,7 +126,7 @@ def test_annealing_takes_both_its_settings_and_leaves_the_untrained_model_alone(
 
 
 def test_trees_may_have_label_counts_of_their_own():
-    fits = Evaluation(labels=[500, 100, 100], tree_labels=[500]).fits()
+    fits = Evaluation(readouts=["linear", "gbt"], labels=[500, 100, 100], tree_labels=[500]).fits()
     assert [fit.name for fit in fits] == ["linear-100", "linear-500", "gbt-500"]
 
 

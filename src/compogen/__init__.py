@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from compogen.errors import CompogenWarning, InputError
-from compogen.version import __version__
+from compogen.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from compogen import metrics, plots
@@ -29,7 +29,6 @@ __all__ = [
     "Model",
     "Split",
     "Tokens",
-    "__version__",
     "benchmark",
     "compare",
     "export",
@@ -72,4 +71,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

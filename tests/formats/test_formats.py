@@ -7,12 +7,16 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from compogen import CompogenWarning, score
+from compogen import CompogenWarning, __version__, benchmark, score
 from compogen.data import reopen_data
 from compogen.spec.data import Data
 from compogen.store.finding import find_runs
 from compogen.store.folder import FORMAT_VERSION
 from compogen.store.results import results_table
+from compogen.suites.result import read_result
+from compogen.suites.standings import standings
+from compogen.suites.suite import load_suite
+from compogen.suites.tables import sentence
 from tests.helpers import compogen
 
 HERE = Path(__file__).parent
@@ -36,7 +40,7 @@ def test_it_reports_the_same_numbers(stored):
     before = results(stored / "out")
     (stored / "out" / "results.csv").unlink()
     assert compogen("report", "out", cwd=stored).returncode == 0
-    columns = before.columns.drop("note")
+    columns = before.columns[: before.columns.get_loc("note")]
     pd.testing.assert_frame_equal(results(stored / "out")[columns], before[columns], check_exact=True)
 
 
@@ -51,8 +55,25 @@ def test_a_score_that_a_fix_may_change_is_marked_and_made_again_with_no_training
     after = results(stored / "out")
     assert not after.note.fillna("").str.contains("rounding").any()
     assert contents(stored, "*.safetensors") == weights
-    kept = before.readout != "linear"
-    pd.testing.assert_series_equal(after.value[kept], before.value[kept], check_exact=True)
+    kept = before[before.readout != "linear"].merge(after, on=KEYS, suffixes=("", "_after"))
+    assert len(kept) == (before.readout != "linear").sum()
+    pd.testing.assert_series_equal(kept.value, kept.value_after, check_exact=True, check_names=False)
+
+
+def test_a_score_and_a_benchmark_of_the_first_release_open_and_are_made_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(HERE / "2" / "outside", tmp_path / "stored"))
+    before, table = results(Path("score")), results_table(find_runs([Path("score")]))
+    assert table.sort_values(KEYS).value.tolist() == pytest.approx(before.value.tolist(), nan_ok=True)
+    assert table.query("model == 'features'").note.str.contains("stored by compogen 0.1").all()
+    again = score("features.npy", factors="factors.csv", split="random:0.5", labels=40, out="score")
+    assert not again.note.str.contains("stored by").any()
+
+    (stored,) = standings(suite := load_suite("suite.toml"), [Path("benchmark/result.json")])
+    assert (stored.result.versions["compogen"], stored.scores["mean"].n) == ("0.1.0", 2)
+    assert "0.1.0" in sentence(suite, stored)
+    new = benchmark("features.npy", suite="suite.toml", out="benchmark")
+    assert new.score.iloc[-1] == pytest.approx(stored.scores["mean"].mean, abs=0.05)
+    assert read_result(Path("benchmark/result.json")).versions["compogen"] == __version__
 
 
 def test_a_run_whose_factors_had_a_column_of_sides_still_opens(tmp_path):

@@ -1,5 +1,6 @@
 """The faults that a study must survive, each against the real command."""
 
+import io
 import os
 import random
 import shutil
@@ -89,9 +90,8 @@ def test_a_write_that_does_not_fit_is_a_clear_error_and_spoils_nothing(study, un
     output = run(study, f"train.steps={2 * STEPS}", prefix=["prlimit", f"--fsize={limit}"], status=1)
 
     assert f"the disk is full (File too large) while writing {path}/checkpoint-" in output
-    assert set(before.pop(out / "results.csv").splitlines()) <= set(
-        (out / "results.csv").read_bytes().splitlines()
-    )
+    then, now = pd.read_csv(io.BytesIO(before.pop(out / "results.csv"))), pd.read_csv(out / "results.csv")
+    assert len(then.merge(now, on=[*then.columns[: then.columns.get_loc("status")]])) == len(then)
     assert {file: file.read_bytes() for file in before} == before
     assert not litter(out)
 

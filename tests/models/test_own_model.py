@@ -149,8 +149,8 @@ def test_every_table_shows_that_a_method_is_supervised(tmp_path):
         ({"represent": "z = z - z.mean(0)"}, "depend on the rest of its batch"),
         ({"init": "self.register_buffer('c', torch.eye(2).to_sparse())"}, "cannot be saved"),
         (
-            {"init": "self.rng = np.random.default_rng(0)", "loss": "loss = loss * self.own.random()"},
-            "cannot be saved",
+            {"init": "self.seen = []", "loss": "self.seen.append(1); loss = loss * len(self.seen)"},
+            "self.seen cannot be saved",
         ),
     ],
 )

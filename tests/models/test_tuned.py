@@ -29,7 +29,7 @@ pytestmark = pytest.mark.skipif(
 @pytest.fixture(params=["kernel", "library"])
 def either_product(request, monkeypatch):
     """A machine only ever takes one of the two."""
-    monkeypatch.setattr(products, "KERNEL_PAYS", request.param == "kernel")
+    monkeypatch.setattr(products, "KERNEL_IS_FASTER", request.param == "kernel")
 
 
 def outputs_and_gradients(module, inputs, pick=lambda output: output):
@@ -104,13 +104,13 @@ def test_products_of_any_shape_and_layout(stack, height, depth, width):
 
 
 def test_factors_that_do_not_fit_never_reach_the_kernel(monkeypatch):
-    monkeypatch.setattr(products, "KERNEL_PAYS", True)
+    monkeypatch.setattr(products, "KERNEL_IS_FASTER", True)
     with pytest.raises(RuntimeError, match="cannot be multiplied"):
         products.multiply(torch.ones(4, 32), torch.ones(16, 16), torch.ones(4, 16))
 
 
 def test_a_linear_layer(monkeypatch):
-    monkeypatch.setattr(products, "KERNEL_PAYS", True)
+    monkeypatch.setattr(products, "KERNEL_IS_FASTER", True)
     torch.manual_seed(0)
     assert_equal_to_plain(TunedLinear(48, 32), torch.randn(5, 48), {"Affine"}, within=1e-5)
 

@@ -13,6 +13,7 @@ from tests.report.helpers import (
     DSPRITES,
     LITTLE,
     MESSAGE_SIZES,
+    PAPER,
     noise,
     splits_in,
     store,
@@ -22,7 +23,7 @@ from tests.report.helpers import (
 
 HALF = DSPRITES.model_copy(update={"split": "random:0.05"})
 MEASURED = LITTLE.model_copy(update={"metrics": Evaluation().metrics})
-WHOLE = Evaluation(labels=(100, 500), metrics=())
+WHOLE = Evaluation(readouts=PAPER.readouts, labels=(100, 500), metrics=())
 
 
 def leads(**shared):

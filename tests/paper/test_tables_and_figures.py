@@ -9,9 +9,9 @@ from compogen.paper.figures import FIGURES, figure
 from compogen.paper.tables import TABLE_4, table_3, table_4
 from compogen.report import draw
 from compogen.spec.evaluation import Evaluation
-from tests.report.helpers import DSPRITES, control, paper_runs, splits_in, store, trained
+from tests.report.helpers import DSPRITES, PAPER, control, paper_runs, splits_in, store, trained
 
-AT_500 = Evaluation(labels=(500,), metrics=())
+AT_500 = Evaluation(readouts=PAPER.readouts, labels=(500,), metrics=())
 
 
 def results_of(out, runs, *value):
@@ -45,7 +45,7 @@ def telling(run, row):
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    evaluate = Evaluation(labels=(100, 500), subsets=("test",))
+    evaluate = Evaluation(readouts=PAPER.readouts, labels=(100, 500), subsets=("test",))
     return results_of(tmp_path_factory.mktemp("paper"), paper_runs(evaluate=evaluate, seeds=(0, 1)), telling)
 
 
@@ -114,7 +114,7 @@ def test_table_4_has_the_supplements_numbers_where_the_settings_match(tmp_path):
         ({"steps": 100}, "steps 100"),
         ({"beta": 4}, "β = 4 for 0"),
         ({"latents": 3}, "latents 3"),
-        ({"evaluate": Evaluation(labels=(100,))}, "500 labels"),
+        ({"evaluate": Evaluation(readouts=PAPER.readouts, labels=(100,))}, "500 labels"),
         ({"data": DSPRITES.model_copy(update={"split": "random:0.5"})}, "random:0.1"),
         ({"data": DSPRITES.model_copy(update={"name": "colour-sprites"})}, "dSprites"),
     ],

@@ -25,6 +25,7 @@ FACTORS = {"shape": 3, "scale": 6, "orientation": 10, "x": 32, "y": 32}
 DSPRITES = Data(name="dsprites", fingerprint="0123456789abcdef", split="random:0.1")
 BETAS = (0, 0.1, 0.5, 1, 4, 8)
 MESSAGE_SIZES = list(itertools.product((8, 10, 12), (128, 256, 512)))
+PAPER = Evaluation(readouts=("linear", "gbt"))
 LITTLE = Evaluation(labels=(500,), readouts=("linear",), subsets=("test",), metrics=())
 
 
@@ -44,7 +45,7 @@ def control(name, *, seed=0, data=DSPRITES, evaluate=LITTLE):
     return Run(kind="control", data=data, model=ModelSpec(name=name), seed=seed, evaluate=evaluate)
 
 
-def paper_runs(data=DSPRITES, evaluate=Evaluation(), seeds=(0, 1, 2)):  # noqa: B008 (it is frozen)
+def paper_runs(data=DSPRITES, evaluate=PAPER, seeds=(0, 1, 2)):
     """Every experiment of the paper, on one data set."""
     half = data.model_copy(update={"split": "random:0.05"})
     for seed in seeds:
@@ -96,7 +97,7 @@ def store_failed(out, run, cause="the loss became NaN at step 40"):
 def make_up_study(out, n_runs):
     """A finished study with the paper's whole evaluation: its grid, and then more values of β, at three seeds."""
     more = (
-        trained(name, beta=10 + beta, seed=seed, evaluate=Evaluation())
+        trained(name, beta=10 + beta, seed=seed, evaluate=PAPER)
         for beta in itertools.count()
         for name in ("vae", "tcvae")
         for seed in range(3)

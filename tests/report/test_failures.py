@@ -12,7 +12,7 @@ from compogen.store.finding import find_runs
 from tests.score.helpers import QUICK, features, grid, squares
 
 X = features()
-OPTIONS = QUICK | {"split": "holdout:x>=4,y>=5", "name": "mine", "readouts": "probe"}
+OPTIONS = QUICK | {"split": "holdout:x>=4,y>=4", "name": "mine", "readouts": "probe"}
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def test_a_map_has_each_cells_error_and_outlines_what_is_held_out(diagnosis, row
     place = [(pair.rows, pair.columns) for pair in diagnosis.pairs].index(("x", "y"))
     expected = rows.pivot_table("error", "x", "y").to_numpy()
     np.testing.assert_allclose(np.array(diagnosis.modes["latent"].maps[place], float), expected, atol=1e-4)
-    assert diagnosis.pairs[place].held_out == np.outer(np.arange(8) >= 4, np.arange(8) >= 5).tolist()
+    assert diagnosis.pairs[place].held_out == np.outer(np.arange(8) >= 4, np.arange(8) >= 4).tolist()
 
 
 def test_the_gap_the_confusions_and_the_worst_items(diagnosis, rows):

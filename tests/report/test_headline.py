@@ -8,7 +8,7 @@ from compogen.report import headlines
 from compogen.spec.evaluation import Evaluation
 from compogen.store.finding import find_runs
 from tests.helpers import create_folder
-from tests.report.helpers import DSPRITES, LITTLE, control, outside, store, store_failed, trained
+from tests.report.helpers import DSPRITES, LITTLE, PAPER, control, outside, store, store_failed, trained
 
 
 def printed(folders, index=0):
@@ -26,9 +26,7 @@ def test_cells_give_the_mean_the_sample_sd_and_n(tmp_path):
         offset = {"accuracy": 0.0, "r2": -1.0}.get(row.metric, 9) + (row.readout == "gbt") / 100
         return (0.6, 0.7, 0.8)[run.seed] + offset if wanted else 0.0
 
-    folders = store(
-        tmp_path, [trained(seed=seed, evaluate=Evaluation()) for seed in range(3)], value, light=True
-    )
+    folders = store(tmp_path, [trained(seed=seed, evaluate=PAPER) for seed in range(3)], value, light=True)
     table = headlines(folders)[0]
     assert table.title == "dsprites, split random:0.1: test items, 500 labels"
     assert dict(zip(table.header, table.rows[2], strict=True)) == {
@@ -146,10 +144,10 @@ def test_a_run_scored_only_at_an_earlier_step_stands_apart_and_says_so(tmp_path)
     assert rows["vae β=1 at step 100", "post"] == ["50.0", "50.0", "1 (seed 0)"]
 
 
-def test_a_harder_split_also_prints_r2_on_the_grid(tmp_path):
+def test_the_headline_shows_r2_on_the_grid(tmp_path):
     run = outside("a", data=DSPRITES.model_copy(update={"split": "extrapolation"}))
-    variants = headlines(store(tmp_path, [run], lambda run, row: 0.25 if row.metric == "r2_grid" else -3))[1]
-    assert (variants.header[2], variants.rows) == ("linear grid R²", [["a", "latent", "25.0", "1"]])
+    (table,) = headlines(store(tmp_path, [run], lambda run, row: 0.25 if row.metric == "r2_grid" else -3))
+    assert (table.header[3], table.rows[0][3]) == ("linear grid R²", "25.0")
 
 
 def test_without_test_items_the_title_and_a_note_name_the_subset(tmp_path):

@@ -97,7 +97,7 @@ def test_a_fold_opens_on_a_click(browser, study):
     table = browser.find_element("id", f"table-factors-linear-{SLUG}")
     assert not table.is_displayed()
     browser.find_element("xpath", "//summary[.='Each factor']").click()
-    assert "orientation (R²)" in table.text
+    assert "orientation (grid R²)" in table.text
 
 
 @pytest.mark.parametrize("width", [360, 1280])

@@ -155,7 +155,7 @@ def test_a_damaged_record_is_named_and_blocks_nothing(command, tmp_path, content
 
 
 def test_a_caveat_is_given_again_when_nothing_is_left_to_compute(tmp_path):
-    data = {"x": np.arange(128), "kind": ["rare"] + ["a", "b"] * 63 + ["a"]}
+    data = {"x": np.arange(128) / 2, "kind": ["rare"] + ["a", "b"] * 63 + ["a"]}
     for _ in range(2):
         with pytest.warns(CompogenWarning, match="'rare'"):
             table = compogen.score(X, data, out=tmp_path, **QUICK)

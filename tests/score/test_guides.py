@@ -66,7 +66,7 @@ def test_the_pretrained_model_of_the_guide(command, from_hub):
     (line,) = (code for _, _, code in blocks("score-my-encoder.md") if "hf:" in code)
     ended = command(*shlex.split(line)[1:], *SHORTER, "--input-size", "28")
     assert ended.returncode == 0, ended.stderr
-    assert np.isfinite(value(pd.read_csv("runs/dinov2/results.csv"), "facebook/dinov2-small"))
+    assert np.isfinite(value(pd.read_csv("runs/dinov2/results.csv"), "facebook/dinov2-small", mode="last"))
 
 
 class Game(torch.nn.Module):
@@ -89,7 +89,7 @@ def test_score_my_messages(command, gumbel):
     (printed,) = follow("score-my-messages.md", command, names)
     np.testing.assert_array_equal(np.loadtxt("messages.csv", delimiter=",")[:, :3], attributes + 1)
     assert all(word in printed.lower() for word in ("latent_onehot", "chance", "topsim", "posdis", "bosdis"))
-    assert value(names["table"], "messages", "accuracy", mode="latent_onehot", readout="linear") > 0.9
+    assert value(names["table"], "messages", "accuracy", mode="latent_onehot") > 0.9
 
 
 def test_score_speech(command, from_hub):

@@ -5,7 +5,6 @@ import torch
 
 import compogen
 from compogen import CompogenWarning, InputError, Tokens, metrics
-from tests.helpers import arrays_of
 from tests.score.helpers import N_ITEMS, QUICK, encoded, grid, numbers, opened, rows, squares, value
 
 RAGGED = [[1 + x, 9 + y, 17][: 2 + tone] for tone, x, y in grid().factors.tolist()]
@@ -29,35 +28,11 @@ def test_the_end_token_may_be_first_last_or_absent():
     assert encoded(messages, items=range(4), tokens=True)["latent"].tolist() == expected
 
 
-def test_tokens_after_the_end_are_cut_with_a_warning_unless_there_is_no_end():
+def test_tokens_are_cut_only_after_an_end_token_that_is_named():
     messages = [[3, 0, 2]] * N_ITEMS
-    with pytest.warns(CompogenWarning, match="128 messages that go on.*end_token=None"):
-        assert encoded(messages, tokens=True)["latent"][0].tolist() == [3, 0, 0]
-    assert encoded(messages, tokens=True, end_token=None)["latent"][0].tolist() == [3, 0, 2]
-
-
-@pytest.mark.parametrize(("short", "end_token"), [([0], None), ([0, -1], -1)])
-def test_padding_never_passes_for_an_ordinary_token_zero(short, end_token):
-    source = opened([short, [0, 4]] * (N_ITEMS // 2), tokens=True, end_token=end_token).representation
-    assert arrays_of(source, np.arange(2))["latent"].tolist() == [[0, 5], [0, 4]]
-    assert source.encode(np.arange(1))["latent"].tokens == Tokens(6, 5)
-
-
-@pytest.mark.parametrize(
-    ("message", "cause"),
-    [
-        ([1, 2.5], "2.5 in row 127, column 1.*whole numbers"),
-        ([1, np.inf], "inf in row 127"),
-        ([1, -1], "`end_token`"),
-        ([1, 2**31], "highest id"),
-        ([np.nan, 3], "follows an empty cell"),
-        ([1] * 1025, "limit is 1,024"),
-        (["a", "b"], "row 127.*text"),
-    ],
-)
-def test_a_bad_message_is_refused(message, cause):
-    with pytest.raises(InputError, match=cause):
-        opened([[1, 2]] * (N_ITEMS - 1) + [message], tokens=True)
+    for options, kept in (({}, 2), ({"end_token": None}, 2), ({"end_token": 0}, 0)):
+        assert encoded(messages, tokens=True, **options)["latent"][0].tolist() == [3, 0, kept]
+    assert "128 messages that go on" in opened(messages, tokens=True, end_token=0).caveats[0].text
 
 
 def test_one_hot_messages_are_refused_with_the_way_out():

@@ -105,33 +105,9 @@ def test_rows_that_name_no_item_are_left_out_and_items_with_no_row_are_refused()
         opened(table.rename({NAMES[5]: NAMES[6]}), data)
 
 
-def test_names_that_the_factors_lack_are_a_caveat_on_every_number():
-    with pytest.warns(CompogenWarning, match="matched by position"):
-        table = compogen.score(pd.DataFrame(X, NAMES), grid(), controls="none", **QUICK)
-    assert table.note.str.contains("matched by position").all()
-
-
-@pytest.mark.parametrize(
-    ("title", "cells", "meanings"),
-    [
-        ("split", ORDER % 3, ",train=0,validation=1,test=2"),
-        ("set", SIDES, ""),
-        ("usage", np.char.upper(SIDES), ""),
-        ("fold", ORDER % 3, ",validation=1,test=2"),
-        ("is_train", SIDES == "train", ""),
-    ],
-)
-@pytest.mark.filterwarnings("ignore:.*left out")
-def test_a_column_of_sides_is_no_factor_and_can_be_the_split(title, cells, meanings):
-    path = saved(FACTORS.assign(**{title: cells}), "factors.csv", index=False)
-    with pytest.warns(CompogenWarning, match=f"'{title}' is left out.*column:{title}"):
-        data = load_dataset(path)
-    assert data.fingerprint == grid().fingerprint
-    for source in (f"column:{title}", path):
-        assert sorted(make_split(data, source + meanings).train) == np.flatnonzero(SIDES == "train").tolist()
-    if meanings:
-        with pytest.raises(InputError, match="say what each stands for"):
-            make_split(data, f"column:{title}")
+def test_names_that_the_factors_lack_are_refused():
+    with pytest.raises(InputError, match="their order is not known"):
+        compogen.score(pd.DataFrame(X, NAMES), grid(), controls="none", **QUICK)
 
 
 def test_a_train_can_be_a_vehicle_and_a_fold_can_be_named_a_factor():

@@ -122,7 +122,7 @@ def test_other_data_is_refused_and_moved_data_is_taken(study):
 
 def test_an_outside_bottleneck_runs_only_when_its_file_is_named(study):
     run = folder_of(study, "FSQ")
-    with pytest.raises(InputError, match="`bottleneck`"):
+    with pytest.raises(InputError, match="`code`"):
         compogen.score(run)
     assert_as_in_the_study(compogen.score(run, code=f"{FSQ}:FSQ"), study, "FSQ")
 

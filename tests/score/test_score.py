@@ -1,16 +1,41 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV
+from torch import nn
 
 import compogen
-from benchmarks.outside_models import BetaTcvaeEncoder
 from compogen import CompogenWarning, InputError
 from tests.score.helpers import QUICK, factor_columns, features, grid, numbers, rows, squares, value
 
 X = features()
+
+
+class BetaTcvaeEncoder(nn.Module):
+    """The encoder of YannDubs/disentangling-vae, from an .npz of its weights under their PyTorch names."""
+
+    def __init__(self, weights):
+        super().__init__()
+        self.conv1, self.conv2, self.conv3, self.conv_64 = (
+            nn.Conv2d(channels, 32, 4, stride=2, padding=1) for channels in (1, 32, 32, 32)
+        )
+        self.lin1, self.lin2, self.mu_logvar_gen = (
+            nn.Linear(512, 256),
+            nn.Linear(256, 256),
+            nn.Linear(256, 20),
+        )
+        with np.load(weights) as arrays:
+            self.load_state_dict({name: torch.from_numpy(arrays[name]) for name in self.state_dict()})
+
+    def forward(self, images):
+        maps = images
+        for convolution in (self.conv1, self.conv2, self.conv3, self.conv_64):
+            maps = convolution(maps).relu()
+        hidden = self.lin2(self.lin1(maps.flatten(1)).relu()).relu()
+        return {"pre": maps, "latent": self.mu_logvar_gen(hidden)[:, ::2]}
 
 
 def test_table_3():

@@ -25,7 +25,8 @@ def test_the_table_has_the_documented_columns_and_the_settings_that_vary(tmp_pat
     folders = [scored(tmp_path, a_run(options={"beta": beta}), value=beta / 3) for beta in (0.5, 4)]
     folders.append(scored(tmp_path, a_run("el")))
     rows = as_csv(folders)
-    assert list(rows[0]) == [*DOCUMENTED.split(), "n_items", "models.beta"]
+    ids = ["kind", "settings_id", "data_id", "split_id", "roles"]
+    assert [column for column in rows[0] if "." not in column] == [*DOCUMENTED.split(), "n_items", *ids]
     assert [(row["models.beta"], row["n_labels"], float(row["value"])) for row in rows] == [
         ("0.5", "100", 0.5 / 3),
         ("4.0", "100", 4 / 3),

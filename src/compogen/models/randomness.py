@@ -55,7 +55,7 @@ def global_state(device: torch.device) -> dict[str, np.ndarray]:
 
 def restore_globals(state: Mapping[str, np.ndarray], device: torch.device) -> None:
     """A state from another kind of device, or from the first release, lacks some generators."""
-    torch.set_rng_state(torch.tensor(state["cpu"]))
+    torch.set_rng_state(torch.tensor(state["cpu"], device=CPU))
     if device.type != "cpu" and device.type in state:
         torch.get_device_module(device).set_rng_state(torch.tensor(state[device.type]), device)
     if "streams" in state:

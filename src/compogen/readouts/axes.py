@@ -17,6 +17,7 @@ _RESOLVED = 1e-10
 """A Gram matrix's eigenvalue above this share of the largest is right to about six digits."""
 _NEGLIGIBLE_VARIANCE = 1e-7
 """Far below `linear`'s smallest penalty, so that an axis with this sum of squares would get no weight."""
+_SPREADS_IN_A_RANGE = 8
 _FLOAT32_ERROR = 2.0**-22
 """The relative error to allow for. A network that computes in float32 leaves several times that of one rounding."""
 
@@ -69,9 +70,14 @@ def resolved_axes(features: np.ndarray, *, any_scale: bool) -> PrincipalAxes:
     an axis along a small column counts, however large the others are. In half precision that bound is as large
     as real signals are, so every axis is kept, and the penalty deals with the noise.
     """
-    axes = principal_axes(features, any_scale=any_scale)
-    sizes = np.maximum(features.max(axis=0), -features.min(axis=0).astype(np.float64))
+    highest, lowest = features.max(axis=0).astype(np.float64), features.min(axis=0)
+    sizes = np.maximum(highest, -lowest.astype(np.float64))
     reach = _FLOAT32_ERROR * _is_float32(features[:100]) * np.sqrt(features.shape).sum()
+    # A column that hardly varies beyond its rounding is held constant, or it would take others' signal with its axis.
+    is_flat = (highest - lowest) * np.sqrt(len(features)) < _SPREADS_IN_A_RANGE * reach * sizes
+    if (is_flat & (highest > lowest)).any() and not is_flat.all():
+        features, sizes = np.where(is_flat, 0, features), np.where(is_flat, 0, sizes)
+    axes = principal_axes(features, any_scale=any_scale)
     kept = axes.lengths > reach * sizes.max()
     if not kept.all():
         unit = unit_of(sizes)

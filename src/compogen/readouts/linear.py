@@ -83,7 +83,5 @@ def _solve(features: np.ndarray, varying: np.ndarray, problems: Sequence[Problem
     return solve_on_axes(features, varying, problems, fit_ridge, fit_logistic)
 
 
-_SUMMARY = (
-    "The paper's ridge or logistic regression, whose fixed penalties make it depend on the features' units."
-)
+_SUMMARY = "Ridge or logistic regression, whose fixed penalties make it depend on the features' units."
 READOUT = Readout("linear", _SUMMARY, _solve, linear_scores)
