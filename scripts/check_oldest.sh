@@ -13,6 +13,7 @@ with open(sys.argv[1], "rb") as file:
     for requirement in tomllib.load(file)["project"]["dependencies"]:
         print(requirement.partition(",")[0].replace(">=", "=="))
 PYTHON
+unset PYTHONDONTWRITEBYTECODE  # only the modules that are used get compiled, and only once
 "$python" -m venv venv
 venv/bin/pip install --quiet --disable-pip-version-check --no-compile --constraint oldest.txt "$checkout"
 for command in "" run score benchmark "data check"; do

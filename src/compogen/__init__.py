@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from compogen.api.scoring import score
     from compogen.data import FactorDataset, Split
     from compogen.models import Bottleneck, Encoded, Model
-    from compogen.representation import Tokens
+    from compogen.representation import Slots, Tokens
 
 __all__ = [
     "Bottleneck",
@@ -27,6 +27,7 @@ __all__ = [
     "FactorDataset",
     "InputError",
     "Model",
+    "Slots",
     "Split",
     "Tokens",
     "benchmark",
@@ -48,6 +49,7 @@ _HOMES = {
     "Encoded": "models",
     "FactorDataset": "data",
     "Model": "models",
+    "Slots": "representation",
     "Split": "split",
     "Tokens": "representation",
     "benchmark": "api.benchmarking",

@@ -13,6 +13,7 @@ from compogen.arguments import as_list, check_device, check_whole
 from compogen.errors import InputError, option
 
 MAX_INPUT_SIZE = 4096
+ALL_LAYERS = "all"
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,11 +30,12 @@ class EncoderOptions:
         "ID",
         "The id that ends a message, or none. By default it is 0, unless some message goes on after a 0.",
     )
+    slots: bool = _option(False, "", "The source gives a set of slots for each item: N×K×D, in any order.")
     layers: tuple[str, ...] | None = _option(
-        None, "NAMES", "The submodules, outputs, arrays or columns to score."
+        None, "NAMES", "The submodules, outputs, arrays or columns to score, or all of a model's layers."
     )
     pooling: str | None = _option(
-        None, "KIND", "How a map or tokens become a row: flatten, mean, cls or grid:N."
+        None, "KIND", "How a map or tokens become a row: flatten, mean, cls, last or grid:N."
     )
     layout: str | None = _option(
         None,
@@ -47,6 +49,8 @@ class EncoderOptions:
     def __post_init__(self) -> None:
         check_whole("input_size", self.input_size, 1, MAX_INPUT_SIZE)
         check_device(self.device)
+        if self.slots:
+            self.refuse("tokens", "pooling", "layout", source="slots")
         if self.end_token != "auto":
             check_whole("end_token", self.end_token, -(2**31), 2**31 - 1)
             # 0 was the documented default, so a call may spell it out for features too.

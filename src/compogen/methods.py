@@ -151,6 +151,20 @@ METHODS: dict[str, Method] = {
         widths=("conv", "mlp"),
         supervised=True,
     ),
+    "slot-attention": Method(
+        "Slot Attention",
+        "slot_attention.SlotAttention",
+        "An autoencoder whose slots learn to compete for the parts of an image. With `frames`, each slot sees its "
+        "part relative to its own centre and spread.",
+        {
+            "slots": Option(3, ge=2),
+            "width": Option(64, ge=4),
+            "iterations": Option(3, ge=1),
+            "frames": Option(False),
+            "pixels": Option(512, ge=1, training_only=True),
+            "sigma": Option(0.2, gt=0, training_only=True),
+        },
+    ),
     "framed": Method(
         "framed",
         "framed.Framed",

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -32,7 +32,7 @@ class Output:
         return len(self.values)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        return replace(self, **{name: getattr(self, name)[rows] for name in self._array_fields()})
+        return replace(self, **{name: array[rows] for name, array in self.arrays().items()})
 
     @property
     def width(self) -> int:
@@ -41,11 +41,11 @@ class Output:
 
     def followed_by(self, others: Sequence[Self]) -> Self:
         """The items of this batch, and then those of the others."""
-        arrays = {name: [getattr(part, name) for part in (self, *others)] for name in self._array_fields()}
+        arrays = {name: [getattr(part, name) for part in (self, *others)] for name in self.arrays()}
         return replace(self, **{name: np.concatenate(parts) for name, parts in arrays.items()})
 
-    def _array_fields(self) -> list[str]:
-        return [field.name for field in fields(self) if isinstance(getattr(self, field.name), np.ndarray)]
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
 
 class Vectors(Output):
@@ -64,12 +64,21 @@ class Messages(Output):
 
 @dataclass(frozen=True, eq=False)
 class Slots(Output):
-    """A set of vectors for each item, whose order means nothing."""
+    """Marks an array or tensor of items × slots × features as a set of slots for each item, in any order.
+
+    A `Model` or an encoder returns it, as `Slots(vectors)` or `Slots(vectors, masks=masks)`.
+    """
 
     masks: np.ndarray | None = None
-    """Items × slots × height × width: how much of each pixel a slot accounts for."""
+    """Items × slots × height × width, at any size: how much of each pixel a slot accounts for."""
     axes = ("item", "slot", "feature")
 
+
+MASKS = "masks"
+"""The name under which slots' masks travel as a plain array: alone, or after their mode's name and a dot."""
+
+IMAGE, TEXT = "image", "text"
+"""The two modes of an image–text model."""
 
 Modes = dict[str, Output]
 """A representation's outputs by name, such as `pre`, `latent` and `post`."""
@@ -86,6 +95,10 @@ class Representation(ABC):
     @abstractmethod
     def encode(self, items: np.ndarray) -> Modes:
         """Return each mode's output for these item indices, in their order."""
+
+    def cost(self) -> dict[str, float]:
+        """Its `parameters`, and the `flops` of encoding one item, as far as they can be counted."""
+        return {}
 
 
 def concatenate(batches: Sequence[Modes]) -> Modes:

@@ -5,6 +5,7 @@ import inspect
 import os
 import re
 import shlex
+import statistics
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -30,9 +31,9 @@ from compogen.study.document import Overrides
 from compogen.study.folders import make_folder
 from compogen.study.plan import Plan
 from compogen.suites.candidates import FrozenCandidate, MethodCandidate, TaskEntries, names_method
-from compogen.suites.gathering import gather
+from compogen.suites.gathering import gather, settings_of, task_result
 from compogen.suites.page import write_leaderboard
-from compogen.suites.result import RESULT, read_result, write_result
+from compogen.suites.result import DIGITS, RESULT, Trial, read_result, write_result
 from compogen.suites.standings import Standing, score_table, standings
 from compogen.suites.suite import DEFAULT_SUITE, LONGEST_NAME, Suite, load_suite
 
@@ -53,7 +54,7 @@ def benchmark(
     """Put a model to a suite's tasks, and write result.json and the leaderboard with the model on it.
 
     Returns one row for each task, and for `mean` once all are done, with the columns `model`, `track`, `task`,
-    `score` and `seeds`. The same call again resumes.
+    `score`, `seeds` and `seen`. The same call again resumes.
 
     Args:
         source: What `score` takes, with `code` and the options below it. Or a method to train on each task: a
@@ -63,7 +64,8 @@ def benchmark(
         name: What the leaderboard calls the model.
         out: The folder. By default runs/SUITE/NAME.
         on: "local", "slurm" or "ray".
-        set: Overrides by dotted key, such as `{"train.steps": 500}`. What a task pins cannot be overridden.
+        set: Overrides by dotted key, such as `{"train.steps": 500}`. A list of values is tried on validation
+            items, and the best is kept. What a task pins cannot be overridden.
         code: The file of a run folder's method, if that is not built in.
 
     Raises:
@@ -86,6 +88,31 @@ class Benchmark:
     out: Path
     engine: Engine
     command: str
+    tried: tuple[Trial, ...] = ()
+
+    def choose_settings(self) -> "Benchmark | None":
+        """Try each of several settings on validation items, and keep the best. None if that is left in Slurm's queue."""
+        candidate = self.candidate
+        if not isinstance(candidate, MethodCandidate) or len(candidate.variants) == 1:
+            return self
+        trials = [
+            [candidate.trial(each.task, variant) for each in self.asked] for variant in candidate.variants
+        ]
+        plan = self.plan([task for tasks in trials for task in tasks])
+        if carry_out(plan, self.out / "search", self.engine) is None:
+            return None
+        tried = []
+        for tasks in trials:
+            found = [
+                task_result(task, lambda entry: RunFolder.planned(self.out / "search", entry.run))
+                for task in tasks
+            ]
+            score = statistics.fmean(sum(one.score for one in task.seeds) for task in found)
+            tried.append(Trial(settings=settings_of(tasks[0].own[0]), score=round(score, DIGITS)))
+        candidate.variants = [
+            candidate.variants[max(range(len(tried)), key=lambda index: tried[index].score)]
+        ]
+        return replace(self, asked=[candidate.entries(each.task) for each in self.asked], tried=tuple(tried))
 
     def plan(self, tasks: list[TaskEntries]) -> Plan:
         entries = [entry for task in tasks for entry in task.own] + [
@@ -100,31 +127,35 @@ class Benchmark:
         Returns everyone's standing, or nothing where the work is left in Slurm's queue.
         """
         with self._sole_use_of_folder():
-            asked = [each.task.name for each in self.asked]
-            stored = [
-                task
-                for task in self.suite.tasks
-                if task.name in self.stored_tasks() and task.name not in asked
-            ]
-            earlier = list(map(self.candidate.entries, stored))
-            # The folder's other tasks stay in its result. They are done again if the model may have changed unseen.
-            plan = self.plan(self.asked + [task for task in earlier if not task.own[0].reusable])
-            if (folders := carry_out(plan, self.out, self.engine)) is None:
-                return []
-            done = {folder.run.id: folder for folder in folders}
-            result = gather(
-                self.suite.name,
-                sorted(self.asked + earlier, key=lambda each: self.suite.tasks.index(each.task)),
-                lambda entry: done.get(entry.run.id) or RunFolder.planned(self.out, entry.run),
-                name=self.name,
-                command=self.command,
-            )
-            # An earlier task has no scores if the model has changed since.
-            kept = {task: found for task, found in result.tasks.items() if found.seeds or task in asked}
-            write_result(result.model_copy(update={"tasks": kept}), self.out / RESULT)
-            report_fresh(folders, self.out, of_study=False)
-            everyone = standings(self.suite, [self.out / RESULT])
-            write_leaderboard(self.suite, everyone, self.out)
+            self.stored_tasks()
+            chosen = self.choose_settings()
+            return chosen._carry_out() if chosen else []
+
+    def _carry_out(self) -> list[Standing]:
+        asked = [each.task.name for each in self.asked]
+        stored = [
+            task for task in self.suite.tasks if task.name in self.stored_tasks() and task.name not in asked
+        ]
+        earlier = list(map(self.candidate.entries, stored))
+        # The folder's other tasks stay in its result. They are done again if the model may have changed unseen.
+        plan = self.plan(self.asked + [task for task in earlier if not task.own[0].reusable])
+        if (folders := carry_out(plan, self.out, self.engine)) is None:
+            return []
+        done = {folder.run.id: folder for folder in folders}
+        result = gather(
+            self.suite,
+            sorted(self.asked + earlier, key=lambda each: self.suite.tasks.index(each.task)),
+            lambda entry: done.get(entry.run.id) or RunFolder.planned(self.out, entry.run),
+            name=self.name,
+            command=self.command,
+            tried=self.tried,
+        )
+        # An earlier task has no scores if the model has changed since.
+        kept = {task: found for task, found in result.tasks.items() if found.seeds or task in asked}
+        write_result(result.model_copy(update={"tasks": kept}), self.out / RESULT)
+        report_fresh(folders, self.out, of_study=False)
+        everyone = standings(self.suite, [self.out / RESULT])
+        write_leaderboard(self.suite, everyone, self.out)
         for task, found in kept.items():
             for caveat in found.caveats:
                 warnings.warn(f"{self.name}, task {task}: {caveat}", CompogenWarning, stacklevel=2)
@@ -166,7 +197,7 @@ def plan_benchmark(
     suite = load_suite(suite_name)
     chosen = suite.chosen(tasks)
     request = replace(request, source=_reference_to(request.source))
-    candidate = _candidate(request, overrides, engine)
+    candidate = _candidate(request, overrides, engine, suite)
     asked = list(map(candidate.entries, chosen))
     if len({entry.run.id for task in asked for entry in task.own}) < len(asked) * len(suite.seeds):
         raise InputError(f"two tasks of {suite.name} have the same data and split: put them in two suites")
@@ -194,11 +225,13 @@ def _reference_to(source: Any) -> Any:
     return f"{file}:{source.__name__}"
 
 
-def _candidate(request: Request, overrides: Overrides, engine: Engine) -> MethodCandidate | FrozenCandidate:
+def _candidate(
+    request: Request, overrides: Overrides, engine: Engine, suite: Suite
+) -> MethodCandidate | FrozenCandidate:
     given, options, name = request.source, request.options, request.name
     if names_method(given):
         request.refuse(*ENCODER_OPTIONS, "code", because=f"applies to a frozen model, and {given} is not one")
-        return MethodCandidate(given, overrides)
+        return MethodCandidate(given, overrides, suite.recipes)
     if is_run_folder(given):
         from compogen.api.loading import load_run
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,11 @@ import pandas as pd
 import compogen.data
 from compogen.api.request import DEFAULT_SPLIT, check_seed
 from compogen.data import FactorDataset, Split, dataset_from_arrays, with_roles
+from compogen.data.readers.array_file import factor_table
+from compogen.data.readers.item_columns import with_only
+from compogen.data.readers.library_datasets import hub_table, is_from, unzipped
 from compogen.errors import InputError
+from compogen.formats.files import TABLE_SUFFIXES
 from compogen.sources.rows import is_tensor, to_numpy
 from compogen.spec.data import Roles
 
@@ -22,6 +27,8 @@ def load_dataset(
     *,
     factors: Any = None,
     items: Any = None,
+    objects: Any = None,
+    masks: Any = None,
     categorical: Names = None,
     regressed: Names = None,
     circular: Mapping[str, float] | Names = None,
@@ -32,11 +39,16 @@ def load_dataset(
     """Open a data set whose factors are known.
 
     Args:
-        data: A built-in name such as "dsprites", a folder of images, an .npz, HDF5 or Parquet file, an
-            array of images, or a sequence of other items, such as sentences or sound clips. For factors alone:
-            their table's path, a DataFrame, a dict or an N×K array.
+        data: A built-in name such as "dsprites", a folder of images, CLEVR's scenes, an .npz or Parquet file, an
+            array of images, or a sequence of other items, such as sentences or sound clips. A Hugging Face
+            `Dataset`, or a PyTorch one of (image, label) pairs. Or a table of factors, which may have a column of
+            sentences or sound files: its path, a DataFrame, a dict or an N×K array.
         factors: The table of factors for a folder of images, or the factors of images or items in memory.
+            Where `data` is a table or a Hugging Face `Dataset`: the names of the columns that are factors.
         items: In place of `data`, items that are not images though they are arrays, such as spectrograms.
+        objects: For data in memory, a table with a row for each object. Its column `item` is the image's row, and its
+            other columns are the object's attributes. `factors` may then be left out.
+        masks: N×H×W integers: 0 on the background, and n + 1 where an item's object n is seen.
         categorical: The numeric factors to classify rather than regress, or "all".
         regressed: The factors of classes to regress on their indices, or "all".
         circular: The factors that lie on a circle, with their periods: {"azimuth": 360}.
@@ -50,6 +62,26 @@ def load_dataset(
     ['two dogs']
     """
     roles = Roles.of(**{name: value for name, value in locals().items() if name in Roles.model_fields})
+    if is_from(data, "datasets", "DatasetDict"):
+        raise InputError(f"the data has the parts {', '.join(data)}: give one of them, or join them first")
+    if is_from(data, "datasets"):
+        data = hub_table(data)
+    elif is_from(data, "torch.utils.data") and factors is None:
+        data, factors = unzipped(data)
+    if (
+        isinstance(factors, list | tuple)
+        and all(isinstance(name, str) for name in factors)
+        and _is_table(data)
+    ):
+        table = data if isinstance(data, pd.DataFrame) else factor_table(Path(data).expanduser())
+        data, factors = with_only(table, factors), None
+    if objects is not None or masks is not None:
+        if is_path(data) or isinstance(data, FactorDataset):
+            raise InputError(
+                "`objects` and `masks` go with images in memory; in a folder, call the table objects.csv"
+            )
+        arrays = {"objects": objects, "masks": _as_numpy(masks), "items": items}
+        return dataset_from_arrays(_as_numpy(factors), _as_numpy(data), **arrays, **dict(roles))
     if items is not None:
         if data is not None or factors is None:
             raise InputError("`items` takes the place of `data`, and needs `factors`")
@@ -92,6 +124,10 @@ def make_split(data: Any, split: Any = DEFAULT_SPLIT, *, seed: int = 0) -> Split
     """
     check_seed(seed)
     return compogen.data.make_split(load_dataset(data), split, int(seed))
+
+
+def _is_table(data: Any) -> bool:
+    return isinstance(data, pd.DataFrame) or (is_path(data) and Path(data).suffix.lower() in TABLE_SUFFIXES)
 
 
 def _as_numpy(value: Any) -> Any:

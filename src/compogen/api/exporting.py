@@ -117,6 +117,6 @@ def _write_arrays(stream: FeatureStream, items: np.ndarray, paths: Mapping[str, 
                 if not file.tell():
                     header = np.lib.format.header_data_from_array_1_0(rows)
                     np.lib.format.write_array_header_1_0(
-                        file, header | {"shape": (len(items), rows.shape[1])}
+                        file, header | {"shape": (len(items), *rows.shape[1:])}
                     )
                 file.write(rows.data)

@@ -39,7 +39,7 @@ def benchmark(
             "STUDY:RECIPE or file.py:Class.",
         ),
     ],
-    suite: SuiteName = "compogen-1",
+    suite: SuiteName = "compogen-2",
     tasks: Annotated[list[str] | None, flag("A,B", "Do these tasks alone.")] = None,
     name: Annotated[str | None, flag("TEXT", "What the leaderboard calls it.")] = None,
     out: Annotated[Path | None, flag("DIR", "Where it is stored.  [default: runs/SUITE/NAME]")] = None,
@@ -59,6 +59,7 @@ def benchmark(
     from compogen.cli.estimate import print_estimate
     from compogen.suites.page import PAGE
     from compogen.suites.result import RESULT
+    from compogen.suites.suite import MEAN
     from compogen.suites.tables import sentence
 
     request = Request.of(source=source, name=name, out=out, code=code, **encoder_keywords(flags))
@@ -72,8 +73,11 @@ def benchmark(
     if not everyone:
         return print_queued(planned.out, "the same command again")
     own = next(one for one in everyone if one.is_given)
-    _print(planned.suite, everyone)
-    if cited := sentence(planned.suite, own):
+    shown = planned.asked[0].task.name if len(planned.asked) == 1 and own.gaps else MEAN
+    _print(planned.suite, everyone, shown)
+    for gap in own.gaps if shown != MEAN else ():
+        print(f"{own.name} is partial: {gap}.")
+    if cited := sentence(planned.suite, own, shown):
         print(f"\n{cited}")
     console.print(f"\nResult: {planned.out / RESULT}\nLeaderboard: {planned.out / PAGE}")
     console.print(f"Where it fails: {planned.out / 'report.html'}")
@@ -86,7 +90,8 @@ def leaderboard(
         list[Path] | None,
         typer.Argument(metavar="[RESULT.json]...", help="Results to show beside those that ship."),
     ] = None,
-    suite: SuiteName = "compogen-1",
+    suite: SuiteName = "compogen-2",
+    task: Annotated[str, typer.Option(metavar="NAME", help="Rank by this task alone.")] = "mean",
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the page, and the tables as Markdown and LaTeX.")
     ] = None,
@@ -98,30 +103,33 @@ def leaderboard(
     from compogen.formats.csv import csv_text
     from compogen.study.folders import make_folder
     from compogen.suites.standings import score_table, standings
-    from compogen.suites.suite import load_suite
+    from compogen.suites.suite import MEAN, load_suite
 
     loaded = load_suite(suite)
+    loaded.chosen([task] * (task != MEAN))
     entries = standings(loaded, results or ())
     if csv:
+        if loaded.superseded:
+            console.print(f"{loaded.name} is superseded: {loaded.superseded}")
         for one in entries:
             for caveat in (*one.gaps, *{note for sample in one.scores.values() for note in sample.notes}):
                 console.print(f"{one.name}: {caveat}")
         sys.stdout.buffer.write(csv_text(score_table(loaded, entries)).encode())
     else:
-        _print(loaded, entries)
+        _print(loaded, entries, task)
     if out is not None:
         from compogen.suites.page import write_leaderboard
 
         make_folder(out)
-        console.print(f"\nPage: {write_leaderboard(loaded, entries, out)}")
+        console.print(f"\nPage: {write_leaderboard(loaded, entries, out, task)}")
     elif not csv:
         console.print("\nFor a page, Markdown and LaTeX, add --out DIR.")
 
 
-def _print(suite: "Suite", entries: Sequence["Standing"]) -> None:
-    from compogen.suites.tables import LEGEND, track_tables
+def _print(suite: "Suite", entries: Sequence["Standing"], task: str) -> None:
+    from compogen.suites.tables import legend, track_tables
 
-    for table in track_tables(suite, entries):
+    for table in track_tables(suite, entries, task):
         rows = [[cell.text for cell in row] for row in table.rows]
         print_table(table.title, table.header, rows, table.own_notes())
-    print(f"\n{LEGEND}" if entries else f"{suite.name} has no results yet.")
+    print(f"\n{legend(suite)}" if entries else f"{suite.name} has no results yet.")

@@ -53,9 +53,18 @@ def list_data() -> None:
     rows = []
     for name in BUILT_IN_NAMES:
         known = outline(name)
-        state = "rendered" if known.render else "fetched" if fetched_file(name) else "not fetched"
+        state = "rendered" if not known.is_published else "fetched" if fetched_file(name) else "not fetched"
         sizes = "×".join(str(factor.size) for factor in known.factors)
-        rows.append([name, state, f"{known.n_items:,}", _shape(known.image_shape), sizes, known.licence])
+        rows.append(
+            [
+                name,
+                state,
+                f"{known.n_items:,}",
+                _shape(known.image_shape or ()) or "none",
+                sizes,
+                known.licence,
+            ]
+        )
     notes = [f"A rendered set needs no download. Fetched ones are kept in {cache_folder()}."]
     print_table("", ["name", "state", "items", "images", "factors", "licence"], rows, notes)
 
@@ -148,7 +157,7 @@ def fetch(
     from compogen.data import outline
     from compogen.data.readers import published
 
-    if outline(name).render:
+    if not outline(name).is_published:
         if source is not None:
             raise InputError(f"{name} is rendered, and takes no file: use {source} by its path")
         print(f"{name} is rendered, and needs no download.")

@@ -2,19 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from compogen.caveats import Caveat
 from compogen.data.factor import Column, Factor, find_name, rank_combinations
 from compogen.data.items import Items
+from compogen.data.objects import COUNT, Objects
 from compogen.data.pixels import Images, ImageShape
-from compogen.errors import InputError
+from compogen.errors import InputError, option
 from compogen.spec.data import Roles
 
 
@@ -46,6 +48,10 @@ class FactorDataset:
     """The columns that name the items, such as file names and ids."""
     side_columns: Mapping[str, Any] = field(default_factory=dict)
     """The columns that say which side of a split each item is on."""
+    object_source: Objects | None = None
+    caption_source: Callable[[np.ndarray], list[str]] | None = None
+    asks_matching: bool = False
+    """Whether a model is asked to match each image with its caption."""
     caveats: tuple[Caveat, ...] = ()
     """What was assumed in reading the data. Every score on it carries these in its `note`."""
     as_read: "FactorDataset | None" = None
@@ -99,6 +105,10 @@ class FactorDataset:
         source = self.image_source or self.item_source
         labels = [[factor.name, factor.levels] for factor in self.factor_info]
         digest = hashlib.sha256(json.dumps([source and source.digest, labels]).encode())
+        if self.object_source and self.object_source.digest:
+            digest.update(self.object_source.digest.encode())
+        if self.asks_matching:
+            digest.update("\n".join(self.captions(np.arange(min(len(self), 1000)))).encode())
         narrowest = np.dtype(np.min_scalar_type(max(self.sizes))).newbyteorder("<")
         digest.update(self.factors.astype(narrowest, order="C").data)
         return digest.hexdigest()[:16]
@@ -106,7 +116,33 @@ class FactorDataset:
     @cached_property
     def combinations(self) -> np.ndarray:
         """For each item, the rank of its combination of factors among the distinct ones."""
+        if self.has_only_objects:
+            rows, kinds = self._require_objects().rows_of(np.arange(len(self))), self.object_data.combinations
+            return pd.factorize(np.array([np.sort(kinds[own]).tobytes() for own in rows], object), sort=True)[
+                0
+            ]
         return rank_combinations((self.column(factor.name) for factor in self.combined), len(self))
+
+    @property
+    def objects(self) -> pd.DataFrame:
+        """A row for each object: its `item`, and its attributes."""
+        items, columns = self._require_objects().table
+        cells = {
+            factor.name: np.array(factor.numbers or factor.levels)[indices] for factor, indices in columns
+        }
+        return pd.DataFrame({"item": items} | cells)
+
+    def masks(self, items: ArrayLike) -> np.ndarray:
+        """The items' masks, as uint8 N×H×W: 0 on the background, and n + 1 where the item's object n is seen."""
+        if (masks := self._require_objects().masks) is None:
+            raise InputError(f"{self.name} has no masks")
+        return masks(self._check_items(items))
+
+    def captions(self, items: ArrayLike) -> list[str]:
+        """A sentence that describes each of these items. The built-in scenes have them."""
+        if self.caption_source is None:
+            raise InputError(f"{self.name} has no captions")
+        return self.caption_source(self._check_items(items))
 
     def items(self, items: ArrayLike) -> list[Any]:
         """These items as a list: the objects that were given, or images as uint8 H×W×C."""
@@ -152,6 +188,22 @@ class FactorDataset:
         source = self.image_source or self.item_source
         return source.hashes if source else None
 
+    @property
+    def has_only_objects(self) -> bool:
+        return self.object_source is not None and self.factor_names == (COUNT,)
+
+    @cached_property
+    def object_data(self) -> "FactorDataset":  # The objects as the items of a data set of their own.
+        info, indices = zip(*self._require_objects().table.columns, strict=True)
+        return FactorDataset(f"the objects of {self.name}", np.column_stack(indices), info)
+
+    def holder_of(
+        self, names: Iterable[str]
+    ) -> "FactorDataset":  # This, or `object_data` if they are its columns.
+        asked = {name.casefold() for name in names}
+        are_own = self.object_source is None or asked <= set(map(str.casefold, self.columns))
+        return self if are_own else self.object_data
+
     def column(self, name: str) -> Column:
         columns = self.columns
         return columns[find_name(name, columns, self.name)]
@@ -166,6 +218,13 @@ class FactorDataset:
     def _regressed_numbers(self) -> dict[int, np.ndarray]:
         regressed = ((k, factor) for k, factor in enumerate(self.factor_info) if not factor.categorical)
         return {column: np.array(factor.numbers) for column, factor in regressed if factor.numbers}
+
+    def _require_objects(self) -> Objects:
+        if self.object_source is None:
+            raise InputError(
+                f"{self.name} has no objects: give a table with a row for each, as {option('objects')}"
+            )
+        return self.object_source
 
     def _require_images(self) -> Images:
         if self.image_source is None:

@@ -15,13 +15,12 @@ from compogen.errors import InputError
 class Items:
     """Any sequence. It is read once for its hashes, and after that only where it is asked for."""
 
-    def __init__(self, sequence: Sequence[Any]) -> None:
+    def __init__(self, sequence: Any) -> None:
         self._sequence = sequence
-        words = b"".join(self._hash(index) for index in range(len(sequence)))
-        self.hashes = np.frombuffer(words, "<u8")
+        self.hashes = np.frombuffer(b"".join(map(self._hash, range(len(sequence)))), "<u8")
 
     @cached_property
-    def digest(self) -> str:
+    def digest(self) -> str | None:
         return f"items-{hashlib.sha256(self.hashes.tobytes()).hexdigest()}"
 
     def read(self, items: np.ndarray) -> list[Any]:
@@ -35,6 +34,12 @@ class Items:
         except InputError as error:
             raise InputError(f"item {index} {error}") from None
         return digest.digest()[:8]
+
+
+class TableItems(Items):
+    """A column of a table. The table's fingerprint is of its factors alone, since it also serves files of features."""
+
+    digest = None
 
 
 def _content(item: Any) -> Iterator[bytes]:

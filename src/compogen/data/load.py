@@ -20,11 +20,13 @@ from compogen.data.readers.array_file import factor_table, load_array_file
 from compogen.data.readers.arrays import as_array, as_frame
 from compogen.data.readers.columns import dataset_from_frame
 from compogen.data.readers.folder import find_table, list_images, load_folder
-from compogen.data.readers.image_files import EmbeddedImages, image_column
+from compogen.data.readers.item_columns import dataset_from_table
+from compogen.data.readers.object_folder import load_folder_with_objects, load_scenes, object_files
+from compogen.data.readers.objects import counts_of, numbered_items, with_objects
 from compogen.data.readers.pixel_encoding import ArrayImages
 from compogen.data.readers.published import load_published
 from compogen.data.roles import with_roles
-from compogen.errors import CompogenWarning, InputError, suggest
+from compogen.errors import CompogenWarning, InputError, option, suggest
 from compogen.formats.arrays import is_array_file
 from compogen.spec.data import Roles
 
@@ -53,6 +55,8 @@ def dataset_from_arrays(
     images: Any = None,
     *,
     items: Any = None,
+    objects: Any = None,
+    masks: Any = None,
     names: Sequence[str] | None = None,
     name: str = "arrays",
     **roles: Any,
@@ -63,22 +67,37 @@ def dataset_from_arrays(
     <FactorDataset arrays: 3 items; kind 2, size 2>
     """
     said, where = Roles.of(**roles), "the factors"
+    if masks is not None and objects is None:
+        raise InputError(f"masks need the table of the objects that they show, as {option('objects')}")
     with collecting() as caveats:
-        is_path = isinstance(factors, str | os.PathLike)
-        frame = as_frame(factor_table(Path(factors).expanduser()) if is_path else factors, names, where)
         given = items if images is None else as_array(images, "the images differ in shape: resize them first")
+        frame = None if factors is None else _as_table(factors, names, where)
+        if objects is not None:
+            n_items = next((len(each) for each in (given, frame, masks) if each is not None), None)
+            objects = numbered_items(_as_table(objects, None, "the objects"), n_items, None, "the objects")
+            frame = counts_of(objects, n_items) if frame is None else frame
+        assert frame is not None
+        own = said if objects is None else said.without(objects.columns)
         if given is None:
-            data = _from_table(name, frame, where, said)
+            data = dataset_from_table(name, frame, where, own)
         elif len(given) != len(frame):
             kind = "items" if images is None else "images"
             raise InputError(f"there are {len(given):,} {kind}, but {len(frame):,} rows of factors")
         elif images is None:
-            data = replace(dataset_from_frame(name, frame, where, said), item_source=Items(items))
+            data = replace(dataset_from_frame(name, frame, where, own), item_source=Items(items))
         else:
             data = replace(
-                dataset_from_frame(name, frame, where, said), image_source=ArrayImages(given, "the array")
+                dataset_from_frame(name, frame, where, own), image_source=ArrayImages(given, "the array")
             )
+        if objects is not None:
+            masks = None if masks is None else as_array(masks, "the masks differ in shape")
+            data = with_objects(data, objects, masks, "the objects", said)
     return with_roles(replace(data, caveats=tuple(caveats)), said)
+
+
+def _as_table(given: Any, names: Sequence[str] | None, where: str) -> pd.DataFrame:
+    is_path = isinstance(given, str | os.PathLike)
+    return as_frame(factor_table(Path(given).expanduser()) if is_path else given, names, where)
 
 
 def _from_path(given: PathLike, table: Path | None, roles: Roles) -> FactorDataset:
@@ -89,22 +108,18 @@ def _from_path(given: PathLike, table: Path | None, roles: Roles) -> FactorDatas
         raise InputError(
             f"unknown data set {str(given)!r}, and no such folder; {suggest(str(given), BUILT_IN_NAMES)}"
         )
+    if table is None and (scenes := load_scenes(path, roles)) is not None:
+        return scenes
     if path.is_dir():
+        if objects := object_files(path):
+            return load_folder_with_objects(path, *objects, table, roles)
         files, table = list_images(path), table or find_table(path)
         return load_folder(path.absolute(), files, _table(table, FILE_COLUMNS), table, roles)
     if is_array_file(path):
         return load_array_file(path, table, roles)
     if table is not None:
         raise InputError(f"{path} should be a folder of images, or an array file")
-    return _from_table(name_for(path), _table(path), str(path), roles)
-
-
-def _from_table(name: str, frame: pd.DataFrame, where: str, roles: Roles) -> FactorDataset:
-    """A table may hold the images too, as Hugging Face's Parquet files do."""
-    if (title := image_column(frame, where)) is None:
-        return dataset_from_frame(name, frame, where, roles)
-    data = dataset_from_frame(name, frame.drop(columns=title), where, roles)
-    return replace(data, image_source=EmbeddedImages(frame[title], where))
+    return dataset_from_table(name_for(path), _table(path), str(path), roles, path.parent)
 
 
 def _table(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:

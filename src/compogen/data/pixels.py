@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from compogen.data.objects import Objects
 from compogen.formats.arrays import chunks
 
 ImageShape = tuple[int, int, int]
@@ -19,11 +20,18 @@ class Images(ABC):
     """A source of images, which gives them by item index as uint8 N×H×W×C."""
 
     shape: ImageShape
+    is_drawn_at_any_size = False
+    """Whether `read_resized` draws the images anew, and so gives more detail than stretching them would."""
 
     @cached_property
     def hashes(self) -> np.ndarray:
         """A 64-bit hash for each item, equal where the images are. A subclass overrides or sets it."""
         raise NotImplementedError
+
+    @property
+    def objects(self) -> Objects | None:
+        """Those that a renderer drew."""
+        return None
 
     @abstractmethod
     def read(self, items: np.ndarray) -> np.ndarray:

@@ -21,13 +21,21 @@ def with_roles(data: FactorDataset, roles: Roles) -> FactorDataset:
     if roles != data.roles:
         with collecting() as caveats:
             columns = {name: _in_its_role(column, roles) for name, column in plain.columns.items()}
+            objects = plain.object_source
+            if own := [_in_its_role(column, roles) for column in _object_columns(plain)]:
+                assert objects is not None
+                kept = tuple(column for column in own if column.factor.name not in (roles.nuisance or ()))
+                table = objects.table._replace(columns=kept)
+                objects = replace(objects, read_table=lambda: table)
         aside = {
             name: columns.pop(name)
             for name in plain.columns
             if name in (roles.group, *(roles.nuisance or ()))
         }
         info, indices = zip(*columns.values(), strict=True)
-        data = replace(plain, factors=np.column_stack(indices), factor_info=info, aside=aside)
+        data = replace(
+            plain, factors=np.column_stack(indices), factor_info=info, aside=aside, object_source=objects
+        )
         data = replace(data, roles=roles, caveats=(*plain.caveats, *caveats), as_read=plain)
     for factor in data.factor_info:
         if factor.categorical and factor.size > MAX_CLASSES:
@@ -44,6 +52,7 @@ def resolve(data: FactorDataset, roles: Roles) -> Roles:
     That form has the columns' own names, in their order, and only what makes a difference.
     """
     earlier, plain = data.roles, {factor.name: factor for factor in data.plain.factor_info}
+    plain |= {column.factor.name: column.factor for column in _object_columns(data.plain)}
 
     def found(names: Iterable[str] | None) -> set[str]:
         return {find_name(name, plain, data.name) for name in names or ()}
@@ -85,6 +94,11 @@ def resolve(data: FactorDataset, roles: Roles) -> Roles:
         nuisance=in_order(nuisance - {group}),
         combination=None if combination == factors else in_order(combination),
     )
+
+
+def _object_columns(data: FactorDataset) -> tuple[Column, ...]:
+    """Those of a user's objects, whose roles the user may state."""
+    return data.object_source.table.columns if data.object_source and data.object_source.digest else ()
 
 
 def _in_its_role(column: Column, roles: Roles) -> Column:

@@ -85,7 +85,7 @@ class MetricScorer:
         """The modes that the metric measures: those whose outputs have the type that it takes."""
         metric, outputs, measured = METRICS[name], self._stream.first, self._stream.representation.measured
         candidates = outputs if measured is None or metric.every_mode else measured
-        modes = [mode for mode in candidates if isinstance(outputs[mode], metric.takes)]
+        modes = [mode for mode in candidates if isinstance(outputs.get(mode), metric.takes)]
         # A user's own arrays are refused now, before any work. A study goes on, with the metric undefined.
         for mode in modes if measured is None else ():
             self._check_width(name, mode, option("max_codes"))

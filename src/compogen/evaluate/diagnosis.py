@@ -21,6 +21,7 @@ from compogen.store.diagnosis import (
     FactorPair,
     ModeDiagnosis,
     Preview,
+    SlotPicture,
     WorstItem,
 )
 
@@ -52,7 +53,7 @@ class Diagnoser:
         if is_held_out:
             tally.add_mistakes(chunk, errors)
 
-    def diagnosis(self) -> Diagnosis:
+    def diagnosis(self, slots: dict[str, list[SlotPicture]]) -> Diagnosis:
         names = self._data.factor_names
         bins = {k: bin_labels(self._data.factor_info[k], MOST_BINS) for pair in self._pairs for k in pair}
         shapes = [(len(bins[first]), len(bins[second])) for first, second in self._pairs]
@@ -72,6 +73,7 @@ class Diagnoser:
             bins={names[column]: labels for column, labels in bins.items()},
             pairs=pairs,
             modes=modes,
+            slots=slots,
             previews={item: _preview(self._data, item) for item in sorted(worst)},
         )
 
@@ -197,8 +199,12 @@ def _preview(data: FactorDataset, item: int) -> Preview:
     if not data.has_images:
         content = data.items([item])[0] if data.has_items else None
         return Preview(text=os.fspath(content)[:200] if isinstance(content, str | os.PathLike) else name)
-    pixels, buffer = data.images([item])[0], io.BytesIO()
-    picture = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+    return Preview(image=png_text(data.images([item])[0]), text=name)
+
+
+def png_text(pixels: np.ndarray) -> str:
+    """A small copy of a uint8 H×W×C image, as a PNG file in base 64."""
+    picture, buffer = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels), io.BytesIO()
     picture.thumbnail((PREVIEW_PIXELS, PREVIEW_PIXELS))
     picture.save(buffer, "PNG")
-    return Preview(image=base64.b64encode(buffer.getvalue()).decode(), text=name)
+    return base64.b64encode(buffer.getvalue()).decode()

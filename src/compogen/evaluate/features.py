@@ -6,7 +6,7 @@ import numpy as np
 
 from compogen.caveats import Caveat
 from compogen.errors import InputError
-from compogen.representation import Messages, Modes, Representation, concatenate
+from compogen.representation import Messages, Modes, Output, Representation, Slots, concatenate
 
 MAX_ONE_HOT_VALUES = 2**27
 _CHUNK_VALUES = 2**23
@@ -18,26 +18,36 @@ _OUTLYING, _UNRESOLVABLE = 1e3, 1e10
 class FeatureStream:
     """Encodes items a chunk at a time, so that memory does not grow with their number."""
 
-    def __init__(self, representation: Representation, name: str, any_item: int) -> None:
-        self.representation, self.name = representation, name
-        self.first = representation.encode(np.array([any_item]))
-        """One item's outputs, which show the type and the width of each mode."""
+    def __init__(
+        self, representation: Representation, name: str, any_item: int, only: type[Output] = Output
+    ) -> None:
+        self.representation, self.name, self._only = representation, name, only
+        self.first = self._encode(np.array([any_item]))
+        """One item's outputs of the wanted type, which show the type and the width of each mode."""
         self._check(self.first, np.array([any_item]))
         self.widths = {mode: output.width for mode, output in self.first.items()}
-        self.chunk_size = int(np.clip(_CHUNK_VALUES // sum(self.widths.values()), *_CHUNK_ITEMS))
+        n_values = sum(array.size for output in self.first.values() for array in output.arrays().values())
+        self.chunk_size = int(np.clip(_CHUNK_VALUES // max(n_values, 1), *_CHUNK_ITEMS))
 
     def chunks(self, items: np.ndarray) -> Iterator[tuple[np.ndarray, Modes]]:
         for start in range(0, len(items), self.chunk_size):
             chunk = items[start : start + self.chunk_size]
-            modes = self.representation.encode(chunk)
+            modes = self._encode(chunk)
             self._check(modes, chunk)
             yield chunk, modes
 
     def whole(self, items: np.ndarray) -> Modes:
         return concatenate([modes for _, modes in self.chunks(items)])
 
+    def _encode(self, items: np.ndarray) -> Modes:
+        return {
+            mode: one
+            for mode, one in self.representation.encode(items).items()
+            if isinstance(one, self._only)
+        }
+
     def _check(self, modes: Modes, items: np.ndarray) -> None:
-        if not modes or modes.keys() != self.first.keys():
+        if modes.keys() != self.first.keys():
             raise InputError(f"{self.name} must give the same named arrays for every batch of items")
         for mode, output in modes.items():
             array, expected = output.values, (len(items), *self.first[mode].values.shape[1:])
@@ -53,7 +63,7 @@ class FeatureStream:
 
 
 class ReadoutInputs:
-    """Gives each mode as floats, and each mode of messages also one-hot, as `<mode>_onehot`.
+    """Gives each mode but those of slots as floats, and each mode of messages also one-hot, as `<mode>_onehot`.
 
     The one-hot form keeps only the (position, token) pairs that some labelled item has. Every other column is
     zero throughout fitting, so no readout could use it, and a large vocabulary costs nothing.
@@ -77,6 +87,8 @@ class ReadoutInputs:
     def __call__(self, modes: Modes) -> dict[str, np.ndarray]:
         inputs = {}
         for mode, output in modes.items():
+            if isinstance(output, Slots):
+                continue
             array = output.values
             inputs[mode] = array.astype(np.result_type(array.dtype, np.float32), copy=False)
             if mode in self._seen_pairs:

@@ -1,21 +1,26 @@
 """Accuracy and R², summed in float64 over chunks of items."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from compogen.caveats import Caveat
 from compogen.data import FactorDataset
-from compogen.readouts import Fitted
+from compogen.readouts import Fitted, Target
 from compogen.store.scores import ScoreRow
 
 
 class ScoredFactors:
-    """The factors that take more than one value. Only these are read out, and each array has a column for each."""
+    """The factors that are read out: the targets, or else all that vary. Each array has a column for each."""
 
-    def __init__(self, data: FactorDataset) -> None:
+    def __init__(self, data: FactorDataset, targets: Sequence[str] = ()) -> None:
         self._data = data
-        self.columns = np.flatnonzero(np.ptp(data.factors, axis=0))
+        varying = np.flatnonzero(np.ptp(data.factors, axis=0))
+        self.columns = np.array(list(map(data.column_of, targets))) if targets else varying
         self.factors = [data.factor_info[column] for column in self.columns]
-        self.left_out = [factor for k, factor in enumerate(data.factor_info) if k not in self.columns]
+        self.left_out = [
+            factor for k, factor in enumerate(data.factor_info) if k not in varying and not targets
+        ]
         self.categorical = np.array([factor.categorical for factor in self.factors], dtype=bool)
         self.periods = {
             k: one.period for k, one in enumerate(self.factors) if one.period and not one.categorical
@@ -24,6 +29,12 @@ class ScoredFactors:
 
     def truth(self, items: np.ndarray) -> np.ndarray:
         return self._data.targets(items)[:, self.columns]
+
+    def targets(self, truth: np.ndarray) -> list[Target]:
+        return [
+            Target(factor.name, values, factor.categorical, factor.levels, factor.period)
+            for factor, values in zip(self.factors, truth.T, strict=True)
+        ]
 
     def variance(self, items: np.ndarray) -> np.ndarray:
         """The best constant guess's squared error. Exactly 0 for a constant factor, where rounding would leave some."""
@@ -65,10 +76,11 @@ class Tally:
         self._arcs = dict.fromkeys(scored.periods, 0.0)
         self._count = self._all_right = 0
 
-    def add(self, errors: np.ndarray) -> None:
+    def add(self, errors: np.ndarray, all_right: np.ndarray | None = None) -> None:
         self._count += len(errors)
         self._errors += errors.sum(axis=0)
-        self._all_right += int((errors[:, self._scored.categorical] == 0).all(axis=1).sum())
+        all_right = (errors[:, self._scored.categorical] == 0).all(axis=1) if all_right is None else all_right
+        self._all_right += int(np.sum(all_right))
         for position in self._arcs:
             self._arcs[position] += np.sqrt(errors[:, position]).sum()
 
@@ -84,7 +96,7 @@ class Tally:
                     row = row._replace(value=None, status="failed", reason=f"{name}: {cause}")
                 elif value is None:
                     row = row._replace(status="undefined", reason=f"{name} takes one value among these items")
-                members[metric].append(row.with_caveats(fitted.caveats[name]))
+                members[metric].append(row.with_caveats(fitted.caveats.get(name, ())))
 
         left_out = []
         for factor in self._scored.left_out:

@@ -25,8 +25,8 @@ class Encoded:
 class Bottleneck(Trainable):
     """Maps the encoder's `features` numbers to a code, and the code to as many numbers for the decoder.
 
-    A subclass takes `features` and then its options by keyword, and defines `forward`. It may sample while
-    `self.training` is true, from torch's global generator, and must be deterministic otherwise. If it also
+    A subclass takes `features` and then its options by keyword, and defines `forward`. It may sample from torch's
+    global generator, and usually does so only while `self.training` is true. If it also
     defines `decode(latent)`, returning `post`, the report draws traversals of its numeric code.
     """
 

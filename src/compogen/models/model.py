@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from compogen.models.images import Shape
-from compogen.representation import Tokens
+from compogen.representation import MASKS, Slots, Tokens
 
 
 class Trainable(nn.Module):
@@ -50,8 +50,11 @@ class Model(Trainable):
         self.step = 0
         """How many steps of training are done."""
 
-    def represent(self, images: Tensor) -> Tensor | Mapping[str, Tensor]:
-        """The modes, one row an image, with no sampling. A lone tensor is `latent`, which the metrics measure."""
+    def represent(self, images: Tensor) -> Tensor | Slots | Mapping[str, Any]:
+        """The modes, each a tensor with one row an image, or `Slots`. A lone one is `latent`, which metrics measure.
+
+        It may sample from the global generators, which compogen seeds.
+        """
         raise NotImplementedError(f"{type(self).__name__} defines no represent(images)")
 
     def optimisers(self) -> Sequence[torch.optim.Optimizer] | None:
@@ -82,10 +85,18 @@ def move(model: Model, device: torch.device) -> Model:
     return model.to(device, memory_format=layout)  # type: ignore[call-overload]
 
 
+def tensors_of(given: Any) -> dict[str, Any]:
+    """What `represent` returned, by name. Slots give their vectors, and any masks under `MODE.masks`."""
+    tensors = {}
+    for mode, codes in (given if isinstance(given, Mapping) else {"latent": given}).items():
+        tensors[mode] = codes.values if isinstance(codes, Slots) else codes
+        if isinstance(codes, Slots) and codes.masks is not None:
+            tensors[f"{mode}.{MASKS}"] = codes.masks
+    return tensors
+
+
 def modes_of(model: Model, images: Tensor) -> dict[str, Tensor]:
-    modes = model.represent(images)
-    named = {"latent": modes} if isinstance(modes, Tensor) else modes
-    return {mode: as_rows(codes) for mode, codes in named.items()}
+    return {mode: as_rows(codes) for mode, codes in tensors_of(model.represent(images)).items()}
 
 
 def as_rows(codes: Tensor) -> Tensor:

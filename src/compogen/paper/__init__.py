@@ -24,7 +24,9 @@ def additions_for(folders: Sequence[RunFolder]) -> Additions:
     runs = [folder.run for folder in folders]
     models = [run.model for run in runs if run.kind != "control"]
     its_models = all(model.name in FAMILY_NAMES and model.digest is None for model in models)
-    built_in_data = all(run.data.name in BUILT_IN_NAMES for run in runs)
+    built_in_data = all(
+        run.data.name in BUILT_IN_NAMES and not run.data.split.startswith("rotate:") for run in runs
+    )
     return Additions(recipe_notes, _chapters) if its_models and built_in_data else NO_ADDITIONS
 
 

@@ -10,7 +10,7 @@ from compogen.readouts import READOUTS
 from compogen.report import failures, headline, overview, provenance, score_tables
 from compogen.report.labels import KINDS, counted, listing
 from compogen.report.metric_tables import heatmaps, metric_tables
-from compogen.report.pictures import gallery
+from compogen.report.pictures import gallery, slot_gallery
 from compogen.report.results import ModelResults, SplitResults, some_of_each_name
 from compogen.report.sections import Additions, Details, Section
 from compogen.report.split_map import split_map
@@ -98,6 +98,7 @@ def _split_chapter(results: SplitResults, *, drawn: bool) -> Section:
         "Headline scores",
         _HEADLINE,
         headline.headline_table(results, everything),
+        score_tables.matching_table(results, listed),
         score_tables.angle_table(results, listed),
         Details("Each mode of the controls", score_tables.control_table(results, listed), unlisted),
         Details("Other scores", score_tables.variant_table(results, listed), unlisted),
@@ -117,6 +118,8 @@ def _split_chapter(results: SplitResults, *, drawn: bool) -> Section:
     curves, losses = overview.learning_curves(results, trained), provenance.reconstruction_table(results)
     sections = [
         section("failures", "Where it fails", *_failures(results, listed)),
+        section("slots", "Slots", score_tables.slot_table(results, listed), *map(slot_gallery, measured)),
+        section("depth", "By depth", overview.by_depth(results, listed)),
         section("modes", "By mode", overview.by_mode(results, listed), unlisted),
         section("labels", "By label count", overview.by_labels(results, panels), unpanelled),
         section("steps", "By training step", overview.by_step(results, stepped), unstepped),

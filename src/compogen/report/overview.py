@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from compogen.encoder_options import ALL_LAYERS
 from compogen.readouts import SCORE_LABELS
 from compogen.report.caveats import caveats
 from compogen.report.chart import (
@@ -93,6 +94,35 @@ def by_mode(results: SplitResults, models: Models) -> Chart | None:
     caption = f"Scores of {results.subset} items, with {labels_text(results)}. {SEEDS_SHOWN}"
     panels = [[panel(readout, score) for readout in results.labels for score in results.scores]]
     return split_chart(results, models, "modes", "scores by mode", caption, panels, *notes, sideways=True)
+
+
+def by_depth(results: SplitResults, models: Models) -> Chart | None:
+    """For each model whose layers were all scored, a line through them."""
+    deep = [
+        model
+        for model in models
+        if model.settings.get("models.layers") == ALL_LAYERS and len(model.modes) > 1
+    ]
+    if not deep or not results.labels:
+        return None
+    readout, scores = next(iter(results.labels)), [score for score in results.scores if score != "gap"]
+
+    def panel(model: ModelResults) -> Panel:
+        marks = [
+            Series(
+                SCORE_LABELS[score],
+                style(index),
+                [
+                    (depth, results.sample(model, score, mode, readout))
+                    for depth, mode in enumerate(model.modes)
+                ],
+            )
+            for index, score in enumerate(scores)
+        ]
+        return Panel(marks, model.label, "layer", "per cent", dict(enumerate(model.modes)))
+
+    caption = f"Scores of {results.subset} items at each layer, with {labels_text(results)}. {SEEDS_SHOWN}"
+    return split_chart(results, deep, "depth", "scores by depth", caption, in_rows(list(map(panel, deep)), 1))
 
 
 def _by_model(

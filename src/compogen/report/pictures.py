@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from compogen.report.results import ModelResults
+from compogen.store.diagnosis import SlotPicture
 
 _GAP = [(0, 0), (0, 0), (0, 2), (0, 0)]
 
@@ -34,6 +35,23 @@ def gallery(model: ModelResults) -> Gallery | None:
             return Gallery(
                 f"{model.label}, seed {seed}", subset, model.troubles.get(seed), samples, captions, strips
             )
+    return None
+
+
+class SlotGallery(NamedTuple):
+    title: str
+    pictures: list[SlotPicture]
+
+
+def slot_gallery(model: ModelResults) -> SlotGallery | None:
+    """The first mode of slots that has masks, at the lowest seed."""
+    for seed, (folder, *_) in model.folders.items():
+        for diagnosis in filter(
+            None, (folder.read_diagnosis(model.step, fit.name) for fit in model.run.evaluate.fits())
+        ):
+            for mode, pictures in diagnosis.slots.items():
+                if pictures:
+                    return SlotGallery(f"{model.label} ({mode}), seed {seed}", pictures)
     return None
 
 

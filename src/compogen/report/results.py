@@ -31,6 +31,7 @@ from compogen.store.scores import Collapse
 HEADLINE_LABELS = 500
 HEADLINE_SCORES = ("accuracy", "r2_grid")
 """Plain R² divides by the test items' own variance, so on a narrow test set even chance scores far below 0."""
+ROTATION_SCORES = ("score", "seen", "gap")
 SUBSETS = ("labelled", "train", "validation", "test")
 """From the least held out to the most."""
 
@@ -174,6 +175,9 @@ class SplitResults:
         self.scores = [score for score in HEADLINE_SCORES if score in present]
         """The headline's metrics. Plain R² is one only where a user has kept no other rows of R²."""
         self.scores += ["r2"] * ("r2" in present and "r2_grid" not in present)
+        self.factor_scores = list(self.scores)
+        """Those that each factor has one of."""
+        self.scores = list(ROTATION_SCORES) if "score" in present else self.scores
         self.labels: dict[str, int] = {}
         """Each readout's label count in the headline: of those that most models have, the nearest to 500."""
         for readout in READOUTS:
@@ -224,7 +228,8 @@ class SplitResults:
     def mean_score(self, model: ModelResults, mode: str, subset: str) -> float:
         """The mean of the headline's scores on that subset, with the first readout that the model has."""
         for readout in self.labels:
-            samples = [self.sample(model, score, mode, readout, subset=subset) for score in self.scores]
+            scores = ["score"] if "score" in self.scores else self.scores
+            samples = [self.sample(model, score, mode, readout, subset=subset) for score in scores]
             if means := [sample.mean for sample in samples if sample.n]:
                 return statistics.fmean(means)
         return -math.inf

@@ -10,10 +10,15 @@ from compogen.report.labels import READOUT_LABELS, listing
 from compogen.report.results import SUBSETS, ModelResults, SplitResults
 from compogen.report.stats import Sample
 from compogen.report.table import Cell, Table, spread_cell
+from compogen.representation import IMAGE
 
 SPREAD = "Mean ± sample SD over seeds"
 MOST_FACTORS = 40
 MEANINGS = {
+    "score": "Score: the share of held-out items with both targets right, and their twins too if they have any. Seen: "
+    "the same with labels from every pair of classes. Gap: seen less score, the cost of never seeing the pair.",
+    "fg_ari": "FG-ARI and mBO: how well the slots' masks divide the image into its objects.",
+    "swapped": "Swapped: of the pairs of objects that differ in an attribute, the share that get each other's.",
     "exact_match": "Exact match: the share of items with every classified factor right.",
     "r2_grid": "Grid R² divides the squared error by the factor's variance in all the data.",
     "r2": "R² divides the squared error by the factor's variance among these items, which a narrow test set lacks.",
@@ -69,7 +74,7 @@ def scores_note(results: SplitResults) -> str:
         ],
     }
     notes += [f"{role}: {listing(names, most=12)}." for role, names in factors.items() if names]
-    return " ".join(notes + [MEANINGS["r2_grid"]] * ("r2_grid" in results.scores))
+    return " ".join(notes + [MEANINGS[score] for score in results.scores if score in ("r2_grid", "score")])
 
 
 def score_columns(results: SplitResults, scores: Sequence[str]) -> Columns:
@@ -110,13 +115,40 @@ def variant_table(
     results: SplitResults, models: Sequence[ModelResults], *, plain_r2: bool = True
 ) -> Table | None:
     """The scores that the headline leaves out. With one classified factor, exact match is accuracy again."""
-    scores = ["exact_match"] * (len(results.factors["accuracy"]) > 1)
+    scores = ["exact_match"] * (len(results.factors["accuracy"]) > 1 and "score" not in results.scores)
     scores += ["r2"] * (plain_r2 and "r2_grid" in results.scores)
     title = (
         f"{listing(SCORE_LABELS[score] for score in scores)}, {results.subset} items, {labels_text(results)}"
     )
     notes = [f"{SPREAD}, in per cent.", *(MEANINGS[score] for score in scores)]
     return _table(results, models, "variants", title, score_columns(results, scores), notes)
+
+
+def slot_table(results: SplitResults, models: Sequence[ModelResults]) -> Table | None:
+    present = {metric for model in models for metric in model.means.metric}
+    scores = [score for score in ("fg_ari", "mbo", "swapped") if score in present]
+    title = f"slots, {results.subset} items, {labels_text(results)}"
+    notes = [f"{SPREAD}, in per cent.", *(MEANINGS[score] for score in scores if score in MEANINGS)]
+    return _table(results, models, "slots", title, score_columns(results, scores), notes)
+
+
+def matching_table(results: SplitResults, models: Sequence[ModelResults]) -> Table | None:
+    matched = [model for model in models if "group_score" in set(model.means.metric)]
+    columns = score_columns(results, ["group_score", "text_score", "image_score", "choice", "mapped"])
+    rows = [
+        [name_cell(one), *spread_cells(results, samples_of(results, one, IMAGE, columns))] for one in matched
+    ]
+    note = (
+        f"{SPREAD}, in per cent. Twins pass the text score if each image prefers its own caption, the image score if "
+        "each caption prefers its own image, and the group score if both hold; a random guess gets 25, 25 and 17. "
+        "Choice is the share of images that prefer their own caption. Mapped is the group score after a linear map."
+    )
+    title = f"{results.title}: matching images with captions, {results.subset} items"
+    return (
+        Table(f"matching-{results.slug}", title, ["model", *columns, "seeds"], rows, [note], 1)
+        if rows
+        else None
+    )
 
 
 def control_table(results: SplitResults, models: Sequence[ModelResults]) -> Table | None:
@@ -144,7 +176,7 @@ def angle_table(results: SplitResults, models: Sequence[ModelResults]) -> Table 
 
 def factor_tables(results: SplitResults, models: Sequence[ModelResults]) -> Iterator[Table | None]:
     """One table for each readout, with a column for each factor."""
-    factors = [(factor, score) for score in results.scores for factor in results.factors[score]]
+    factors = [(factor, score) for score in results.factor_scores for factor in results.factors[score]]
     notes = [scores_note(results)]
     if len(factors) > MOST_FACTORS:
         notes.append(f"These are the first {MOST_FACTORS} of {len(factors):,} factors.")
@@ -163,7 +195,7 @@ def subset_tables(results: SplitResults, models: Sequence[ModelResults]) -> Iter
         scored = {subset for model in models for subset in model.means.subset[model.means.readout == readout]}
         columns = {
             f"{subset} {SCORE_LABELS[score]}": {"metric": score, "readout": readout, "subset": subset}
-            for score in results.scores
+            for score in results.factor_scores
             for subset in SUBSETS
             if subset in scored
         }

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 CONFIDENCE = 0.95
@@ -91,6 +92,28 @@ def _combine(samples: Sequence[Sample], weights: Sequence[float]) -> Sample:
     lowest = min(sides) if values else None
     undefined, notes = shared.difference(values), notes_of(samples)
     return Sample(values, undefined, collapsed & shared, notes, samples[0].sampled, lowest_side=lowest)
+
+
+def paired_p_values(differences: np.ndarray) -> np.ndarray:
+    """Student's two-sided p-value for each row of differences, which has a column for each seed."""
+    from scipy.special import stdtr
+
+    n = differences.shape[1]
+    if n < 2:
+        return np.ones(len(differences))
+    errors = np.maximum(differences.std(axis=1, ddof=1) / math.sqrt(n), 1e-12)
+    return 2 * stdtr(n - 1, -np.abs(differences.mean(axis=1)) / errors)
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """The p-values, corrected for their number by Holm's method.
+
+    >>> holm(np.array([0.04, 0.01, 0.03])).round(2).tolist()
+    [0.06, 0.03, 0.06]
+    """
+    order, corrected = np.argsort(p_values), np.empty(len(p_values))
+    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1)
 
 
 FEWEST_RANKED = 3

@@ -7,7 +7,7 @@ from compogen.report.headline import difference_table, headline_table, is_compar
 from compogen.report.labels import counted, one_line
 from compogen.report.metric_tables import metric_tables
 from compogen.report.results import SplitResults, some_of_each_name
-from compogen.report.score_tables import angle_table, variant_table
+from compogen.report.score_tables import angle_table, matching_table, slot_table, variant_table
 from compogen.report.table import Table
 
 MOST_MODELS = 40
@@ -52,7 +52,9 @@ def _tables(results: SplitResults) -> list[Table | None]:
         )
     return [
         headline,
+        matching_table(results, models),
         angle_table(results, models),
+        slot_table(results, models),
         None if results.has_random_split else variant_table(results, models, plain_r2=False),
         difference_table(results, models) if is_comparison(results) else None,
         *metric_tables(results, models, brief=True),

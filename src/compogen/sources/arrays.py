@@ -17,24 +17,29 @@ from compogen.errors import InputError, option
 from compogen.formats.arrays import chunks
 from compogen.formats.tables import pad_rows
 from compogen.formats.text import decode_cells
-from compogen.representation import Messages, Modes, Representation, Tokens, Vectors
+from compogen.representation import MASKS, Messages, Modes, Representation, Slots, Tokens, Vectors
 from compogen.sources.columns import Features, check_arrays, check_columns, is_key, split_off_keys
 from compogen.sources.messages import check_size, read_messages
 from compogen.sources.rows import Rows, Selection, as_floats, check_numeric, is_tensor, to_numpy
-from compogen.sources.source import DEFAULT_MODE, Source, check_widths, choose_modes
+from compogen.sources.source import DEFAULT_MODE, Source, check_slots, check_widths, choose_modes
 from compogen.spec.fields import digest_of
 
 
 class StoredRepresentation(Representation):
-    def __init__(self, modes: Mapping[str, Rows], tokens: Mapping[str, Tokens]) -> None:
-        self._modes, self._tokens = modes, tokens
+    def __init__(self, modes: Mapping[str, Rows], tokens: Mapping[str, Tokens], *, slots: bool) -> None:
+        self._modes, self._tokens, self._slots = modes, tokens, slots
 
     def encode(self, items: np.ndarray) -> Modes:
+        arrays = {mode: rows.take(items) for mode, rows in self._modes.items()}
+        if self._slots:
+            shaped = {
+                mode: rows.reshape(len(items), *self._modes[mode].shape[1:]) for mode, rows in arrays.items()
+            }
+            masks = shaped.pop(MASKS, None)
+            return {mode: Slots(as_floats(values), masks) for mode, values in shaped.items()}
         return {
-            mode: Messages(rows.take(items), self._tokens[mode])
-            if mode in self._tokens
-            else Vectors(as_floats(rows.take(items)))
-            for mode, rows in self._modes.items()
+            mode: Messages(rows, self._tokens[mode]) if mode in self._tokens else Vectors(as_floats(rows))
+            for mode, rows in arrays.items()
         }
 
 
@@ -55,6 +60,8 @@ def stored_source(
             features = split_off_keys(features, columns)
         features = _in_order(features, data, where, doubts)
         check_shape(features.rows.shape, len(data), where, mode)
+        if not (options.slots and mode == MASKS):
+            doubts.append(check_slots(features.rows.shape[1:], data, options, where))
         doubts += [] if columns else check_columns(features, data, where)
         modes[mode] = features.rows
         if options.tokens:
@@ -64,9 +71,11 @@ def stored_source(
         digests[mode] = _checked_digest(modes[mode], where)
     if not options.layers:
         check_arrays(modes, data, origin, is_file=file is not None)
-    digest = digest_of([digests, {mode: kind.end for mode, kind in tokens.items()}])
+    digest = digest_of(
+        [digests, {mode: kind.end for mode, kind in tokens.items()}, *["slots"] * options.slots]
+    )
     caveats = tuple(Caveat("source", text) for text in dict.fromkeys(doubts) if text)
-    return Source(name, StoredRepresentation(modes, tokens), digest, caveats=caveats)
+    return Source(name, StoredRepresentation(modes, tokens, slots=options.slots), digest, caveats=caveats)
 
 
 def _in_order(features: Features, data: FactorDataset, where: str, doubts: list[str | None]) -> Features:
@@ -125,7 +134,12 @@ def memory_source(given: Any, data: FactorDataset, options: EncoderOptions, *, n
             modes[mode] = _from_frame(value, own, options.tokens)
         else:
             modes[mode] = Features(Rows(_as_array(value, options.tokens, origin)), own)
-    return stored_source(modes, data, options, name or ("messages" if options.tokens else "features"))
+    return stored_source(
+        modes,
+        data,
+        options,
+        name or ("messages" if options.tokens else "slots" if options.slots else "features"),
+    )
 
 
 def keys_among(arrays: Mapping[str, Any], layers: tuple[str, ...] | None) -> dict[str, pd.Series]:

@@ -78,6 +78,15 @@ def placed(function: Callable, device_name: str | None) -> tuple[Callable, nn.Mo
     return function, model, device
 
 
+def stages_of(model: nn.Module) -> list[str]:
+    """The names of its direct submodules, where a list or a sequence stands for its members."""
+    names = []
+    for name, child in model.named_children():
+        is_container = isinstance(child, nn.Sequential | nn.ModuleList)
+        names += [f"{name}.{inner}" for inner, _ in child.named_children()] if is_container else [name]
+    return names
+
+
 def _module_behind(function: Callable) -> nn.Module | None:
     """The module itself, or the one whose method this is."""
     candidates = (function, getattr(function, "__self__", None))

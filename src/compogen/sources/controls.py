@@ -1,13 +1,16 @@
 """The representations that need no model, and against which a score means something."""
 
+import re
 from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import ClassVar
 
 import numpy as np
 
 from compogen.data import FactorDataset
 from compogen.errors import InputError, suggest
-from compogen.representation import Modes, Representation, Vectors
+from compogen.representation import IMAGE, TEXT, Modes, Representation, Slots, Vectors
 from compogen.sources.source import DEFAULT_MODE
 
 
@@ -26,7 +29,8 @@ class PlainControl(Representation):
     def features(self, items: np.ndarray) -> np.ndarray: ...
 
     def encode(self, items: np.ndarray) -> Modes:
-        return {DEFAULT_MODE: Vectors(self.features(items))}
+        modes = (IMAGE, TEXT) if self.data.asks_matching and not self.needs_images else (DEFAULT_MODE,)
+        return dict.fromkeys(modes, Vectors(self.features(items)))
 
 
 class Chance(PlainControl):
@@ -34,6 +38,12 @@ class Chance(PlainControl):
 
     def features(self, items: np.ndarray) -> np.ndarray:
         return np.zeros((len(items), 1))
+
+    def encode(self, items: np.ndarray) -> Modes:
+        if not self.data.has_only_objects:
+            return super().encode(items)
+        most = int(self.data.targets(self.data.factors.argmax(axis=0)).max())
+        return {DEFAULT_MODE: Slots(np.zeros((len(items), most, 1)))}
 
 
 class Pixels(PlainControl):
@@ -93,9 +103,115 @@ class Ceiling(Oracle):
         return np.column_stack(columns).astype(np.float64)
 
 
+class Bag(Ceiling):
+    """Factors that have the same classes are added up, so that it is unknown which of them has which class."""
+
+    summary = "The true attributes, not assigned to objects: what is there, and not what goes with what. For sentences, a bag of words."
+
+    def features(self, items: np.ndarray) -> np.ndarray:
+        if _has_sentences(self.data):
+            return _counted(map(_words, self.data.items(items)))
+        counts: dict[tuple[str, ...], np.ndarray] = defaultdict(lambda: np.zeros(1))
+        for factor, indices in zip(self.data.factor_info, self.data.factors[items].T, strict=True):
+            own = (
+                indices[:, None] == np.arange(factor.size)
+                if factor.categorical
+                else indices[:, None] / factor.size
+            )
+            counts[factor.levels] = counts[factor.levels] + own
+        return np.hstack(list(counts.values()))
+
+
+class WordPositions(PlainControl):
+    summary = "Which word stands at which position of a sentence, counted from its start and from its end."
+
+    def __init__(self, data: FactorDataset) -> None:
+        if not _has_sentences(data):
+            raise InputError(f"the word-positions control needs sentences, and {data.name} has none")
+        super().__init__(data)
+
+    def features(self, items: np.ndarray) -> np.ndarray:
+        return _counted(map(_placed_words, self.data.items(items)))
+
+
+class CaptionsOnly(PlainControl):
+    summary = "An image–text model that is blind: it reads the captions' words and positions, and all images are alike to it."
+
+    def __init__(self, data: FactorDataset) -> None:
+        if not data.asks_matching:
+            raise InputError(
+                f"the captions-only control matches images with captions, and {data.name} does not ask that"
+            )
+        super().__init__(data)
+
+    def features(self, items: np.ndarray) -> np.ndarray:
+        return _counted(map(_placed_words, self.data.captions(items)))
+
+    def encode(self, items: np.ndarray) -> Modes:
+        texts = self.features(items)
+        return {
+            IMAGE: Vectors(np.broadcast_to(np.arange(texts.shape[1], dtype=np.float32), texts.shape)),
+            TEXT: Vectors(texts),
+        }
+
+
+def _has_sentences(data: FactorDataset) -> bool:
+    return data.item_source is not None and isinstance(data.items([0])[0], str)
+
+
+def _words(sentence: str) -> list[str]:
+    return re.findall(r"\w+", sentence.casefold())
+
+
+def _placed_words(sentence: str) -> list[str]:
+    words = _words(sentence)
+    return [f"{word} {place}" for index, word in enumerate(words) for place in (index, index - len(words))]
+
+
+def _counted(rows: Iterable[list[str]]) -> np.ndarray:
+    from sklearn.feature_extraction import FeatureHasher
+
+    return (
+        FeatureHasher(2**12, input_type="string", dtype=np.float32, alternate_sign=False)
+        .transform(rows)
+        .toarray()
+    )
+
+
+class Moments(PlainControl):
+    summary = (
+        "Hand-written features: the moments of the two most object-like blobs of one colour, and of any ink."
+    )
+    needs_images = True
+
+    def features(self, items: np.ndarray) -> np.ndarray:
+        from compogen.sources.hand_coded import moments
+
+        return moments(_in_colour(self.data, items))
+
+
+class RandomConvolution(PlainControl):
+    summary = "One convolution with random weights and a ReLU, averaged over each quarter of the image."
+    needs_images = True
+
+    def features(self, items: np.ndarray) -> np.ndarray:
+        from compogen.sources.hand_coded import random_conv
+
+        return random_conv(_in_colour(self.data, items))
+
+
+def _in_colour(data: FactorDataset, items: np.ndarray) -> np.ndarray:
+    return np.broadcast_to(data.images(items, size=64), (len(items), 64, 64, 3))
+
+
 PLAIN_CONTROLS: dict[str, type[PlainControl]] = {
     "chance": Chance,
     "pixels": Pixels,
+    "moments": Moments,
+    "random-conv": RandomConvolution,
+    "bag": Bag,
+    "word-positions": WordPositions,
+    "captions-only": CaptionsOnly,
     "oracle": Oracle,
     "oracle-squared": SquaredOracle,
     "ceiling": Ceiling,

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from compogen.caveats import Caveat
 from compogen.data import FactorDataset
 from compogen.encoder_options import EncoderOptions
 from compogen.errors import InputError, option
-from compogen.representation import Modes, Representation, Vectors, concatenate
+from compogen.representation import MASKS, Modes, Representation, Slots, Vectors, concatenate
 from compogen.sources.arrays import memory_source
 from compogen.sources.cache import CachedRepresentation
 from compogen.sources.layers import MASK, Arrays, Encoder, Layers
@@ -21,7 +21,7 @@ from compogen.sources.layout import Layout, find_layout, half_changed, parse_lay
 from compogen.sources.outputs import Array, rows_of
 from compogen.sources.pooling import DEFAULT_GRID, Pooling, check_class_token, is_mask_of, without_padding
 from compogen.sources.rows import as_floats, to_numpy
-from compogen.sources.source import Source, check_widths
+from compogen.sources.source import Source, check_slots, check_widths
 from compogen.spec.fields import digest_of
 
 _NOISE = 0.02
@@ -31,7 +31,8 @@ _NOISE = 0.02
 class PooledLayers(Representation):
     """Each layer is a mode. The trial passes settle how it is pooled, and show what would spoil its scores."""
 
-    def __init__(self, encoder: Encoder, n_items: int, options: EncoderOptions) -> None:
+    def __init__(self, encoder: Encoder, data: FactorDataset, options: EncoderOptions) -> None:
+        n_items = len(data)
         self._pooling = Pooling.parse(options.pooling or "flatten")
         stated = parse_layout(options.layout)
         self._layers = layers = Layers(encoder, n_items, options.layers)
@@ -39,6 +40,21 @@ class PooledLayers(Representation):
         self._widths: dict[str, int] = {}
 
         shapes = {mode: tuple(layers.trials[0][mode][0].shape[1:]) for mode in layers.names}
+        candidates = [mode for mode in shapes if mode.rpartition(".")[2] != MASKS]
+        self._masks_of = {
+            mode: next((name for name in (f"{mode}.{MASKS}", MASKS) if name in shapes), None)
+            for mode in candidates
+            if options.slots or layers.is_marked_as_slots(mode)
+        }
+        """The modes of slots, each with the layer that holds its masks."""
+        self._modes = [mode for mode in shapes if mode not in self._masks_of.values()]
+        for mode in self._modes:
+            own = (
+                replace(options, slots=True, pooling=None, layout=None) if mode in self._masks_of else options
+            )
+            if doubt := check_slots(shapes[mode], data, own, f"{mode!r} of {self._name}"):
+                self.caveats.append(Caveat("source", doubt))
+        shapes = {mode: shapes[mode] for mode in self._modes if mode not in self._masks_of}
         pooled = {mode: shape for mode, shape in shapes.items() if self._pooling.applies_to(shape, mode)}
         given = {mode: stated_layout(stated, mode, shape) for mode, shape in pooled.items()}
         if stated and not any(given.values()):
@@ -52,13 +68,22 @@ class PooledLayers(Representation):
 
         first, second = map(self._pool, layers.trials)
         self._note_noise(first, second)
-        rest = layers.trial_items[len(first[layers.names[0]]) :]
+        rest = layers.trial_items[len(first[self._modes[0]]) :]
         self.trial_features = concatenate([first, self.encode(rest)]) if len(rest) else first
 
     def encode(self, items: np.ndarray) -> Modes:
         with self._layers.borrowed():
             modes = concatenate([self._pool(arrays) for arrays in self._layers.of_items(items)])
         return {mode: vectors[: len(items)] for mode, vectors in modes.items()}
+
+    def cost(self) -> dict[str, float]:
+        if "torch" not in sys.modules:
+            return {}
+        from compogen.sources.cost import count_cost
+
+        batch = self._layers.encoder.read(self._layers.trial_items[:2])
+        with self._layers.borrowed():
+            return count_cost(self._layers.encoder.model, lambda: self._layers.of_batch(batch), len(batch))
 
     def cached(self) -> CachedRepresentation:
         cache = CachedRepresentation(self, self._n_items)
@@ -67,7 +92,14 @@ class PooledLayers(Representation):
 
     def _pool(self, arrays: Arrays) -> Modes:
         modes: Modes = {}
-        for mode in self._layers.names:
+        for mode in self._modes:
+            if mode in self._masks_of:
+                parts = (
+                    name and as_floats(np.array(rows_of(arrays[name])))
+                    for name in (mode, self._masks_of[mode])
+                )
+                modes[mode] = Slots(*parts)  # type: ignore[arg-type]
+                continue
             blocks = self._unpadded(arrays, mode)
             if layout := self._layouts.get(mode):
                 blocks = [self._pooling(block, layout) for block in blocks]
@@ -140,8 +172,10 @@ class PooledLayers(Representation):
     def _note_noise(self, first: Modes, second: Modes) -> None:
         for mode, vectors in first.items():
             rows = vectors.values[self._layers.repeated]
+            # Slots are often sampled, and come in another order each time.
             if (
-                np.isfinite(rows).all()
+                not isinstance(vectors, Slots)
+                and np.isfinite(rows).all()
                 and np.abs(second[mode].values - rows).max() > _NOISE * np.abs(rows).max()
             ):
                 text = (
@@ -154,20 +188,27 @@ class PooledLayers(Representation):
 
 def encoder_source(function: Callable, data: FactorDataset, options: EncoderOptions, *, name: str) -> Source:
     """A user's own module or function."""
-    encoder = _as_encoder(function, data, options, name)
+    encoder = as_encoder(function, data, options, name)
     if options.tokens:
         return _message_source(encoder, data, options)
-    pooled, weights = PooledLayers(encoder, len(data), options), None
+    pooled = PooledLayers(encoder, data, options)
+    return unreusable_source(encoder, pooled.cached(), pooled.trial_features, pooled.caveats)
+
+
+def unreusable_source(
+    encoder: Encoder, representation: Representation, trial_features: Modes, caveats: Sequence[Caveat]
+) -> Source:
+    weights = None
     if encoder.model is not None:
         from compogen.sources.borrow import weights_digest
 
         weights = weights_digest(encoder.model)
     # The code behind a function cannot be digested. Its features of the trial items tell two models apart, but
     # do not prove that two are the same, so stored scores are never reused.
-    features = b"".join(mode.encode() + rows.values.tobytes() for mode, rows in pooled.trial_features.items())
+    features = b"".join(mode.encode() + rows.values.tobytes() for mode, rows in trial_features.items())
     digest = digest_of([hashlib.sha256(features).hexdigest(), weights])
     return Source(
-        name, pooled.cached(), digest, reusable=False, caveats=tuple(pooled.caveats), weights=weights
+        encoder.name, representation, digest, reusable=False, caveats=tuple(caveats), weights=weights
     )
 
 
@@ -186,19 +227,26 @@ def _message_source(encoder: Encoder, data: FactorDataset, options: EncoderOptio
     return replace(source, caveats=(*layers.caveats, *source.caveats))
 
 
-def _as_encoder(function: Callable, data: FactorDataset, options: EncoderOptions, name: str) -> Encoder:
+def as_encoder(function: Callable, data: FactorDataset, options: EncoderOptions, name: str) -> Encoder:
     """Images come to the function as a tensor, and other items as a list."""
     takes_images, model, device = data.has_images or not data.has_items, None, None
+    stages: list[str] = []
     if takes_images or "torch" in sys.modules:
-        from compogen.sources.borrow import as_input, placed
+        from compogen.sources.borrow import as_input, placed, stages_of
 
         function, model, device = placed(function, options.device)
+        stages = stages_of(model) if model is not None else []
         if takes_images:
             read = functools.partial(data.images, size=options.input_size)
             return Encoder(
-                name, lambda images: function(as_input(images, model, device)), read, model, device
+                name,
+                lambda images: function(as_input(images, model, device)),
+                read,
+                model,
+                device,
+                stages=stages,
             )
     options.refuse("input_size", source="items that are not images")
     if model is None:
         options.refuse("device", source="a function of items that are not images")
-    return Encoder(name, function, data.items, model, device)
+    return Encoder(name, function, data.items, model, device, stages=stages)

@@ -13,6 +13,7 @@ from compogen.models.autoencoder import Autoencoder, reconstruction_loss
 from compogen.models.images import load_images, total_image
 from compogen.models.model import Model
 from compogen.shuffling import shuffle
+from compogen.sources.seeding import seeded
 from compogen.sources.trained import ModelRepresentation
 from compogen.split import Split
 from compogen.store.scores import ScoreFile, ScoreRow
@@ -110,7 +111,7 @@ def _measure(
     average = torch.from_numpy(mean.clip(floor, 1 - floor)).permute(2, 0, 1)
     sums, codes = [], []
     for pixels, modes in representation.batches(items):
-        codes.append(modes["latent"] if "latent" in modes else torch.cat(list(modes.values()), dim=1))
+        codes.append(torch.cat([modes[mode] for mode in representation.measured or ()], dim=1))
         if (logits := _logits(model, pixels, modes)) is not None:
             truth = pixels.cpu().double()
             own = reconstruction_loss(logits.cpu().double(), truth) * len(truth)
@@ -122,7 +123,9 @@ def _measure(
 def _logits(model: Model, pixels: Tensor, modes: dict[str, Tensor]) -> Tensor | None:
     if isinstance(model, Autoencoder):  # its decoder's logits stay exact where a pixel rounds to 0 or 1
         return model.decoder(modes["post"])
-    if (images := model.reconstruct(pixels.clone())) is None:
+    with seeded(0, pixels.device):
+        images = model.reconstruct(pixels.clone())
+    if images is None:
         return None
     if images.min() < -1 or images.max() > 2:
         caution(

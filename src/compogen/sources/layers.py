@@ -2,17 +2,18 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from compogen.caveats import Caveat
+from compogen.encoder_options import ALL_LAYERS
 from compogen.errors import InputError, describe_error, suggest
 from compogen.progress import report
 from compogen.sources.layout import Layout, Shape
-from compogen.sources.outputs import Array, Part, Trials, unpack
+from compogen.sources.outputs import SLOTS, Array, Part, Trials, unpack
 from compogen.sources.rows import check_numeric, to_numpy
 from compogen.sources.seeding import seeded
 from compogen.sources.source import choose_modes
@@ -47,6 +48,8 @@ class Encoder:
     layout_of: Callable[[Shape], Layout | None] = lambda shape: None
     """What its configuration says about a returned array of this shape."""
     batch_pixels: int = BATCH_PIXELS
+    stages: Sequence[str] = ()
+    """The submodules that make up all its layers. Without them, those are the returned arrays."""
 
 
 class Layers:
@@ -61,7 +64,8 @@ class Layers:
         self.caveats: list[Caveat] = []
         modules = () if encoder.model is None else encoder.model.named_modules(remove_duplicate=False)
         self._submodules = {name: module for name, module in modules if name}
-        self._hooked = {name: module for name, module in self._submodules.items() if name in (names or ())}
+        hooked = encoder.stages if names == (ALL_LAYERS,) else names or ()
+        self._hooked = {name: module for name, module in self._submodules.items() if name in hooked}
 
         (item,) = batch = encoder.read(np.array([0]))
         self.image_size: tuple[int, int] | None = item.shape[:2] if isinstance(batch, np.ndarray) else None
@@ -106,6 +110,9 @@ class Layers:
         for start in range(0, len(padded), self._batch_size):
             report(activity, start * self._item_bytes, len(items) * self._item_bytes)
             yield self.of_batch(self.encoder.read(padded[start : start + self._batch_size]), padded[start])
+
+    def is_marked_as_slots(self, name: str) -> bool:
+        return self._parts[name].path[-1] == SLOTS
 
     def known_layout(self, name: str, shape: Shape) -> Layout | None:
         return self.encoder.layout_of(shape) if self._parts[name].path[0] == _RETURNED else None
@@ -154,6 +161,9 @@ class Layers:
     def _choose(self, names: tuple[str, ...] | None, returned: dict[str, Part]) -> dict[str, Part]:
         encoder, n_items = self._name, self._trials.sizes[0]
         usable = [name for name, part in returned.items() if part.has_rows]
+        if names == (ALL_LAYERS,):
+            stages = [name for name in self._hooked if len(self._calls_with_rows(name)) == 1]
+            names = tuple(stages or filter(str.isdecimal, usable)) or None
         if names is None:
             names = tuple(name for name in usable if returned[name].path[-1] != MASK)
             if not names:
@@ -176,10 +186,13 @@ class Layers:
                 raise InputError(f"{encoder} has no layer {name!r}; {suggest(name, known)[:400]}")
         return chosen
 
+    def _calls_with_rows(self, name: str) -> list[list[Part]]:
+        calls = [self._trials.parts(name, index) for index in range(len(self._trials.one[name]))]
+        return [parts for parts in calls if any(part.has_rows for part in parts)]
+
     def _choose_from_submodule(self, name: str) -> Part:
         """Its first array with a row for each item. Only one of its calls may give such arrays."""
-        calls = [self._trials.parts(name, index) for index in range(len(self._trials.one[name]))]
-        calls = [parts for parts in calls if any(part.has_rows for part in parts)]
+        calls = self._calls_with_rows(name)
         if len(calls) != 1:
             raise InputError(
                 f"the layer {name!r} gives one row per item {len(calls)} times in a pass through "

@@ -10,19 +10,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from compogen.representation import MASKS, Slots
 from compogen.sources.rows import is_tensor, to_numpy
 from compogen.sources.source import DEFAULT_MODE
 
 Array = Any
 """A NumPy array or a tensor."""
 Key = str | int
+SLOTS = "(slots)"
+"""The key that marks the vectors of a `Slots`. It is no part of their name."""
 
 
 def unpack(output: Any) -> Any:
     """Turn the output into nested dicts and lists. Arrays are copied, since the model may go on to overwrite them."""
     if is_tensor(output):
         return list(output.unbind()) if output.is_nested else output.to_dense().clone()
-    if hasattr(output, "_asdict"):
+    if isinstance(output, Slots):
+        output = {SLOTS: output.values, MASKS: output.masks}
+    elif hasattr(output, "_asdict"):
         output = output._asdict()
     elif isinstance(output, SimpleNamespace):
         output = vars(output)
@@ -111,7 +116,7 @@ class Trials(NamedTuple):
         if one is None and keys:
             return []
         prefix = "output" if keys and isinstance(keys[0], int) else ""
-        name = prefix + ".".join(map(str, keys)) or DEFAULT_MODE
+        name = prefix + ".".join(str(key) for key in keys if key != SLOTS) or DEFAULT_MODE
         kind = f"an array of shape {tuple(one.shape)}" if _is_array(one) else f"a {type(one).__name__}"
         return [Part(name, origin + keys, min(axes, default=None), kind)]
 

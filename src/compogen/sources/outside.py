@@ -10,13 +10,16 @@ from compogen.data import FactorDataset
 from compogen.encoder_options import ENCODER_OPTIONS, EncoderOptions
 from compogen.errors import InputError, suggest
 from compogen.formats.python_file import load_object
+from compogen.representation import MASKS, Slots
 from compogen.sources.arrays import memory_source
 from compogen.sources.controls import PLAIN_CONTROLS
 from compogen.sources.files import file_source
 from compogen.sources.source import Source
 
-_ONLY_FOR_ENCODERS = [name for name in ENCODER_OPTIONS if name not in ("tokens", "end_token", "layers")]
-_NOT_RECORDED = ("tokens", "end_token", "device")
+_ONLY_FOR_ENCODERS = [
+    name for name in ENCODER_OPTIONS if name not in ("tokens", "end_token", "slots", "layers")
+]
+_NOT_RECORDED = ("tokens", "end_token", "slots", "device")
 
 
 def open_source(given: Any, data: FactorDataset, options: EncoderOptions) -> Source:
@@ -58,6 +61,13 @@ def _open(given: Any, data: FactorDataset, options: EncoderOptions) -> Source:
 def _object_source(given: Any, data: FactorDataset, options: EncoderOptions, *, name: str | None) -> Source:
     if isinstance(given, type):
         raise InputError(f"{given.__name__} is a class: pass an instance of it")
+    if data.asks_matching:
+        from compogen.sources.paired import paired_source
+
+        return paired_source(given, data, options, name)
+    if isinstance(given, Slots):
+        arrays = {"slots": given.values} | ({} if given.masks is None else {MASKS: given.masks})
+        return _object_source(arrays, data, replace(options, slots=True), name=name)
     if callable(given):
         from compogen.sources.encoder import encoder_source
 

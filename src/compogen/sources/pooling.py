@@ -14,6 +14,7 @@ from compogen.sources.rows import as_floats, is_tensor, to_numpy
 
 DEFAULT_GRID = "grid:4"
 """For a pretrained model's maps, which are too wide to flatten. Their mean would drop position."""
+_TOKEN_AT = {"cls": 0, "last": -1}
 
 
 @dataclass(frozen=True)
@@ -24,17 +25,19 @@ class Pooling:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        if text in ("flatten", "mean", "cls"):
+        if text in ("flatten", "mean", "cls", "last"):
             return cls(text)
         if grid := re.fullmatch(r"grid:([1-9]\d{0,2})", text):
             return cls("grid", int(grid[1]))
-        raise InputError(f"unknown pooling {text!r}; choose from flatten, mean, cls, grid:N (such as grid:2)")
+        raise InputError(
+            f"unknown pooling {text!r}; choose from flatten, mean, cls, last, grid:N (such as grid:2)"
+        )
 
     def applies_to(self, shape: Shape, layer: str) -> bool:
         """Whether an item's output of this shape is pooled. If not, all its numbers are features."""
         if len(shape) < 2 or self.kind == "flatten":
             return False
-        if len(shape) > (2 if self.kind == "cls" else 3):
+        if len(shape) > (2 if self.kind in _TOKEN_AT else 3):
             raise InputError(
                 f"the layer {layer!r} gives shape {shape} for each item, "
                 f"which has no {self.kind} pooling: choose another {option('pooling')}"
@@ -48,7 +51,7 @@ class Pooling:
             output = output.float()
         if output.ndim == 3 and self.kind != "grid":
             tokens = layout.as_tokens(output)
-            return tokens[:, 0] if self.kind == "cls" else tokens.mean(1)
+            return tokens[:, _TOKEN_AT[self.kind]] if self.kind in _TOKEN_AT else tokens.mean(1)
         maps = layout.as_map(output)
         if self.cells == 1:
             return maps.mean((2, 3))

@@ -1,6 +1,6 @@
 """A run's model at one step, as a Representation."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,18 @@ from compogen.errors import InputError
 from compogen.models.build import build_model, image_shape_for
 from compogen.models.devices import choose_device
 from compogen.models.images import as_pixels, load_images, mean_pixel, pixels_from, total_image
-from compogen.models.model import Model, modes_of, move
+from compogen.models.model import Model, modes_of, move, tensors_of
 from compogen.models.state import load_weights
-from compogen.representation import Messages, Modes, Representation, Vectors
+from compogen.representation import MASKS, Messages, Modes, Output, Representation, Slots, Vectors
+from compogen.sources.cost import count_cost
+from compogen.sources.seeding import seeded
 from compogen.store.folder import RunFolder
 
 BATCH = 128
 
 
 class ModelRepresentation(Representation):
-    """A model's modes, computed with no sampling, and in float32 however the model was trained."""
+    """A model's modes, computed under a fixed seed, and in float32 however the model was trained."""
 
     def __init__(
         self, model: Model, data: FactorDataset, device: torch.device, *, trained: bool = True
@@ -31,20 +33,35 @@ class ModelRepresentation(Representation):
         self.data = data
         self.device = device
         self.trained = trained
-        with torch.no_grad():
-            modes = modes_of(model, torch.zeros(2, *model.image_shape, device=device))
-        self.measured = ("latent",) if "latent" in modes else tuple(modes)
+        with torch.no_grad(), seeded(0, device):
+            given = model.represent(torch.zeros(2, *model.image_shape, device=device))
+        named = given if isinstance(given, Mapping) else {"latent": given}
+        self.measured = ("latent",) if "latent" in named else tuple(named)
+        slots = {mode: codes for mode, codes in named.items() if isinstance(codes, Slots)}
+        self._shapes = {name: tensor.shape[1:] for name, tensor in tensors_of(slots).items()}
+        """Of one item's slots and masks, which `modes_of` flattens."""
+        self._modes = list(named)
 
     def encode(self, items: np.ndarray) -> Modes:
-        tokens = self.model.tokens
-        return {
-            mode: Messages(codes.numpy(), tokens[mode]) if mode in tokens else Vectors(codes.numpy())
-            for mode, codes in _joined(self.batches(items)).items()
-        }
+        arrays = {name: codes.numpy() for name, codes in self._joined(self.batches(items)).items()}
+
+        def typed(mode: str) -> Output:
+            if mode in self._shapes:
+                return Slots(arrays[mode], arrays.get(f"{mode}.{MASKS}"))
+            tokens = self.model.tokens.get(mode)
+            return Messages(arrays[mode], tokens) if tokens else Vectors(arrays[mode])
+
+        return {mode: typed(mode) for mode in self._modes}
+
+    @torch.no_grad()
+    def cost(self) -> dict[str, float]:
+        images = torch.zeros(2, *self.model.image_shape, device=self.device)
+        with seeded(0, self.device):
+            return count_cost(self.model, lambda: self.model.represent(images), len(images))
 
     def represent(self, images: Any) -> dict[str, Any]:
         """The modes of any images: tensors for a tensor, and else arrays."""
-        modes = _joined(map(self._with_modes, pixels_from(images, self.model.image_shape).split(BATCH)))
+        modes = self._joined(map(self._with_modes, pixels_from(images, self.model.image_shape).split(BATCH)))
         return {mode: _like(images, codes) for mode, codes in modes.items()}
 
     @torch.no_grad()
@@ -65,7 +82,8 @@ class ModelRepresentation(Representation):
 
     @torch.no_grad()
     def _with_modes(self, pixels: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        modes = modes_of(self.model, self._padded(pixels))
+        with seeded(0, self.device):
+            modes = modes_of(self.model, self._padded(pixels))
         return pixels, {mode: codes[: len(pixels)] for mode, codes in modes.items()}
 
     def _padded(self, pixels: Tensor) -> Tensor:
@@ -78,10 +96,10 @@ class ModelRepresentation(Representation):
         full[: len(pixels)] = pixels
         return full
 
-
-def _joined(batches: Iterable[tuple[Tensor, dict[str, Tensor]]]) -> dict[str, Tensor]:
-    parts = [modes for _, modes in batches]
-    return {mode: torch.cat([part[mode] for part in parts]).cpu() for mode in parts[0]}
+    def _joined(self, batches: Iterable[tuple[Tensor, dict[str, Tensor]]]) -> dict[str, Tensor]:
+        parts = [modes for _, modes in batches]
+        rows = {mode: torch.cat([part[mode] for part in parts]).cpu() for mode in parts[0]}
+        return rows | {name: rows[name].unflatten(1, shape) for name, shape in self._shapes.items()}
 
 
 def _like(images: Any, values: Tensor) -> Any:

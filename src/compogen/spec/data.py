@@ -95,6 +95,22 @@ class Roles(Frozen):
         lists = (self.categorical, self.regressed, self.nuisance, self.combination, dict(self.circular or ()))
         return {name.casefold() for names in (*lists, listed_names(self.group)) for name in names or ()}
 
+    def among(self, columns: Iterable[str]) -> "Roles":
+        """What is said of classes and numbers in these columns alone."""
+        known = {"all", *map(str.casefold, columns)}
+        lists = {role: getattr(self, role) or () for role in ("categorical", "regressed", "nuisance")}
+        return Roles.of(
+            **{role: [n for n in names if n.casefold() in known] for role, names in lists.items()}
+        )
+
+    def without(self, columns: Iterable[str]) -> "Roles":
+        """What is said of all other columns."""
+        theirs = self.among(columns).model_dump()
+        lists = {
+            role: set(getattr(self, role)) - (set(names) - {"all"}) for role, names in theirs.items() if names
+        }
+        return self.model_copy(update={role: tuple(sorted(names)) or None for role, names in lists.items()})
+
     def identity(self) -> Any:
         """What stands for the roles in a digest. Stored digests have the bare `categorical`."""
         said = self.roles.model_dump()

@@ -52,6 +52,19 @@ class Preview(Frozen):
     text: str | None = None
 
 
+class ShownSlot(Frozen):
+    image: str
+    """The pixels that it wins, as a PNG file in base 64."""
+    text: str
+    """What it was read as."""
+
+
+class SlotPicture(Frozen):
+    item: int
+    image: str
+    slots: list[ShownSlot]
+
+
 class ModeDiagnosis(Frozen):
     error: float
     """Of all the held-out items."""
@@ -81,6 +94,8 @@ class Diagnosis(Frozen):
     modes: dict[str, ModeDiagnosis]
     previews: dict[int, Preview]
     """Of the worst items, where the data has pictures, text or file names."""
+    slots: dict[str, list[SlotPicture]] = {}  # noqa: RUF012
+    """For each mode of slots that has masks, a few held-out items."""
 
     @property
     def fit(self) -> Fit:

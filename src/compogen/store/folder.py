@@ -175,11 +175,11 @@ class RunFolder:
     def add_caveat(self, caveat: Caveat) -> None:
         """Record what went wrong in training. Every score of the run carries it from then on."""
         self._record = self._read_record() | {
-            "caveats": list(dict.fromkeys([*self._training_caveats(), caveat]))
+            "caveats": list(dict.fromkeys([*self.training_caveats(), caveat]))
         }
         self.write_json("run.json", self._record, indent=1)
 
-    def _training_caveats(self) -> list[Caveat]:
+    def training_caveats(self) -> list[Caveat]:
         return [Caveat(*caveat) for caveat in self._record.get("caveats", ())]
 
     def remove_partial_files(self) -> None:
@@ -330,14 +330,14 @@ class RunFolder:
         found = [
             piece for name in self.run.score_names if (piece := self.read_scores(step, name)) is not None
         ]
-        return [piece.with_caveats((*self.run.caveats, *self._training_caveats())) for piece in found]
+        return [piece.with_caveats((*self.run.caveats, *self.training_caveats())) for piece in found]
 
     def caveats(self) -> list[Caveat]:
         """Those of its source, its training and its last readouts. The others were warned of in planning."""
         files = (self.read_scores(self.run.last_step, fit.name) for fit in self.run.evaluate.fits())
         return [
             *self.run.caveats_about("source"),
-            *self._training_caveats(),
+            *self.training_caveats(),
             *(caveat for file in files if file for caveat in file.caveats),
         ]
 

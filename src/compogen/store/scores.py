@@ -60,6 +60,9 @@ class ScoreFile:
     rows: list[ScoreRow] = field(default_factory=list)
     matrices: list[Matrix] = field(default_factory=list)
     revision: int = REVISION
+    evidence: dict[str, str] = field(default_factory=dict)
+    """For each mode, the test items' predictions, where the kind of task keeps them."""
+    slot_modes: list[str] = field(default_factory=list)
 
     @classmethod
     def from_json(cls, content: Any) -> Self:
@@ -67,13 +70,22 @@ class ScoreFile:
         rows = [
             ScoreRow(**row | {"caveats": tuple(map(Caveat._make, row["caveats"]))}) for row in content["rows"]
         ]
-        return cls(rows, [Matrix(**matrix) for matrix in content["matrices"]], int(content["revision"]))
+        matrices = [Matrix(**matrix) for matrix in content["matrices"]]
+        return cls(
+            rows,
+            matrices,
+            int(content["revision"]),
+            dict(content.get("evidence", {})),
+            list(content.get("slot_modes", ())),
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {
             "rows": [row._asdict() for row in self.rows],
             "matrices": [matrix._asdict() for matrix in self.matrices],
             "revision": self.revision,
+            "evidence": self.evidence,
+            "slot_modes": self.slot_modes,
         }
 
     def with_caveats(self, caveats: tuple[Caveat, ...]) -> Self:

@@ -28,7 +28,7 @@ def pare_down(folder: RunFolder) -> MemoryFiles:
     for fit in folder.run.evaluate.fits():
         if diagnosis := folder.read_diagnosis(folder.run.last_step, fit.name):
             pared.write_diagnosis(
-                folder.run.last_step, fit.name, diagnosis.model_copy(update={"previews": {}})
+                folder.run.last_step, fit.name, diagnosis.model_copy(update={"previews": {}, "slots": {}})
             )
     if rows := folder.log.rows():
         pared.log.rewrite(rows[:: -math.ceil(len(rows) / LOG_ROWS)][::-1])

@@ -25,7 +25,7 @@ from compogen.store.folder import RunFolder
 from compogen.study.missing import needs_training
 from compogen.tasks import TaskKind, task_for
 
-Track = Literal["trained", "supervised", "frozen", "control"]
+Track = Literal["trained", "supervised", "unlimited", "frozen", "control"]
 """The groups that a leaderboard ranks apart."""
 
 
@@ -165,8 +165,14 @@ class OutsideModel(Entry):
     step: int = 0
     log: Sequence[dict[str, Any]] = ()
 
+    about: str = ""
+
     is_in_memory = True
     track = "frozen"
+
+    @property
+    def summary(self) -> str:
+        return self.about
 
     def representation(self, folder: RunFolder, step: int, device: str | None) -> Representation:
         return self.given
@@ -231,6 +237,7 @@ class Setup:
             source.reusable,
             given=source.representation,
             step=step or 0,
+            about=source.about,
         )
 
 

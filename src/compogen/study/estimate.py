@@ -63,7 +63,7 @@ def estimate_runs(plan: Plan, out: Path, threads_for: Callable[[Run], int]) -> I
         yield Estimate(run, "started" if folder and saved_step(folder) else "to do", threads, *cost)
     for run in plan.unfetched:
         published, threads = outline(run.data.name), threads_for(run)
-        stand_in = load_dataset("colour-sprites" if published.image_shape[-1] == 3 else "dsprites")
+        stand_in = load_dataset("colour-sprites" if published.image_shape == (64, 64, 3) else "dsprites")
         scored = min(published.n_items, 2 * (run.evaluate.max_items or published.n_items))
         if not run.model.has_network:
             timer.time_features(run, control(run.model.name, stand_in), np.arange(len(stand_in)))

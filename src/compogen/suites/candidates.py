@@ -14,14 +14,12 @@ from compogen.sources.portable import SourceAddress, open_portable
 from compogen.sources.source import Source
 from compogen.spec.model import UNTRAINED
 from compogen.study.document import Overrides, built_in_studies, overridden_keys, read_document
-from compogen.study.entries import Entry
-from compogen.study.grid import load_study
+from compogen.study.entries import Entry, Setup
+from compogen.study.grid import Variant, load_study
 from compogen.study.plan import check_entries, entries_of
 from compogen.study.schema import Launching, validate
 from compogen.suites.suite import Task
 
-RECIPES = "baselines"
-"""The study that has the built-in methods' recipes, and the training that any other method gets."""
 _PINNED = {"data", "evaluate", "seeds", "controls", "extends"}
 
 
@@ -39,25 +37,33 @@ class TaskEntries:
 class MethodCandidate:
     """A built-in method, a study's recipe, a user's class, any of these untrained, or a plain control."""
 
-    def __init__(self, name: str, overrides: Overrides) -> None:
+    def __init__(self, name: str, overrides: Overrides, recipes: str) -> None:
         _refuse_pinned(overrides)
         self._untrained, name = name.endswith(UNTRAINED), name.removesuffix(UNTRAINED)
         if name in PLAIN_CONTROLS or ".py:" in name:
             model = {"name": name}
         else:
-            model = {"recipe": f"{RECIPES}:{name}" if name in METHODS else name}
-        study = load_study({"train": read_document(RECIPES)["train"], "models": [model]}, overrides=overrides)
-        if len(study.variants) > 1:
-            raise InputError(
-                "a benchmark takes one model, and a list of values makes several: give one value"
-            )
-        self._variant, self.launching = study.variants[0], study.launching
+            model = {"recipe": f"{recipes}:{name}" if name in METHODS else name}
+        study = load_study({"train": read_document(recipes)["train"], "models": [model]}, overrides=overrides)
+        self.variants, self.launching = list(study.variants), study.launching
+        """Several where a setting is a list. `entries` are those of the first."""
 
     def entries(self, task: Task) -> TaskEntries:
-        # Whatever a recipe says of data and evaluation gives way to the task.
         with _naming(task):
-            entries = entries_of(self._variant, task.setups(has_modes=self._variant.model.has_network))
-            check_entries(entries)
+            return self._entries(
+                task, self.variants[0], task.setups(has_modes=self.variants[0].model.has_network)
+            )
+
+    def trial(self, task: Task, variant: Variant) -> TaskEntries:
+        """The variant at the task's first seed, scored on the items that choose and on no test item."""
+        with _naming(task):
+            setup = task.setup(task.open_data(), task.seeds[0], has_modes=True)
+            choosing = setup.evaluation.model_copy(update={"subsets": setup.evaluation.subsets[:1]})
+            return self._entries(task, variant, [replace(setup, evaluation=choosing)])
+
+    def _entries(self, task: Task, variant: Variant, setups: list[Setup]) -> TaskEntries:
+        # Whatever a recipe says of data and evaluation gives way to the task.
+        check_entries(entries := entries_of(variant, setups))
         if self._untrained:
             entries = [control for entry in entries for control in entry.controls(["untrained"])]
         return TaskEntries(task, entries)

@@ -1,14 +1,16 @@
 """Gather a benchmark's result from the folders of its runs."""
 
-import statistics
+import contextlib
 from collections.abc import Callable, Sequence
 
+from compogen.errors import InputError
 from compogen.store.folder import RunFolder
-from compogen.store.scores import ScoreRow
+from compogen.store.scores import ScoreFile
 from compogen.store.state import run_status
 from compogen.study.entries import Entry
 from compogen.suites.candidates import TaskEntries
-from compogen.suites.result import DIGITS, Result, SeedResult, TaskResult
+from compogen.suites.result import DIGITS, Result, SeedResult, Settings, TaskResult, Trial
+from compogen.suites.suite import Suite
 from compogen.tasks import NoScore
 from compogen.version import __version__
 
@@ -16,34 +18,48 @@ FolderOf = Callable[[Entry], RunFolder]
 
 
 def gather(
-    suite: str, tasks: Sequence[TaskEntries], folder_of: FolderOf, *, name: str, command: str
+    suite: Suite,
+    tasks: Sequence[TaskEntries],
+    folder_of: FolderOf,
+    *,
+    name: str,
+    command: str,
+    tried: Sequence[Trial],
 ) -> Result:
     first = tasks[0].own[0]
     folders = [folder_of(entry) for task in tasks for entry in task.own]
-    settings = first.run.settings().items()
+    images_seen = first.run.train.steps * first.run.train.batch if first.run.trains else None
+    cost = _cost(first, folders[0])
     return Result(
-        suite=suite,
+        suite=suite.name,
         model=name,
-        track=first.track,
+        track=suite.track_of(first.track, images_seen),
         about=first.summary,
         command=command,
-        settings={
-            key: value
-            for key, value in settings
-            if key.startswith(("models.", "train.")) and value is not None
-        },
+        settings=settings_of(first),
+        tried=tuple(tried),
+        images_seen=images_seen,
+        parameters=round(cost["parameters"]) if "parameters" in cost else None,
+        flops=cost.get("flops"),
         versions=dict(folders[0].versions) | {"compogen": __version__},
         machines=tuple(sorted({machine for folder in folders for machine in _machines(folder)})),
-        tasks={each.task.name: _task_result(each, folder_of) for each in tasks},
+        tasks={each.task.name: task_result(each, folder_of) for each in tasks},
     )
 
 
-def _task_result(entries: TaskEntries, folder_of: FolderOf) -> TaskResult:
+def settings_of(entry: Entry) -> Settings:
+    settings = entry.run.settings().items()
+    return {
+        key: value for key, value in settings if key.startswith(("models.", "train.")) and value is not None
+    }
+
+
+def task_result(entries: TaskEntries, folder_of: FolderOf) -> TaskResult:
     seeds, caveats = [], []
     for entry, chance in zip(entries.own, entries.chance, strict=True):
         run, folder = entry.run, folder_of(entry)
         try:
-            main = entry.task.main_score(_rows(folder), _rows(folder_of(chance)))
+            main = entry.task.main_score(_scores(folder), _scores(folder_of(chance)))
         except NoScore as cause:
             caveats.append(f"seed {run.seed} has no score: {cause}")
             continue
@@ -51,14 +67,17 @@ def _task_result(entries: TaskEntries, folder_of: FolderOf) -> TaskResult:
         seeds.append(
             SeedResult(
                 seed=run.seed,
-                score=round(statistics.fmean(main.parts.values()), DIGITS),
+                score=round(main.score, DIGITS),
+                seen=None if main.seen is None else round(main.seen, DIGITS),
                 mode=main.mode,
                 factors={part: round(value, DIGITS) for part, value in main.parts.items()},
+                details={name: round(value, DIGITS) for name, value in main.details.items()},
+                predictions=main.evidence,
                 run=run.id,
                 core_seconds=round(seconds, 1),
             )
         )
-        caveats += map(str, (*run.caveats, *folder.caveats(), *main.caveats))
+        caveats += map(str, (*run.caveats, *folder.training_caveats(), *main.caveats))
         if folder.collapse():
             caveats.append(f"seed {run.seed} collapsed, and is counted")
     if entries.own[0].split.digest:
@@ -69,11 +88,18 @@ def _task_result(entries: TaskEntries, folder_of: FolderOf) -> TaskResult:
     )
 
 
-def _rows(folder: RunFolder) -> list[ScoreRow]:
+def _scores(folder: RunFolder) -> ScoreFile:
     (fit,) = folder.run.evaluate.fits()
     if (scores := folder.read_scores(folder.run.last_step, fit.name)) is None:
         raise NoScore(run_status(folder).cause or "it has not finished")
-    return scores.rows
+    return scores
+
+
+def _cost(entry: Entry, folder: RunFolder) -> dict[str, float]:
+    """A run that failed has no weights to count."""
+    with contextlib.suppress(InputError):
+        return entry.representation(folder, entry.run.last_step, "cpu").cost()
+    return {}
 
 
 def _machines(folder: RunFolder) -> set[str]:

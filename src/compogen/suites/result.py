@@ -1,4 +1,4 @@
-"""`result.json`: one model's scores on one suite."""
+"""`result.json`: one model's scores on one suite, with the evidence for them."""
 
 import json
 import statistics
@@ -10,31 +10,39 @@ from pydantic import Field, model_validator
 from compogen.errors import InputError
 from compogen.formats.atomic import write_json
 from compogen.formats.text import read_text
-from compogen.spec.fields import Count, Frozen, Number, Seed
+from compogen.spec.fields import Count, Frozen, Integer, Number, Seed
 from compogen.study.entries import Track
 from compogen.study.schema import validate
 from compogen.suites.suite import Name
 
 RESULT = "result.json"
-FORMAT = 1
+FORMAT = 2
+"""Format 2 only added keys to format 1."""
 DIGITS = 5
 LARGEST_FILE = 2**22
 
 Share = Annotated[Number, Field(ge=0, le=1)]
+Settings = dict[str, str | int | float | bool | None]
 
 
 class SeedResult(Frozen):
     seed: Seed
     score: Share
+    seen: Share | None = None
     mode: str
-    factors: Annotated[dict[str, Share], Field(min_length=1)]
+    factors: dict[str, Share] = Field(default_factory=dict)
+    """In a task without targets: each factor's score."""
+    details: dict[str, Share] = Field(default_factory=dict)
+    """Other scores that the kind of task gives."""
+    predictions: str | None = None
+    """In a task with targets: each test item's, packed. The leaderboard computes the scores from them."""
     run: str
     core_seconds: Annotated[Number, Field(ge=0)]
     """Of training and scoring."""
 
     @model_validator(mode="after")
     def _adds_up(self) -> Self:
-        if abs(self.score - statistics.fmean(self.factors.values())) > 2 * 10**-DIGITS:
+        if self.factors and abs(self.score - statistics.fmean(self.factors.values())) > 2 * 10**-DIGITS:
             raise ValueError(f"the score of seed {self.seed} is not the mean of its factors'")
         return self
 
@@ -53,22 +61,38 @@ class TaskResult(Frozen):
         return self
 
 
+class Trial(Frozen):
+    """One of several settings that were tried, with its mean score on validation items at the first seed."""
+
+    settings: Settings
+    score: Share
+
+
 class Result(Frozen):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     suite: Name
     model: Name
     track: Track
     about: str = ""
     command: str
     """How to repeat it."""
-    settings: dict[str, str | int | float | bool | None]
+    settings: Settings
+    """They include the digest of a user's source, and the commit of a model from the hub."""
+    tried: tuple[Trial, ...] = ()
+    images_seen: Annotated[Integer, Field(ge=0)] | None = None
+    """In training, for one task and seed."""
+    parameters: Annotated[Integer, Field(ge=0)] | None = None
+    flops: Annotated[Number, Field(ge=0)] | None = None
+    """To encode one item."""
     versions: dict[str, str]
     machines: tuple[str, ...]
     tasks: dict[str, TaskResult]
 
 
 def write_result(result: Result, path: Path) -> None:
-    write_json(path, result.model_dump(mode="json"), indent=1)
+    write_json(
+        path, result.model_dump(mode="json", exclude_defaults=True) | {"format": result.format}, indent=1
+    )
 
 
 def read_result(path: Path) -> Result:

@@ -3,38 +3,47 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from compogen.errors import InputError, option
 from compogen.report.labels import listing
-from compogen.report.stats import Sample, average
+from compogen.report.stats import Sample, average, holm, paired_p_values
+from compogen.suites.evidence import Examiner
 from compogen.suites.result import RESULT, Result, Track, read_result
-from compogen.suites.suite import BUILT_IN, MEAN, Suite
+from compogen.suites.suite import BUILT_IN, MEAN, Suite, Task
 
 TRACKS: dict[Track, str] = {
     "trained": "trained on each task's train items, with no labels",
     "supervised": "trained on each task's train items, with all their factors",
+    "unlimited": "trained for longer than the budget allows",
     "frozen": "frozen models, which may have seen anything",
     "control": "controls",
 }
+SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Standing:
     name: str
     result: Result
+    track: Track
     scores: dict[str, Sample]
     """By task, where it has any seed; and under `MEAN` where it has every seed of every task."""
+    seen: dict[str, Sample]
+    """Likewise, for the tasks that have targets."""
     gaps: tuple[str, ...]
     """Why it has no overall score."""
     is_given: bool
     """Whether the user gave it, and it does not ship with the package."""
 
-    @property
-    def core_minutes(self) -> float:
-        return sum(seed.core_seconds for task in self.result.tasks.values() for seed in task.seeds) / 60
+
+@cache
+def examiner(task: Task) -> Examiner:
+    return Examiner(task)
 
 
 def shipped_paths(suite: Suite) -> list[Path]:
@@ -56,70 +65,75 @@ def standings(suite: Suite, given: Sequence[Path]) -> list[Standing]:
         distinct[result.model_dump_json()] = result, path, is_given
     names = Counter(result.model for result, _, _ in distinct.values())
     return [
-        standing(
-            suite,
-            result,
-            path,
-            f"{result.model} ({path})" if is_given and names[result.model] > 1 else None,
-            is_given,
-        )
+        _standing(suite, result, path, is_given, is_namesake=is_given and names[result.model] > 1)
         for result, path, is_given in distinct.values()
     ]
 
 
-def standing(
-    suite: Suite, result: Result, path: Path, name: str | None = None, is_given: bool = True
-) -> Standing:
+def _standing(suite: Suite, result: Result, path: Path, is_given: bool, *, is_namesake: bool) -> Standing:
     for unknown in sorted(result.tasks.keys() - {task.name for task in suite.tasks}):
         raise InputError(
             f"{path} has a task {unknown!r}, which {suite.name} lacks: it is from another version of it"
         )
-    scores, gaps, absent = {}, [], []
+    scores, seen, gaps, absent = {}, {}, [], []
     for task in suite.tasks:
         if (found := result.tasks.get(task.name)) is None:
             absent.append(task.name)
-        elif (found.version, found.digest) != (task.version, task.digest):
-            which = (
-                f"version {found.version}, not {task.version}"
-                if found.version != task.version
-                else "other settings"
-            )
+            continue
+        if (found.version, found.digest) != (task.version, task.digest):
+            is_older = found.version != task.version
+            which = f"version {found.version}, not {task.version}" if is_older else "other settings"
             gaps.append(f"its {task.name} is from {which}, and is left out")
-        else:
-            values = {one.seed: one.score for one in found.seeds}
-            if values.keys() - set(task.seeds):
-                raise InputError(
-                    f"{path} is damaged: the seeds of {task.name} are {list(task.seeds)}, not {[*values]}"
-                )
-            if values:
-                scores[task.name] = Sample(values, notes=found.caveats)
-            if len(values) < len(task.seeds):
-                gaps.append(f"its {task.name} has {len(values)} of {len(task.seeds)} seeds")
+            continue
+        values = {one.seed: one.score for one in found.seeds}
+        if values.keys() - set(task.seeds):
+            raise InputError(
+                f"{path} is damaged: the seeds of {task.name} are {list(task.seeds)}, not {[*values]}"
+            )
+        marker = examiner(task)
+        try:
+            marker.check(found)
+        except ValueError as error:
+            raise InputError(f"{path} is damaged: in {task.name}, {error}") from None
+        if values:
+            scores[task.name] = Sample(values, notes=found.caveats)
+        if with_labels := {one.seed: one.seen for one in found.seeds if one.seen is not None}:
+            seen[task.name] = Sample(with_labels)
+        if len(values) < len(task.seeds):
+            gaps.append(f"its {task.name} has {len(values)} of {len(task.seeds)} seeds")
     gaps += [f"it lacks {listing(absent)}"] * bool(absent)
-    if not gaps:
-        scores[MEAN] = average(list(scores.values()))
-    return Standing(name or result.model, result, scores, tuple(gaps), is_given)
+    for samples in (scores, seen):
+        if not gaps and len(samples) == len(suite.tasks):
+            samples[MEAN] = average(list(samples.values()))
+    name = f"{result.model} ({path})" if is_namesake else result.model
+    track = suite.track_of(result.track, result.images_seen)
+    return Standing(name, result, track, scores, seen, tuple(gaps), is_given)
 
 
 def ranked(rivals: Sequence[Standing], task: str, n_seeds: int) -> list[tuple[str, Standing]]:
-    """Best first, each with the ranks that it may have. Only intervals that do not overlap put one above another."""
-    scores = {one: one.scores[task] for one in rivals if task in one.scores and one.scores[task].n == n_seeds}
-    intervals = {one: sample.interval() or (0.0, 1.0) for one, sample in scores.items()}
-    places = []
-    for one in sorted(scores, key=lambda one: -scores[one].mean):
-        low, high = intervals[one]
-        best = 1 + sum(other_low > high for other_low, _ in intervals.values())
-        worst = len(scores) - sum(other_high < low for _, other_high in intervals.values())
-        places.append((str(best) if best == worst else f"{best}–{worst}", one))
-    return places + [("", one) for one in rivals if one not in scores]
+    """Best first, each with the ranks that it may have.
+
+    One is above another if a t test, paired by seed, says so after Holm's correction for all the pairs of rivals.
+    """
+    whole = [one for one in rivals if task in one.scores and one.scores[task].n == n_seeds]
+    whole.sort(key=lambda one: -one.scores[task].mean)
+    values = np.array([[score for _, score in sorted(one.scores[task].values.items())] for one in whole])
+    higher, lower = np.triu_indices(len(whole), 1)
+    differences = (values[higher] - values[lower]).reshape(-1, n_seeds)
+    is_apart = holm(paired_p_values(differences)) < SIGNIFICANCE
+    above, below = (np.bincount(side[is_apart], minlength=len(whole)) for side in (lower, higher))
+    ranks = [
+        "–".join(map(str, sorted({1 + up, len(whole) - down}))) for up, down in zip(above, below, strict=True)
+    ]
+    return [*zip(ranks, whole, strict=True), *(("", one) for one in rivals if one not in whole)]
 
 
 def score_table(suite: Suite, entries: Sequence[Standing]) -> pd.DataFrame:
     """One row for each model and task."""
     rows = [
-        (one.name, track, task, round(sample.mean, 6), sample.n)
+        (one.name, track, task, round(sample.mean, 6), sample.n, round(one.seen.get(task, Sample()).mean, 6))
         for track in TRACKS
-        for _, one in ranked([one for one in entries if one.result.track == track], MEAN, len(suite.seeds))
+        for _, one in ranked([one for one in entries if one.track == track], MEAN, len(suite.seeds))
         for task, sample in one.scores.items()
     ]
-    return pd.DataFrame(rows, columns=["model", "track", "task", "score", "seeds"])
+    return pd.DataFrame(rows, columns=["model", "track", "task", "score", "seeds", "seen"])

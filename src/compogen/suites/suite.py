@@ -8,19 +8,19 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from compogen.data import canonical_split, make_split, open_data
+from compogen.data import FactorDataset, canonical_split, make_split, open_data
 from compogen.errors import InputError, option, suggest
 from compogen.formats.text import read_text
 from compogen.spec.evaluation import Evaluation, Subset
 from compogen.spec.fields import Count, Frozen, Integer, digest_of
 from compogen.spec.run import Run
 from compogen.study.document import anchor_paths
-from compogen.study.entries import Setup
+from compogen.study.entries import Setup, Track
 from compogen.study.schema import DataChoice, Seeds, validate
 from compogen.tasks import check_names
 
 BUILT_IN = Path(__file__).parent / "builtin"
-DEFAULT_SUITE = "compogen-1"
+DEFAULT_SUITE = "compogen-2"
 MEAN = "mean"
 """What stands for the overall score among the tasks."""
 
@@ -47,11 +47,21 @@ class Task(Frozen):
         question = [self.fingerprint, content or spec, self.data.roles.identity()]
         return digest_of([*question, self.seeds, self.readout, self.labels, self.test_items])
 
-    def setups(self, *, has_modes: bool) -> list[Setup]:
-        """Open the task's data, and draw its split for each seed."""
-        choice = self.data
-        source = choice.substitute.get(choice.name, choice.name)
-        data = open_data(source, choice.factors, choice.roles)
+    def __hash__(self) -> int:
+        return hash((self.name, self.digest))
+
+    @property
+    def has_targets(self) -> bool:
+        return bool(self.targets)
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        kind, _, options = self.data.split.partition(":")
+        names = options.partition(",")[0].split("+")
+        return tuple(name.strip() for name in names) if kind.strip().lower() == "rotate" else ()
+
+    def open_data(self) -> FactorDataset:
+        data = open_data(self._source, self.data.factors, self.data.roles)
         if self.fingerprint is None:
             raise InputError(f'it must pin its data: add fingerprint = "{data.fingerprint}"')
         if data.fingerprint != self.fingerprint:
@@ -59,18 +69,30 @@ class Task(Frozen):
                 f"it is for data with the fingerprint {self.fingerprint}, and {data.name} has {data.fingerprint}: "
                 "use the data that it was made for, or give the task a new fingerprint and version"
             )
-        evaluation, files = self.evaluation(has_modes=has_modes), (source, choice.factors)
-        return [
-            Setup(data, make_split(data, choice.split, seed), seed, evaluation, files) for seed in self.seeds
-        ]
+        return data
+
+    def setup(self, data: FactorDataset, seed: int, *, has_modes: bool) -> Setup:
+        split, files = make_split(data, self.data.split, seed), (self._source, self.data.factors)
+        return Setup(data, split, seed, self.evaluation(has_modes=has_modes), files)
+
+    def setups(self, *, has_modes: bool) -> list[Setup]:
+        """Open the task's data, and draw its split for each seed."""
+        data = self.open_data()
+        return [self.setup(data, seed, has_modes=has_modes) for seed in self.seeds]
+
+    @property
+    def _source(self) -> str:
+        return self.data.substitute.get(self.data.name, self.data.name)
 
     def is_setup_of(self, run: Run) -> bool:
         same_items = (run.data.fingerprint, run.evaluate.max_items) == (self.fingerprint, self.test_items)
         return same_items and run.evaluate.fits() == self.evaluation(has_modes=False).fits()
 
     def evaluation(self, *, has_modes: bool) -> Evaluation:
-        """A model with several modes is scored on train items too, where the best of them is chosen."""
-        subsets: tuple[Subset, ...] = ("train", "test") if has_modes else ("test",)
+        """A model with several modes is scored on validation or train items too, where the best of them is chosen."""
+        subsets: tuple[Subset, ...] = (
+            ("validation" if self.has_targets else "train", "test") if has_modes else ("test",)
+        )
         return Evaluation(
             labels=(self.labels,),
             readouts=(self.readout,),
@@ -82,6 +104,15 @@ class Task(Frozen):
 
 class Suite(Frozen):
     name: Name
+    about: str = ""
+    meaning: str = ""
+    """What its scores are, where the usual sentence would be wrong."""
+    superseded: str = ""
+    """By which suite, and why."""
+    budget: Count | None = None
+    """How many images a method may see in training, on each task and at each seed."""
+    recipes: str = "baselines"
+    """The study that has the built-in methods' recipes, and the training that any other method gets."""
     tasks: Annotated[tuple[Task, ...], Field(min_length=1)]
 
     @model_validator(mode="after")
@@ -103,6 +134,15 @@ class Suite(Frozen):
     @property
     def seeds(self) -> tuple[int, ...]:
         return self.tasks[0].seeds
+
+    @property
+    def has_targets(self) -> bool:
+        return all(task.has_targets for task in self.tasks)
+
+    def track_of(self, track: Track, images_seen: int | None) -> Track:
+        """A method that has seen more than the budget, or does not say how much, is ranked apart."""
+        is_over = self.budget is not None and (images_seen is None or images_seen > self.budget)
+        return "unlimited" if is_over and track in ("trained", "supervised") else track
 
     def chosen(self, names: list[str]) -> list[Task]:
         """These tasks, or all if none is named."""

@@ -5,42 +5,74 @@ against the variance of the whole data set. The floor is the better of two guess
 control on the same items, and a uniform class or the data's mean.
 """
 
+import statistics
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from compogen.caveats import Caveat
-from compogen.data import check_labelled, distance
-from compogen.errors import InputError, Stopped, suggest
+from compogen.data import check_labelled, distance, spec_of
+from compogen.data.splits.holdout import Holdout
+from compogen.errors import InputError, Stopped, option, suggest
 from compogen.evaluate.compositionality import MetricScorer
 from compogen.evaluate.diagnosis import Diagnoser
 from compogen.evaluate.features import FeatureStream
 from compogen.evaluate.predictions import Predicted, Predictions, prediction_rows
 from compogen.evaluate.readouts import ReadoutScorer
 from compogen.evaluate.scores import ScoredFactors
+from compogen.evaluate.slots import SlotScorer
 from compogen.evaluate.subsets import scored_items
 from compogen.metrics import METRICS
 from compogen.monitor import Monitor
 from compogen.readouts import READOUTS
-from compogen.representation import Messages, Representation, Vectors
+from compogen.representation import Output, Representation, Slots
 from compogen.spec.evaluation import INSPECTION, Evaluation, Fit
 from compogen.store.folder import RunFolder
-from compogen.store.scores import ScoreRow
+from compogen.store.scores import ScoreFile, ScoreRow
 from compogen.tasks.kind import MainScore, NoScore, TaskKind
 
 DIAGNOSED_LABELS = 500
 
 
 class FactorReadout(TaskKind):
-    outputs = (Vectors, Messages)
     choosing_subset = "train"
 
     def applies(self) -> bool:
         return True
 
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """The factors that are read out, if not all of them are."""
+        return ()
+
+    @property
+    def last(self) -> str:
+        """The subset that the main score is of. While settings are being chosen, no test item is scored."""
+        return "test" if "test" in self.run.evaluate.subsets else self.choosing_subset
+
+    def held_out_objects(self) -> dict[str, np.ndarray]:
+        """For a subset whose items are held out for some of their objects: whether each object is one of those."""
+        spec = spec_of(self.split) if self.data.object_source else None
+        marks = spec.held_out_objects(self.data) if isinstance(spec, Holdout) else None
+        return {} if marks is None else {"test": marks}
+
+    def scored_items(self) -> dict[str, np.ndarray]:
+        return scored_items(self.run, self.split)
+
+    def labelled(self, order: np.ndarray) -> np.ndarray:
+        """As many as the whole run needs, so that a resumed evaluation encodes the same batches."""
+        return order[: max((fit.n_labels for fit in self.run.evaluate.fits()), default=0)]
+
+    def scorer(self, fits: Sequence[Fit], factors: ScoredFactors) -> ReadoutScorer:
+        return ReadoutScorer(fits, self.labelled(self.split.train), factors, self.slot_scorer)
+
+    def slot_scorer(self, readout: str, slots: Slots, labelled: np.ndarray) -> SlotScorer:
+        return SlotScorer(self.data, readout, slots, labelled, self.held_out_objects(), self.targets)
+
     def check(self) -> None:
         evaluation, data, split = check_names(self.run.evaluate), self.data, self.split
-        if max(data.sizes) < 2:
+        if max((data.object_data if data.has_only_objects else data).sizes) < 2:
             raise InputError(
                 f"no factor of {data.name} takes more than one value, so there is nothing to predict"
             )
@@ -65,14 +97,19 @@ class FactorReadout(TaskKind):
         if not fits and not metric_names:
             return
 
-        stream = FeatureStream(representation, run.model.name, any_item=split.train[0])
-        for mode, output in stream.first.items():
-            if not isinstance(output, self.outputs):
-                raise InputError(
-                    f"{run.model.name} gives {type(output).__name__} as {mode!r}, which cannot be scored"
-                )
-        scored, factors = scored_items(run, split), ScoredFactors(data)
-        scorer, measurer = ReadoutScorer(fits, factors), MetricScorer(metric_names, run, stream, data, scored)
+        # A question about objects has an answer only in slots.
+        of_objects = data.has_only_objects or data.holder_of(self.targets) is not data
+        stream = FeatureStream(
+            representation, run.model.name, split.train[0], only=Slots if of_objects else Output
+        )
+        if not stream.first and run.kind != "control":
+            raise InputError(
+                f"{data.name} asks about objects, and {run.model.name} gives no slots to match them to: for an array "
+                f"of items × slots × features, say {option('slots', True)}"
+            )
+        scored, factors = self.scored_items(), ScoredFactors(data, () if of_objects else self.targets)
+        scorer, measurer = self.scorer(fits, factors), MetricScorer(metric_names, run, stream, data, scored)
+        scored, fits = (scored, fits) if stream.first else ({}, [])
         held_out = next((subset for subset in ("test", "validation") if subset in scored), None)
         diagnosed = _diagnosed_fit(run.evaluate)
         diagnoser = (
@@ -95,12 +132,7 @@ class FactorReadout(TaskKind):
                 if predictions:
                     predictions(prediction_rows(run, factors, chunk, distances[chunk.items]))
 
-        if fits:
-            # As many items as the whole run needs, not just the missing fits, so that a resumed evaluation
-            # encodes the same batches and gives the same digits.
-            take(
-                scorer.fit(stream, split.train[: max(fit.n_labels for fit in run.evaluate.fits())], announce)
-            )
+        take(scorer.fit(stream, announce) if fits else ())
         for subset, items in scored.items():
             done = 0
             for chunk, modes in stream.chunks(items) if fits or measurer.wants(subset) else ():
@@ -111,18 +143,21 @@ class FactorReadout(TaskKind):
 
         monitor.before_saving()
         if diagnoser:
-            folder.write_diagnosis(step, diagnoser.fit.name, diagnoser.diagnosis())
-        for name, scores in scorer.score_files(split.train, scored).items():
+            slots = {mode: one.pictures for (fit, mode), one in scorer.of_slots.items() if fit == diagnosed}
+            folder.write_diagnosis(step, diagnoser.fit.name, diagnoser.diagnosis(slots))
+        for name, scores in scorer.score_files(scored).items():
             if name in missing:
-                folder.write_scores(step, name, scores)
+                rows = [row for row in scores.rows if row.subset in run.evaluate.subsets]
+                folder.write_scores(step, name, replace(scores, rows=rows))
         inspection = folder.read_scores(step, INSPECTION)
         for name, scores in measurer.score_files(inspection.collapse if inspection else None, announce):
             folder.write_scores(step, name, scores)
 
-    def main_score(self, rows: Sequence[ScoreRow], chance: Sequence[ScoreRow]) -> MainScore:
-        sizes = {factor.name: factor.size for factor in self.data.factor_info}
-        rows, floors = _of_single_factors(rows), {}
-        for row in _of_single_factors(chance):
+    def main_score(self, scores: ScoreFile, chance: ScoreFile) -> MainScore:
+        holder = self.data.object_data if self.data.has_only_objects else self.data
+        sizes = {factor.name: factor.size for factor in holder.factor_info}
+        rows, floors = _of_single_factors(scores.rows), {}
+        for row in _of_single_factors(chance.rows):
             uniform = 1 / sizes[str(row.factor)] if row.metric == "accuracy" else 0
             floors[row.subset, row.factor] = max(value_of(row), uniform)
 
@@ -131,20 +166,22 @@ class FactorReadout(TaskKind):
             return {
                 str(row.factor): max(0.0, (value_of(row) - floor) / (1 - floor))
                 for row in rows
-                if (row.mode, row.subset) == (mode, subset) and (floor := floors[subset, row.factor]) < 1
+                if (row.mode, row.subset) == (mode, subset)
+                and (floor := floors.get((subset, row.factor), 1)) < 1
             }
 
         modes = dict.fromkeys(str(row.mode) for row in rows)
         best = max(modes, key=lambda mode: sum(parts(mode, self.choosing_subset).values()))
-        if not (scores := parts(best, "test")):
+        if not (shares := parts(best, self.last)):
             raise NoScore("chance gets every factor right")
-        tested = [row for row in rows if (row.mode, row.subset) == (best, "test")]
+        tested = [row for row in rows if (row.mode, row.subset) == (best, self.last)]
         left_out = [
             Caveat("split", f"{row.factor} is left out, since chance always gets it right")
             for row in tested
-            if row.factor not in scores
+            if row.factor not in shares
         ]
-        return MainScore(best, scores, [*(caveat for row in tested for caveat in row.caveats), *left_out])
+        caveats = [*(caveat for row in tested for caveat in row.caveats), *left_out]
+        return MainScore(best, statistics.fmean(shares.values()), caveats, shares)
 
 
 def check_names(evaluation: Evaluation, wording: Callable[[str], str] = "evaluate.{}".format) -> Evaluation:

@@ -1,26 +1,34 @@
 """What every kind of task provides: its needs, its rows of scores, and its main score."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import ClassVar, NamedTuple
 
 from compogen.caveats import Caveat
 from compogen.data import FactorDataset, Split
 from compogen.evaluate.predictions import Predictions
 from compogen.monitor import Monitor
-from compogen.representation import Output, Representation
+from compogen.representation import Representation
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
-from compogen.store.scores import ScoreRow
+from compogen.store.scores import ScoreFile
 
 
 class MainScore(NamedTuple):
-    """The number by which a benchmark ranks one run. It is the mean of `parts`, each of which is from 0 to 1."""
+    """The number from 0 to 1 by which a benchmark ranks one run."""
 
     mode: str
-    parts: dict[str, float]
+    score: float
     caveats: list[Caveat]
+    parts: dict[str, float]
+    """Where the score is a mean over factors: each one's."""
+    seen: float | None = None
+    evidence: str | None = None
+    """Each test item's prediction, packed."""
+    details: Mapping[str, float] = MappingProxyType({})
+    """Other scores that a leaderboard shows beside it."""
 
 
 class NoScore(Exception):
@@ -35,8 +43,6 @@ class TaskKind(ABC):
     data: FactorDataset
     split: Split
 
-    outputs: ClassVar[tuple[type[Output], ...]]
-    """The types of output that it can score."""
     choosing_subset: ClassVar[str]
     """The items on which the best of several modes is chosen. They are never the test items."""
 
@@ -60,5 +66,5 @@ class TaskKind(ABC):
         """Compute and store the scores that the folder lacks at this step, and pass every prediction on."""
 
     @abstractmethod
-    def main_score(self, rows: Sequence[ScoreRow], chance: Sequence[ScoreRow]) -> MainScore:
-        """Reduce one readout's rows to the main score. `chance` has that control's rows on the same items."""
+    def main_score(self, scores: ScoreFile, chance: ScoreFile) -> MainScore:
+        """Reduce one readout's scores to the main score. `chance` has that control's on the same items."""

@@ -17,10 +17,10 @@ from compogen.formats.python_file import blaming
 from compogen.models.autoencoder import Autoencoder
 from compogen.models.bottleneck import Encoded
 from compogen.models.images import Shape, as_pixels
-from compogen.models.model import Model, as_rows, modes_of, move
-from compogen.models.randomness import CPU
+from compogen.models.model import Model, as_rows, modes_of, move, tensors_of
+from compogen.models.randomness import CPU, seed_globals
 from compogen.models.state import ATTRIBUTES, load_weights
-from compogen.representation import Tokens
+from compogen.representation import Slots, Tokens
 from compogen.spec.run import Run
 from compogen.train import machine, rules
 from compogen.train.journal import OWN_COLUMNS
@@ -184,9 +184,10 @@ def _check_resuming(
 
 @torch.no_grad()
 def _checked_modes(model: Model, pixels: Tensor) -> dict[str, Tensor]:
+    seed_globals(0)
     given = model.represent(pixels.clone())
-    modes = {"latent": given} if isinstance(given, Tensor) else given
-    if not (isinstance(modes, Mapping) and modes and all(isinstance(mode, str) and mode for mode in modes)):
+    modes = tensors_of(given) if isinstance(given, Tensor | Slots | Mapping) else {}
+    if not (modes and all(isinstance(mode, str) and mode for mode in modes)):
         raise BrokenRule(
             f"must return a tensor, or a dict of tensors by name, from represent(), not {kind_of(given)}"
         )

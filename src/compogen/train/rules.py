@@ -44,21 +44,23 @@ def check_storable(name: str, value: Any) -> None:
 def check_evaluation(
     represent: Callable[[Tensor], Codes], reloaded: Callable[[Tensor], Codes], images: Tensor
 ) -> None:
-    """An image's codes must be the same at every call, after saving and loading, and in any batch."""
+    """Under one seed, an image's codes must be the same at every call, after loading, and beside any other images."""
     first = represent(images)
     if not _equal(first, represent(images)):
         raise BrokenRule(
-            "gives two results for one input in evaluation; sample or update only if self.training"
+            "gives two results for one input and one seed in evaluation; update state only if self.training, and "
+            "sample from the global generators"
         )
     if not _equal(first, reloaded(images)):
         raise BrokenRule("gives other results once saved and loaded; keep its state in parameters or buffers")
-    alone = [represent(torch.stack([image, image])) for image in images[:8]]
+    # Each image keeps its place in the batch, and so gets the same noise.
+    alone = [represent(image.expand_as(images).contiguous()) for image in images[:8]]
     for mode, codes in first.items():
-        if any(modes[mode].shape[1:] != codes.shape[1:] for modes in alone):
+        if any(modes[mode].shape[1:] != codes.shape[1:] for modes in (*alone, represent(images[:2]))):
             raise BrokenRule(f"gives a {mode} whose width depends on the batch; pad it to a fixed width")
     # One item may differ: rounding changes with the size of a batch, and can tip it over a quantiser's edge.
     same = [
-        all(_close(modes[mode][0], first[mode][row]) for mode in first) for row, modes in enumerate(alone)
+        all(_close(modes[mode][row], first[mode][row]) for mode in first) for row, modes in enumerate(alone)
     ]
     if same.count(False) > 1:
         raise BrokenRule(

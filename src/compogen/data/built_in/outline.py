@@ -11,7 +11,8 @@ from compogen.data.pixels import Images, ImageShape
 @dataclass(frozen=True, kw_only=True)
 class Outline:
     factors: tuple[Factor, ...]
-    image_shape: ImageShape
+    image_shape: ImageShape | None
+    """None where the items are sentences."""
     licence: str
     credit: str
     home: str | None = None
@@ -26,10 +27,18 @@ class Outline:
     def n_items(self) -> int:
         return math.prod(factor.size for factor in self.factors)
 
+    @property
+    def is_published(self) -> bool:
+        """Whether it has to be fetched."""
+        return self.render is None
+
     def open(self, name: str) -> FactorDataset:
         """The grid, with its images if it is rendered."""
         images = self.render() if self.render else None
-        return FactorDataset(name, full_grid(self.factors), self.factors, images, self.thresholds)
+        objects = images.objects if images else None
+        return FactorDataset(
+            name, full_grid(self.factors), self.factors, images, self.thresholds, object_source=objects
+        )
 
 
 def numbered(name: str, size: int) -> Factor:

@@ -4,21 +4,25 @@ Both range over the same colours and places and have the same area, so only its 
 The cross lies over the square and never hides its corners, so every image is different.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from compogen.data.built_in.colour_sprites import COLOURS
 from compogen.data.built_in.outline import Outline
-from compogen.data.dataset import Factor
+from compogen.data.dataset import full_grid
+from compogen.data.factor import Column, Factor
+from compogen.data.objects import Answer, Objects, ObjectTable
 from compogen.data.pixels import Images
 
 SIDE = 64
 CENTRES = np.arange(11, 54, 6)
 SQUARE, ARM_LENGTH, ARM_WIDTH = 12, 20, 4
+SHAPES, ATTRIBUTES = ("square", "cross"), ("colour", "x", "y")
 FACTORS = tuple(
     factor
-    for shape in ("square", "cross")
+    for shape in SHAPES
     for factor in (
         Factor(f"{shape}_colour", tuple(COLOURS), categorical=True),
         Factor.ordered(f"{shape}_x", len(CENTRES)),
@@ -31,6 +35,13 @@ def _rectangles(width: int, height: int) -> np.ndarray:
     """A mask for each place, indexed by x, y, row and column."""
     offsets = np.abs(np.arange(SIDE) + 0.5 - CENTRES[:, None])
     return (offsets < width / 2)[:, None, None, :] & (offsets < height / 2)[None, :, :, None]
+
+
+def _object_table() -> ObjectTable:
+    items, shapes = np.divmod(np.arange(len(SHAPES) * OUTLINE.n_items), len(SHAPES))
+    indices = full_grid(FACTORS).reshape(len(items), -1).T
+    attributes = (Column(replace(FACTORS[k], name=name), indices[k]) for k, name in enumerate(ATTRIBUTES))
+    return ObjectTable(items, (Column(Factor("shape", SHAPES, categorical=True), shapes), *attributes))
 
 
 class TwoShapes(Images):
@@ -51,6 +62,21 @@ class TwoShapes(Images):
         square = self._squares[square_x, square_y] * (1 + square_colour[:, None, None])
         cross = self._crosses[cross_x, cross_y] * (1 + cross_colour[:, None, None])
         return self._palette.take(square * (cross == 0) + cross, axis=0)
+
+    def masks(self, items: np.ndarray) -> np.ndarray:
+        _, square_x, square_y, _, cross_x, cross_y = np.unravel_index(
+            items, [factor.size for factor in FACTORS]
+        )
+        return np.maximum(self._squares[square_x, square_y], 2 * self._crosses[cross_x, cross_y])
+
+    @property
+    def objects(self) -> Objects:
+        answers = {
+            f"{shape}_{column}": Answer(role, column)
+            for role, shape in enumerate(SHAPES)
+            for column in ATTRIBUTES
+        }
+        return Objects(_object_table, self.masks, tuple({"shape": shape} for shape in SHAPES), answers)
 
     @cached_property
     def hashes(self) -> np.ndarray:

@@ -13,6 +13,7 @@ from compogen.data.readers import published_labels
 from compogen.data.readers.arrays import as_frame
 from compogen.data.readers.columns import as_text, check_table_size, dataset_from_frame
 from compogen.data.readers.image_files import IMAGE_NAMES
+from compogen.data.readers.objects import counts_of, numbered_items, with_objects
 from compogen.data.readers.pixel_encoding import decoded_shape
 from compogen.data.readers.published_labels import Recognised
 from compogen.data.readers.sides import says_sides
@@ -26,6 +27,8 @@ from compogen.spec.data import Roles
 
 FACTOR_KEYS = ("factors", "labels", "latents", "targets", "y")
 NAME_KEYS = ("factor_names", "label_names", "names", "columns")
+OBJECTS = "objects/"
+"""How the name of an array starts if it is a column of the table of objects."""
 
 Arrays = dict[str, StoredArray]
 
@@ -33,8 +36,16 @@ Arrays = dict[str, StoredArray]
 def load_array_file(path: Path, table: Path | None, roles: Roles) -> FactorDataset:
     """The factors are checked first, since reading the images may take minutes."""
     arrays = read_arrays(path)
-    images = image_array(path, arrays)
-    if table is None:
+    columns = {key: arrays.pop(key).read() for key in list(arrays) if key.startswith(OBJECTS)}
+    masks = arrays.pop("masks").read() if columns and "masks" in arrays else None
+    images, objects, own = image_array(path, arrays), None, roles
+    n_images = images.shape[0] if images else None
+    if columns:
+        objects = as_frame(columns, [key.removeprefix(OBJECTS) for key in columns], str(path))
+        objects, own = numbered_items(objects, n_images, None, str(path)), roles.without(objects)
+    if objects is not None and table is None and len(arrays) == bool(images):
+        found: Recognised | pd.DataFrame = counts_of(objects, n_images)
+    elif table is None:
         found = find_factors(path, arrays)
     elif images is None:
         raise InputError(f"{path} has no array of images ({_listed(arrays)})")
@@ -44,12 +55,13 @@ def load_array_file(path: Path, table: Path | None, roles: Roles) -> FactorDatas
     if isinstance(found, Recognised):
         data = found.dataset(name_for(path))
     else:
-        data = dataset_from_frame(name_for(path), found, str(table or path), roles)
+        data = dataset_from_frame(name_for(path), found, str(table or path), own)
     if images and images.shape[0] != len(data):
         raise InputError(
             f"{path} has {images.shape[0]:,} images, but {table or 'it'} has {len(data):,} rows of factors"
         )
-    return replace(data, image_source=open_images(images) if images else None)
+    data = replace(data, image_source=open_images(images) if images else None)
+    return data if objects is None else with_objects(data, objects, masks, str(path), roles)
 
 
 def factor_table(path: Path, text: Collection[str] = ()) -> pd.DataFrame:

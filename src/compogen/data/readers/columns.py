@@ -121,9 +121,10 @@ def _refuse_counters(factors: list[Factor], where: str, roles: Roles) -> None:
 def _column(cells: pd.Series, where: str, roles: Roles) -> Column:
     title = str(cells.name)
     if (is_empty := cells.isna().to_numpy()).any():
-        raise InputError(
-            f"{_place(cells, is_empty, where)}: the cell is empty or NaN; fill it in, or remove the row"
-        )
+        remedy = "fill it in, or remove the row"
+        if re.search(r"\d", title):
+            remedy += f". If items have varying numbers of objects, give a row for each object as {option('objects')}"
+        raise InputError(f"{_place(cells, is_empty, where)}: the cell is empty or NaN; {remedy}")
     if cells.dtype.name == "category" and cells.cat.ordered:
         used = cells.cat.remove_unused_categories().cat
         return Column(

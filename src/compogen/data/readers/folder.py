@@ -47,7 +47,9 @@ def list_images(folder: Path) -> dict[str, Stamp]:
 
 def find_table(folder: Path) -> Path:
     tables = [path for path in sorted(folder.iterdir()) if path.suffix.lower() in TABLE_SUFFIXES]
-    tables = [path for path in tables if not path.name.startswith(STRAY_PREFIXES)]
+    tables = [
+        path for path in tables if not path.name.startswith(STRAY_PREFIXES) and path.stem.lower() != "objects"
+    ]
     # Text and JSON files often hold notes and settings, so any other table comes first.
     plain, in_json = ([p for p in tables if (p.suffix.lower() in JSON_SUFFIXES) == j] for j in (False, True))
     likely = (
@@ -65,7 +67,7 @@ def find_table(folder: Path) -> Path:
 
 
 def load_folder(
-    folder: Path, files: dict[str, Stamp], frame: pd.DataFrame, table: Path, roles: Roles
+    folder: Path, files: dict[str, Stamp], frame: pd.DataFrame, table: Path, roles: Roles, name: str = ""
 ) -> FactorDataset:
     """The items are the table's rows, in its order."""
     column = file_column(frame) or next((title for title in ("name", "id") if title in frame), None)
@@ -79,7 +81,7 @@ def load_folder(
     if unlisted := sorted(files.keys() - set(names)):
         found = f"{table.name} has no row for {len(unlisted):,} of the images, such as {unlisted[0]}"
         caution("data", f"{found}; they are left out")
-    data = dataset_from_frame(name_for(folder), frame.drop(columns=column), str(table), roles)
-    images = ImageFiles(folder, names, [files[name] for name in names])
+    data = dataset_from_frame(name or name_for(folder), frame.drop(columns=column), str(table), roles)
+    images = ImageFiles(folder, names, [files[each] for each in names])
     keys = {**data.row_keys, column: pd.Series(names)}
     return replace(data, image_source=images, item_names=names, row_keys=keys)

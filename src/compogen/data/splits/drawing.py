@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -14,8 +15,9 @@ from compogen.data.dataset import FactorDataset
 from compogen.data.splits.given import given_split, is_given, name_and_digest
 from compogen.data.splits.groups import check_groups, separate
 from compogen.data.splits.holdout import holding_out
-from compogen.data.splits.kind import ITEM_STREAM, SplitSpec, share_of
+from compogen.data.splits.kind import ITEM_STREAM, Sides, SplitSpec, share_of
 from compogen.data.splits.parsing import parse_split
+from compogen.data.splits.rotate import Rotate, Rotation
 from compogen.errors import InputError, option
 from compogen.shuffling import shuffle
 from compogen.split import Split
@@ -45,12 +47,25 @@ def make_split(data: FactorDataset, given: Any, seed: int) -> Split:
             f"{option('split')} should be a spec such as random:0.1, a file, a table of sides, a dict of each "
             "side's items, or a list of combinations"
         )
-    spec = parse_split(ROLES_IN_NAME.sub("", str(given))).pinned(data)
+    spec = parse_split(ROLES_IN_NAME.sub("", str(given)))
+    with _naming(str(spec), data):
+        spec = spec.pinned(data)
     if ROLES_IN_NAME.search(str(given)) and _name(data, spec) != given:
         raise InputError(
             f"split {given}: give what is in its brackets as options too, such as {option('group')}"
         )
     return _draw(data, spec, seed)
+
+
+def spec_of(split: Split) -> SplitSpec | None:
+    """The spec that drew a split, unless the user gave its items."""
+    return None if split.digest else parse_split(ROLES_IN_NAME.sub("", split.spec))
+
+
+def rotation_of(data: FactorDataset, split: Split) -> Rotation | None:
+    """What a rotating split says beyond its sides. It follows from the spec and the seed, and so is not stored."""
+    spec = spec_of(split) if split.spec.startswith(f"{Rotate.kind}:") else None
+    return spec.rotation(data, split.seed or 0) if isinstance(spec, Rotate) else None
 
 
 def check_labelled(data: FactorDataset, split: Split, n_labels: int) -> None:
@@ -92,6 +107,7 @@ def _name(data: FactorDataset, spec: SplitSpec) -> str:
         if states_values or data.column(name).factor.levels != data.plain.column(name).factor.levels
     ]
     combined = [factor.name for factor in data.combined] if roles.combination or roles.nuisance else []
+    combined = [] if isinstance(spec, Rotate) else combined
     said = {"group": roles.group, "combination": "+".join(combined), "circular": ",".join(circular)}
     remarks = "; ".join(f"{key}={value}" for key, value in said.items() if value)
     return f"{spec} ({remarks})" if remarks else str(spec)
@@ -99,14 +115,21 @@ def _name(data: FactorDataset, spec: SplitSpec) -> str:
 
 def _draw(data: FactorDataset, spec: SplitSpec, seed: int) -> Split:
     name = _name(data, spec)
+    with _naming(name, data), collecting() as caveats:
+        sides = spec.own_sides(data, seed) or _sides(data, spec, seed)
+    return Split(name, None, *sides, seed, tuple(caveats))
+
+
+@contextlib.contextmanager
+def _naming(name: str, data: FactorDataset) -> Iterator[None]:
     try:
-        return Split(name, None, *_sides(data, spec, seed), seed)
+        yield
     except InputError as error:
         shown = name if len(name) <= 200 else f"{name[:200]}..."
         raise InputError(f"split {shown} of {data.name}: {error}") from None
 
 
-def _sides(data: FactorDataset, spec: SplitSpec, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _sides(data: FactorDataset, spec: SplitSpec, seed: int) -> Sides:
     units = spec.units(data)
     total = int(units.max()) + 1
     # The units are put in one random order. The first of them train, and later ones validate.

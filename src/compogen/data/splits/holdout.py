@@ -1,4 +1,4 @@
-"""A region that the user states, as Montero et al. (ICLR 2021) state theirs."""
+"""A region that the user states, as Montero et al. (ICLR 2021) state theirs. One held-out object holds out its item."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -20,11 +20,20 @@ class Holdout(SplitSpec):
     summary = "the region to hold out, as in holdout:shape=ellipse,x>=16"
 
     def held_out(self, data: FactorDataset) -> np.ndarray:
-        return np.logical_and.reduce(marks_of(data, self.conditions))
+        if (objects := self.held_out_objects(data)) is None:
+            return np.logical_and.reduce(marks_of(data, self.conditions))
+        assert data.object_source is not None
+        return np.isin(np.arange(len(data)), data.object_source.table.items[objects], kind="table")
+
+    def held_out_objects(self, data: FactorDataset) -> np.ndarray | None:
+        """Where the conditions are on the objects' columns: whether each object meets them all."""
+        holder = data.holder_of(name for condition in self.conditions for name in condition.factor.split("+"))
+        return None if holder is data else np.logical_and.reduce(marks_of(holder, self.conditions))
 
 
 def holding_out(data: FactorDataset, combinations: Collection[Any]) -> Holdout:
     """The spec for a list of dicts from factor to value, or of tuples with a value for each factor."""
+    data = data.object_data if data.has_only_objects else data
     names = [factor.name for factor in data.combined]
     rows = []
     for given in combinations:

@@ -1,6 +1,7 @@
 """What a kind of split declares, and what the kinds share."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, ClassVar
@@ -12,6 +13,8 @@ from compogen.data.splits.conditions import Condition
 from compogen.errors import InputError
 from compogen.shuffling import shuffle
 
+Sides = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""The items of train, in the order in which they get labels; those of validation; and those of test."""
 UNIT_STREAM, ITEM_STREAM, GROUP_STREAM = 0, 1, 20
 
 
@@ -61,6 +64,13 @@ class SplitSpec:
 
     read_argument: ClassVar[Any] = staticmethod(share)
     """Turns the argument's text into its value. None where it takes no argument."""
+
+    option_readers: ClassVar[Mapping[str, Callable[[str], Any]]] = {}
+    """For the options that it reads in a way of its own."""
+
+    def own_sides(self, data: FactorDataset, seed: int) -> Sides | None:
+        """The sides, for a kind that draws them itself. Other kinds only say what is `held_out`."""
+        return None
 
     def held_out(self, data: FactorDataset) -> np.ndarray | None:
         """For each item, whether it is a test item. None leaves that to the seed."""

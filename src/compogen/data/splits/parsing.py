@@ -15,6 +15,7 @@ from compogen.data.splits.kind import SplitSpec, share, whole_number
 from compogen.data.splits.montero import Montero
 from compogen.data.splits.orthotopic import Orthotopic
 from compogen.data.splits.random import Random
+from compogen.data.splits.rotate import Rotate
 from compogen.data.splits.schott import Schott
 from compogen.data.splits.uselis import Uselis
 from compogen.errors import InputError, suggest
@@ -28,6 +29,7 @@ KINDS = {
         Composition,
         Orthotopic,
         Holdout,
+        Rotate,
         Groups,
         Montero,
         Schott,
@@ -86,7 +88,9 @@ def _parse(text: str) -> SplitSpec:
         if clause.factor in options and clause.operator == "=":
             raise InputError(f"{clause.factor}= is given twice")
         if clause.factor in kind.options and clause.operator == "=":
-            options[clause.factor] = OPTIONS[clause.factor]("|".join(clause.values))
+            options[clause.factor] = {**OPTIONS, **kind.option_readers}[clause.factor](
+                "|".join(clause.values)
+            )
         elif clause.operator in kind.operators:
             conditions.add(clause)
         else:

@@ -1,0 +1,95 @@
+"""Hugging Face's models of text, each with its own tokeniser and its own summary of a sentence."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from compogen.data import FactorDataset
+from compogen.encoder_options import EncoderOptions
+from compogen.errors import InputError
+from compogen.kernels.onednn import linear_layers_by_onednn
+from compogen.models.devices import choose_device
+from compogen.sources.hub.checkpoint import Checkpoint
+from compogen.sources.hub.sentence_pipeline import SentencePipeline, pool_tokens
+from compogen.sources.hub.states import LAST_LAYER, chosen_states, pooled_source, wants_states
+from compogen.sources.layers import MASK, Encoder
+from compogen.sources.layout import Layout
+from compogen.sources.source import DEFAULT_MODE, Source
+
+_CHECKED_AT_ONCE = 1024
+
+
+class Tokeniser:
+    """Turns sentences into a model's inputs. It never cuts one short."""
+
+    def __init__(self, checkpoint: Checkpoint, pipeline: SentencePipeline | None = None) -> None:
+        self._checkpoint, self._pipeline = checkpoint, pipeline
+        # Padding on the left would move the tokens of a model that numbers its positions from the start.
+        self._own = checkpoint.load("AutoTokenizer", padding_side="right")
+        self._own.pad_token = self._own.pad_token or self._own.eos_token
+        config = checkpoint.config.get_text_config()
+        limits = [self._own.model_max_length, getattr(config, "max_position_embeddings", None)]
+        self.limit: int = pipeline and pipeline.limit or min(filter(None, limits))
+        # SigLIP was trained on texts padded to its limit, and sums them up at the last position.
+        is_fixed = checkpoint.config.model_type.startswith("siglip")
+        self._padding = {"padding": "max_length", "max_length": self.limit} if is_fixed else {"padding": True}
+
+    @property
+    def settings(self) -> list[Any]:
+        return [sorted(self._own.get_vocab().items()), self._own("Some Text, 12 é.").input_ids]
+
+    def __call__(self, sentences: Sequence[str]) -> tuple[dict[str, Tensor], Tensor]:
+        """The model's inputs, and a mask with 1 at the real tokens."""
+        encoded = self._own(
+            self._prepared(sentences), return_tensors="pt", return_attention_mask=True, **self._padding
+        )
+        return {key: encoded[key] for key in encoded if key in self._own.model_input_names}, encoded[MASK]
+
+    def check(self, sentences: Sequence[Any], first_item: int = 0) -> None:
+        for item, sentence in enumerate(sentences, first_item):
+            if not isinstance(sentence, str):
+                raise InputError(
+                    f"{self._checkpoint} is a model of text, and item {item} is a {type(sentence).__name__}"
+                )
+        for row, ids in enumerate(self._own(self._prepared(sentences), verbose=False).input_ids):
+            if not 0 < len(ids) <= self.limit:
+                raise InputError(
+                    f"item {first_item + row} ({sentences[row][:40]!r}) has {len(ids):,} tokens, and {self._checkpoint} "
+                    f"takes from 1 to {self.limit:,}: change it, or remove it"
+                )
+
+    def _prepared(self, sentences: Sequence[str]) -> list[str]:
+        return list(map(self._pipeline.prepare if self._pipeline else str, sentences))
+
+
+def text_source(checkpoint: Checkpoint, data: FactorDataset, options: EncoderOptions) -> Source:
+    model, has_pooler = checkpoint.tower("text")
+    pipeline = SentencePipeline.of(checkpoint)
+    tokeniser, device = Tokeniser(checkpoint, pipeline), choose_device(options.device or "auto")
+    for start in range(0, len(data), _CHECKED_AT_ONCE):
+        tokeniser.check(data.items(np.arange(start, min(start + _CHECKED_AT_ONCE, len(data)))), start)
+    is_causal = any(getattr(module, "is_causal", False) for module in model.modules())
+
+    def forward(sentences: list[str]) -> dict[str, Tensor]:
+        inputs, mask = tokeniser(sentences)
+        with linear_layers_by_onednn():
+            output = model(
+                **{key: ids.to(device) for key, ids in inputs.items()},
+                output_hidden_states=wants_states(options.layers),
+            )
+        tokens, mask = output.last_hidden_state, mask.to(device)
+        if pipeline:
+            summary = pipeline.summarise(tokens, mask)
+        elif has_pooler and isinstance(output.get("pooler_output"), torch.Tensor):
+            summary = output.pooler_output
+        else:
+            summary = pool_tokens("lasttoken" if is_causal else "mean", tokens, mask)
+        states = chosen_states(output.get("hidden_states"), options.layers, str(checkpoint))
+        return {DEFAULT_MODE: summary, LAST_LAYER: tokens, MASK: mask, **states}
+
+    encoder = Encoder(checkpoint.name, forward, data.items, model.to(device), device, lambda _: Layout(False))
+    settings = [checkpoint.settings, tokeniser.settings, pipeline and pipeline.settings]
+    return pooled_source(encoder, data, options, "mean", settings)
