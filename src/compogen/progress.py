@@ -3,9 +3,10 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from typing import Literal
 
-Listener = Callable[[str, int, int | None], None]
-"""Takes what is being done, the bytes done so far, and their total where it is known."""
+Listener = Callable[[str, int, int | None, str], None]
+"""Takes what is being done, how much is done so far, the total where it is known, and their unit."""
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
@@ -19,6 +20,6 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
-def report(task: str, done: int, total: int | None) -> None:
+def report(task: str, done: int, total: int | None, unit: Literal["bytes", "items"] = "bytes") -> None:
     if listener := _listener.get():
-        listener(task, done, total)
+        listener(task, done, total, unit)

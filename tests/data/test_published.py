@@ -62,7 +62,7 @@ def test_mpi3d_is_downloaded_once_with_progress(server, content):
     fetch("mpi3d-real")
     assert_fetched()
     assert server.starts == [0]
-    assert ("Downloading mpi3d-real.npz", len(content), len(content)) in reports
+    assert ("Downloading mpi3d-real.npz", len(content), len(content), "bytes") in reports
 
 
 def test_3d_shapes(server, tmp_path):
@@ -109,7 +109,7 @@ def test_an_interrupted_download_goes_on_only_if_it_can(server, meanwhile):
 
 @pytest.mark.parametrize("during", ["Downloading", "Reading"])
 def test_ctrl_c_loses_no_bytes(server, during):
-    def interrupt(task, done, total):
+    def interrupt(task, done, total, unit):
         if task.startswith(during) and done > total / 2:
             raise KeyboardInterrupt
 

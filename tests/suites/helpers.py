@@ -6,6 +6,7 @@ import pytest
 
 from compogen import load_dataset
 from compogen.suites.result import Result, write_result
+from compogen.suites.standings import examiner
 from compogen.suites.suite import load_suite
 from tests.helpers import compogen
 from tests.launch.helpers import write_data
@@ -95,7 +96,7 @@ def made_up(folder, model, scores, *, track="frozen", suite=None):
                     "seed": seed,
                     "score": score,
                     "mode": "m",
-                    "factors": {"x": score},
+                    "factors": dict.fromkeys(examiner(task).data.factor_names, score),
                     "run": "r",
                     "core_seconds": 10,
                 }

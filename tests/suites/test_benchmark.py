@@ -15,11 +15,12 @@ from compogen import InputError
 from compogen.data import describe_split
 from compogen.encoder_options import EncoderOptions
 from compogen.sources.portable import open_portable
-from compogen.store.scores import ScoreRow
+from compogen.store.scores import ScoreFile, ScoreRow
 from compogen.suites.suite import load_suite
 from compogen.tasks import NoScore
 from compogen.tasks.factors import FactorReadout
 from tests.evaluate.helpers import GRID
+from tests.helpers import a_run
 from tests.helpers import compogen as command
 from tests.suites.helpers import SHORT, scores_in, write_suite
 
@@ -60,7 +61,7 @@ def test_the_main_score_follows_from_the_predictions(tmp_path):
         return images.reshape(-1, 3, 4, 16, 4, 16).mean(dim=(3, 5))
 
     task = load_suite("compogen-1").chosen(["colour"])[0]
-    table = compogen.benchmark(encoder, tasks="colour", out=tmp_path)
+    table = compogen.benchmark(encoder, suite="compogen-1", tasks="colour", out=tmp_path)
     data = compogen.load_dataset(task.data.name)
     question = {"split": task.data.split, "labels": 500, "readouts": "probe", "max_items": 500, "seed": 1}
     own, chance = (
@@ -79,7 +80,7 @@ def test_the_main_score_follows_from_the_predictions(tmp_path):
         expected.append(max(0, 1 - errors[0] / min(errors[1:])))
     assert 0.1 < np.mean(expected) < 0.9
     assert scores_in(tmp_path)["colour", 1] == pytest.approx(np.mean(expected), abs=1e-5)
-    assert table.drop(columns="score").values.tolist() == [["encoder", "frozen", "colour", 3]]
+    assert table.drop(columns=["score", "seen"]).values.tolist() == [["encoder", "frozen", "colour", 3]]
 
 
 @pytest.mark.parametrize(("control", "score"), [("chance", 0), ("ceiling", 1)])
@@ -98,8 +99,11 @@ def rows(mode, train, test, **more):
 
 
 def test_a_mode_is_chosen_without_test_items_and_no_score_explodes():
-    chance, main_score = rows("latent", 0.0, -1.5), FactorReadout(None, GRID, None).main_score
-    assert main_score(rows("a", 0.9, 0.2) + rows("b", 0.8, 0.7), chance)[:2] == ("a", {"x": 0.2})
+    def main_score(own, chance):
+        return FactorReadout(a_run(), GRID, None).main_score(ScoreFile(rows=own), ScoreFile(rows=chance))
+
+    chance = rows("latent", 0.0, -1.5)
+    assert main_score(rows("a", 0.9, 0.2) + rows("b", 0.8, 0.7), chance)[:2] == ("a", 0.2)
     assert main_score(rows("a", 0.9, -1e9), chance).parts == {"x": 0}
     # Test items near the mean are easy to guess.
     assert main_score(rows("a", 0.9, 0.95), rows("latent", 0.0, 0.9)).parts == {"x": pytest.approx(0.5)}
@@ -179,9 +183,8 @@ def test_features_in_a_file_score_as_their_encoder_does(suite, tmp_path):
         (pooled, {"tasks": "naer"}, "no task 'naer'; did you mean 'near'"),
         (pooled, {"on": "slurm"}, "needs a source that a node can open"),
         (pooled, {"set": {"train.steps": 3}}, "is not trained"),
-        (pooled, {"suite": "compogen-2"}, "did you mean 'compogen-1'"),
+        (pooled, {"suite": "compogen-2-txt"}, "did you mean 'compogen-2-text'"),
         ("framed", {"set": {"evaluate.labels": [50]}}, "cannot change evaluate"),
-        ("framed", {"set": {"models.beta": [1, 2]}}, "takes one model"),
         ("framed", {"pooling": "mean"}, "applies to a frozen model"),
         ("baselines:frame", {}, "did you mean 'framed'"),
         (np.zeros((5, 2)), {}, "task near: .*5 rows"),

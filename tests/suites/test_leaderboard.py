@@ -31,9 +31,10 @@ def edit(path, change):
     return path
 
 
-def test_each_result_that_ships_is_whole_and_has_a_name_of_its_own():
-    shipped = standings(SUITE, [])
-    assert len({one.name for one in shipped}) == len(shipped_paths(SUITE)) > 0
+@pytest.mark.parametrize("name", ["compogen-1", "compogen-2", "compogen-2-text", "compogen-2-captions"])
+def test_each_result_that_ships_is_whole_and_has_a_name_of_its_own(name):
+    shipped = standings(load_suite(name), [])
+    assert len({one.name for one in shipped}) == len(shipped_paths(load_suite(name))) > 0
     assert {one.name: one.gaps for one in shipped if one.gaps} == {}
     assert [one.name for one in shipped if " /" in one.result.command] == [], "a path of one machine"
 
@@ -48,11 +49,26 @@ def test_the_interval_is_students(tmp_path):
     )
 
 
-def test_only_intervals_that_do_not_overlap_are_ranked_apart(tmp_path):
-    entries = {"top": [0.9, 0.91, 0.92], "wide": [0.7, 0.8, 0.9], "low": [0.6, 0.61, 0.62], "last": [0.1] * 3}
+def test_ranks_come_from_paired_tests_corrected_for_their_number(tmp_path):
+    # The first two overlap widely, but one is ahead by the same margin at every seed.
+    entries = {
+        "top": [0.7, 0.8, 0.9],
+        "next": [0.68, 0.7801, 0.88],
+        "wild": [0.9, 0.2, 0.5],
+        "last": [0.1, 0.19, 0.3],
+    }
     rivals = given(*(made_up(tmp_path, name, scores) for name, scores in entries.items()))
     places = [(rank, one.name) for rank, one in ranked(rivals, MEAN, 3)]
-    assert places == [("1–2", "top"), ("1–3", "wide"), ("2–3", "low"), ("4", "last")]
+    assert places == [("1–2", "top"), ("2–3", "next"), ("1–4", "wild"), ("3–4", "last")]
+
+
+def test_a_difference_that_passes_alone_does_not_pass_among_many(tmp_path):
+    pair = {"a": [0.6, 0.62, 0.64], "b": [0.5, 0.5, 0.55]}
+    others = {name: [0.0, 0.9 - k / 100, 0.1] for k, name in enumerate("cdefgh")}
+    assert 0.005 < stats.ttest_rel(*pair.values()).pvalue < 0.05
+    rivals = given(*(made_up(tmp_path, name, scores) for name, scores in (pair | others).items()))
+    assert [rank for rank, _ in ranked(rivals[:2], MEAN, 3)] == ["1", "2"]
+    assert [rank for rank, _ in ranked(rivals, MEAN, 3)][:2] == ["1–8", "1–8"]
 
 
 def test_tracks_stay_apart(tmp_path):
@@ -84,13 +100,17 @@ def test_a_partial_result_is_marked_and_has_no_overall_score_or_rank(tmp_path, c
     ("change", "cause"),
     [
         (lambda result: result.update(suite="compogen-2"), "is a result of the suite compogen-2"),
-        (lambda result: result.update(format=2), "has format version 2"),
+        (lambda result: result.update(format=3), "has format version 3"),
         (lambda result: result.update(track="best"), "is damaged: track cannot be 'best'"),
         (lambda result: result.pop("tasks"), "is damaged: the key tasks is missing"),
         (lambda result: result.clear(), "is not a benchmark's result"),
         (lambda result: result["tasks"].update(new=result["tasks"]["half"]), "has a task 'new'"),
         (lambda result: result["tasks"]["half"]["seeds"][0].update(score=0.9), "is damaged: .*not the mean"),
         (lambda result: result["tasks"]["half"]["seeds"][0].update(score=float("nan")), "is damaged"),
+        (
+            lambda result: result["tasks"]["half"]["seeds"][0]["factors"].pop("x"),
+            "is damaged: .*no score for the factor 'x'",
+        ),
         (lambda result: result["tasks"]["half"]["seeds"][0].update(seed=1), "is damaged: .*twice"),
         (lambda result: result["tasks"]["half"]["seeds"][0].update(seed=7), "is damaged: the seeds of half"),
     ],
@@ -116,10 +136,12 @@ def test_a_copy_counts_once_and_a_namesake_is_told_apart(tmp_path):
 
 def test_the_csv_has_a_row_for_each_model_and_task(tmp_path):
     paths = made_up(tmp_path, "=whole", [0.25, 0.5, 0.75]), made_up(tmp_path, "part", {"corner": [0.5, 0.7]})
-    process = compogen("leaderboard", *paths, "--csv")
+    process = compogen("leaderboard", *paths, "--suite", "compogen-1", "--csv")
     table = pd.read_csv(io.StringIO(process.stdout))
-    assert table.columns.tolist() == ["model", "track", "task", "score", "seeds"]
-    assert table.query("model == 'part'").values.tolist() == [["part", "frozen", "corner", 0.6, 2]]
+    assert table.columns.tolist() == ["model", "track", "task", "score", "seeds", "seen"]
+    assert table.query("model == 'part'").iloc[:, :5].values.tolist() == [
+        ["part", "frozen", "corner", 0.6, 2]
+    ]
     assert table[table.model == "'=whole"].set_index("task").score.to_dict() == dict.fromkeys(
         [*EVERY, MEAN], 0.5
     )
@@ -140,9 +162,8 @@ def test_the_page_sorts_by_task_fits_a_phone_and_keeps_names_as_text(tmp_path):
 
         visit(browser, page)
         assert [cell.text for cell in shown("td.text")] == ["even", odd]
-        next(label for label in shown("th label") if label.text == "half").click()
+        next(label for label in shown("label") if label.text == "half").click()
         assert [cell.text for cell in shown("td.text")] == [odd, "even"]
-        assert browser.execute_script("return document.querySelector('img').naturalWidth") > 0
         visit(browser, page, width=375)
         assert browser.execute_script("return document.documentElement.scrollWidth") <= 375
         assert browser.get_log("browser") == []

@@ -73,8 +73,9 @@ def displaying(silent_seconds: float = _SECONDS_BETWEEN_LINES) -> Iterator[Displ
     """Inside this, whatever reports its progress is shown: a download, a pass over a file, a readout."""
     from compogen.progress import listening
 
-    def listen(task: str, done: int, total: int | None) -> None:
-        amount = f": {done / 1e6:,.0f} of {total / 1e6:,.0f} MB" if total else ""
+    def listen(task: str, done: int, total: int | None, unit: str) -> None:
+        scale, suffix = (1e6, " MB") if unit == "bytes" else (1, "")
+        amount = f": {done / scale:,.0f} of {total / scale:,.0f}{suffix}" if total else ""
         display.show((task + amount, done / total if total else None))
 
     on_terminal = console.is_terminal and not in_notebook()

@@ -11,13 +11,15 @@ from compogen.api.display import console, count_bar, displaying, displaying_in_n
 from compogen.api.progress import LaunchProgress
 from compogen.api.reporting import report_fresh, warn_of_caveats
 from compogen.arguments import Names, PathLike, as_list
+from compogen.data import BUILT_IN_NAMES, FactorDataset
+from compogen.data.saving import save_dataset
 from compogen.errors import CompogenWarning, InputError, option, suggest
 from compogen.launch.study import Engine, launch, prepare_jobs
 from compogen.report import Report
 from compogen.store.folder import RunFolder
 from compogen.store.results import results_table
 from compogen.store.state import run_status
-from compogen.study.grid import load_study
+from compogen.study.grid import load_study, name_of
 from compogen.study.missing import is_finished
 from compogen.study.plan import Plan, plan_study
 from compogen.study.work import complete_here
@@ -28,6 +30,7 @@ _MOST_LAUNCHES = 5
 def run(
     study: PathLike | Mapping[str, Any] = "demo",
     *,
+    data: FactorDataset | None = None,
     out: PathLike | None = None,
     set: Mapping[str, Any] | None = None,
     only: Names = (),
@@ -40,6 +43,7 @@ def run(
 
     Args:
         study: A built-in study's name, a study file's path, or a dict with such a file's keys.
+        data: Images in memory, from `load_dataset`, in place of the study's data. They are saved in its folder.
         out: The study's folder. By default runs/NAME.
         set: Overrides by dotted key, such as `{"train.steps": 500}`.
         only: The items, data sets or models to run.
@@ -52,17 +56,25 @@ def run(
     """
     check_engine(on)
     added = [add] if isinstance(add, str | Mapping) else list(add)
+    overrides = dict(set or {})
+    if data is not None:
+        if not isinstance(data, FactorDataset):
+            raise InputError(f"`data` takes what `load_dataset` returns, not a {type(data).__name__}")
+        folder = study_folder(name_of(study), out)
+        source = data.name if data.name in BUILT_IN_NAMES else save_dataset(data, folder / "data").absolute()
+        said = {key: value for key, value in data.roles.settings().items() if value}
+        overrides |= {"data.name": str(source), **said}
     with displaying_in_notebook():
-        plan = plan_study(load_study(study, overrides=set or (), only=as_list(only), add=added))
-    folder = study_folder(plan, out)
+        plan = plan_study(load_study(study, overrides=overrides, only=as_list(only), add=added))
+    folder = study_folder(plan.name, out)
     run_plan(plan, folder, on)
     for failure in failures(plan, folder):
         warnings.warn(failure, CompogenWarning, stacklevel=2)
     return results_table(plan.folders(folder))
 
 
-def study_folder(plan: Plan, out: PathLike | None) -> Path:
-    return Path("runs", plan.name) if out is None else Path(out).expanduser()
+def study_folder(name: str, out: PathLike | None) -> Path:
+    return Path("runs", name) if out is None else Path(out).expanduser()
 
 
 def run_plan(plan: Plan, out: Path, engine: Engine) -> Report | None:

@@ -42,7 +42,7 @@ def run(
     loaded = load_study(study, overrides=overrides or (), only=only or (), add=add or ())
     with displaying():
         plan = plan_study(loaded, allow_missing_data=dry_run)
-    out = study_folder(plan, out)
+    out = study_folder(plan.name, out)
     if dry_run:
         return print_estimate(plan, out)
     with telling_how_to_resume():

@@ -127,9 +127,9 @@ class SlotScorer:
         chosen = np.array([self.readout.slots_of(guide, described) for guide in reading.guide])
         answers = np.empty((len(chosen), len(asked.factors)))
         for k, factor in enumerate(asked.factors):
-            role, name = self._objects.answers[factor.name]
+            owner, name = self._objects.answers[factor.name]
             column = self._names.index(name)
-            answers[:, k] = values = reading.values[np.arange(len(chosen)), chosen[:, role], column]
+            answers[:, k] = values = reading.values[np.arange(len(chosen)), chosen[:, owner], column]
             if factor.categorical:
                 indices = np.array([*map(factor.levels.index, attributes[column].levels), np.nan])
                 answers[:, k] = indices[np.nan_to_num(values, nan=-1).astype(int)]

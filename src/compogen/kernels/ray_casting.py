@@ -165,7 +165,7 @@ def _select(
     for n in range(np.int64(found)):
         _set(own_origins, n, _project(axes, _add(_get(own_origins, n), centre, -1.0)))
         _set(own_rays, n, _project(axes, _get(own_rays, n)))
-    return np.int64(found)
+    return np.int64(found)  # type: ignore[return-value]
 
 
 @subroutine

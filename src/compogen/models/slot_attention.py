@@ -20,6 +20,10 @@ from compogen.representation import Slots
 SIDE, STRIDE = 64, 4
 LEAST_VARIANCE = 1e-2
 """Added to a frame's variance, since a slot may attend to a single place."""
+FIXED_SPREAD = 0.25
+"""The unit of places where slots have no frames."""
+FREQUENCIES = (1, 2, 4)
+"""Of the waves that describe a place to the decoder, which lets it paint sharp edges."""
 
 
 class SlotAttention(Model):
@@ -70,7 +74,10 @@ class SlotAttention(Model):
         self.refine = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
         )
-        self.slot_to_paint, self.place_to_paint = nn.Linear(width, half), nn.Linear(2, half)
+        self.slot_to_paint, self.place_to_paint = (
+            nn.Linear(width, half),
+            nn.Linear(2 + 4 * len(FREQUENCIES), half),
+        )
         self.painter = nn.Sequential(
             nn.ReLU(),
             nn.Linear(half, half),
@@ -125,15 +132,16 @@ class SlotAttention(Model):
 
     def _paint(self, slots: Tensor, frames: Tensor, places: Tensor) -> tuple[Tensor, Tensor]:
         """Each slot's colour at each place, and the logarithm of its share of that place."""
-        painted = self.painter(
-            self.slot_to_paint(slots)[:, :, None] + self.place_to_paint(self._relative(places, frames))
-        ).float()
+        relative = self._relative(places, frames)
+        phases = torch.cat([frequency * relative for frequency in FREQUENCIES], dim=3)
+        where = self.place_to_paint(torch.cat([relative, phases.sin(), phases.cos()], dim=3))
+        painted = self.painter(self.slot_to_paint(slots)[:, :, None] + where).float()
         return painted[..., 1:], painted[..., 0].log_softmax(dim=1)
 
     def _relative(self, places: Tensor, frames: Tensor) -> Tensor:
         """Items × slots × places × 2."""
         if not self.has_frames:
-            return places.expand(*frames.shape[:2], -1, -1)
+            return (places / FIXED_SPREAD).expand(*frames.shape[:2], -1, -1)
         return (places - frames[:, :, None, :2]) / frames[:, :, None, 2:]
 
 

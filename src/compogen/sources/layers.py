@@ -69,7 +69,6 @@ class Layers:
 
         (item,) = batch = encoder.read(np.array([0]))
         self.image_size: tuple[int, int] | None = item.shape[:2] if isinstance(batch, np.ndarray) else None
-        self._item_bytes = getattr(item, "nbytes", None) or sys.getsizeof(item)
         self._batch_size = _BATCH_OF_OTHER_ITEMS
         if self.image_size:
             self._batch_size = int(np.clip(encoder.batch_pixels // np.prod(self.image_size), 2, _MAX_BATCH))
@@ -106,9 +105,9 @@ class Layers:
     def of_items(self, items: np.ndarray) -> Iterator[Arrays]:
         """A batch at a time. A last lone item is given twice, since a model's `squeeze()` would drop its axis."""
         padded = np.append(items, items[-1]) if len(items) % self._batch_size == 1 else items
-        activity = f"encoding {len(items):,} {'images' if self.image_size else 'items'}"
+        activity = f"encoding {'images' if self.image_size else 'items'}"
         for start in range(0, len(padded), self._batch_size):
-            report(activity, start * self._item_bytes, len(items) * self._item_bytes)
+            report(activity, start, len(items), unit="items")
             yield self.of_batch(self.encoder.read(padded[start : start + self._batch_size]), padded[start])
 
     def is_marked_as_slots(self, name: str) -> bool:

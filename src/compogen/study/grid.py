@@ -68,9 +68,11 @@ def load_study(
     variants = [_variant(choice) for entry in file.models for choice in _expand_entry(merge(shared, entry))]
     launching = Launching(**{key: getattr(file, key) for key in Launching.model_fields})
     chosen = [_with_class(variant) for variant in _select(variants, only)]
-    return Study(
-        "study" if isinstance(study, Mapping) else Path(study).stem, chosen, file.controls, launching
-    )
+    return Study(name_of(study), chosen, file.controls, launching)
+
+
+def name_of(study: StudySource) -> str:
+    return "study" if isinstance(study, Mapping) else Path(study).stem
 
 
 def _expand_entry(entry: Document) -> Iterator[Document]:

@@ -70,9 +70,12 @@ class RotationReadout(FactorReadout):
         return np.searchsorted(items, items if self.rotation.twins is None else self.rotation.twins[items])
 
     def marks(self, items: np.ndarray, evidence: np.ndarray) -> list[np.ndarray]:
-        """Whether each of these sorted items counts towards `score`, and towards `seen`."""
+        """From the main score's evidence: whether each of these sorted items counts towards it, and towards `seen`."""
+        return self.both_right(items, evidence)
+
+    def both_right(self, items: np.ndarray, predictions: np.ndarray) -> list[np.ndarray]:
         truth = self.data.factors[items][:, list(map(self.data.column_of, self.targets))]
-        rights = [(truth == predicted).all(axis=1) for predicted in np.hsplit(evidence, 2)]
+        rights = [(truth == predicted).all(axis=1) for predicted in np.hsplit(predictions, 2)]
         return [right & right[self.twin_rows(items)] for right in rights]
 
     def main_score(self, scores: ScoreFile, chance: ScoreFile) -> MainScore:
@@ -144,7 +147,7 @@ class WithSeen(ReadoutScorer):
                 if chunks := self._chunks.get((name, str(mode), str(subset))):
                     items = np.concatenate([one.items for one, _ in chunks])
                     evidence = np.vstack([np.hstack([one.predictions for one in pair]) for pair in chunks])
-                    shares = (float(right.mean()) for right in self._task.marks(items, evidence))
+                    shares = (float(right.mean()) for right in self._task.both_right(items, evidence))
                     rows = [
                         row._replace(value=share) if row.status == "ok" else row
                         for row, share in zip(rows, shares, strict=True)

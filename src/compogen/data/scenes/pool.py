@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import permutations, product
 
 import numpy as np
@@ -63,7 +63,7 @@ class Pool(Images):
     def captions(self, items: np.ndarray) -> list[str]:
         return [self.scene(item).caption for item in items]
 
-    @property
+    @cached_property
     def objects(self) -> Objects:
         return Objects(self._object_table, self.masks, self.task.roles, self.task.answers)
 
@@ -95,6 +95,9 @@ class Pool(Images):
         return hashlib.sha256(f"{self.n_items} {self.shape}".encode() + images.tobytes()).hexdigest()
 
 
+_pool = cache(Pool)
+
+
 @dataclass(frozen=True, kw_only=True)
 class SceneOutline(Outline):
     """Its factors are the task's two targets. Twins share a value of the nuisance column `scene`."""
@@ -105,14 +108,14 @@ class SceneOutline(Outline):
 
     @property
     def n_items(self) -> int:
-        return Pool(self.task, self.seed).n_items
+        return _pool(self.task, self.seed).n_items
 
     @property
     def is_published(self) -> bool:
         return False
 
     def open(self, name: str) -> FactorDataset:
-        pool = Pool(self.task, self.seed)
+        pool = _pool(self.task, self.seed)
         factors, indices = self.factors, np.tile(pool.cells, (ITEMS_PER_CELL, 1))
         if pool.task.twins:
             factors += (Factor.ordered("scene", ITEMS_PER_CELL),)
