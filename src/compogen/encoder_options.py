@@ -45,10 +45,17 @@ class EncoderOptions:
     )
     input_size: int | None = _option(None, "N", "Stretch the images to this square for an encoder.")
     device: str | None = _option(None, "NAME", "Where a model runs: auto, cpu, mps, cuda or cuda:N.")
+    precision: str = _option(
+        "float32",
+        "KIND",
+        "How a pretrained model computes: float32, or bf16, which is faster and moves its scores.",
+    )
 
     def __post_init__(self) -> None:
         check_whole("input_size", self.input_size, 1, MAX_INPUT_SIZE)
         check_device(self.device)
+        if self.precision not in ("float32", "bf16"):
+            raise InputError(f"{option('precision')} must be float32 or bf16, not {self.precision!r}")
         if self.slots:
             self.refuse("tokens", "pooling", "layout", source="slots")
         if self.end_token != "auto":

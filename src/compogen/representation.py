@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -69,7 +69,8 @@ class Slots(Output):
     A `Model` or an encoder returns it, as `Slots(vectors)` or `Slots(vectors, masks=masks)`.
     """
 
-    masks: np.ndarray | None = None
+    values: Any
+    masks: Any = None
     """Items × slots × height × width, at any size: how much of each pixel a slot accounts for."""
     axes = ("item", "slot", "feature")
 

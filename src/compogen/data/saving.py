@@ -18,8 +18,9 @@ def save_dataset(data: FactorDataset, folder: Path) -> Path:
         return path
     arrays = {"images": plain.images(items)}
     if not plain.has_only_objects:
+        cells = {name: _cells(column) for name, column in plain.columns.items()}
         arrays["factors"] = np.rec.fromarrays(
-            list(map(_cells, plain.columns.values())), names=list(plain.columns)
+            list(cells.values()), dtype=[(name, column.dtype) for name, column in cells.items()]
         )
     if objects := plain.object_source:
         arrays[f"{OBJECTS}item"] = objects.table.items

@@ -36,7 +36,8 @@ class ReadoutScorer:
         """Fit each readout, and give its predictions for its own labelled items."""
         encoded = stream.whole(self._labelled)
         self._inputs = ReadoutInputs(encoded)
-        for mode, features in {**self._inputs(encoded), **_slots_among(encoded)}.items():
+        inputs: dict[str, np.ndarray | Slots] = {**self._inputs(encoded), **_slots_among(encoded)}
+        for mode, features in inputs.items():
             for fit in self._fits:
                 announce(f"fitting {fit.readout} on {mode}, {fit.n_labels} labels")
                 items, known = self._labelled[: fit.n_labels], features[: fit.n_labels]

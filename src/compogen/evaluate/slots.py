@@ -23,7 +23,7 @@ class SlotScorer:
     """One readout of one mode of slots.
 
     Where the data has a rule for it, the slots answer the data's factors, as a vector would. Otherwise the scores are
-    those of the objects' own columns: of all the objects, or of the held-out ones if `held_out` marks those of a subset.
+    those of the objects' own columns: of all the objects, or of those that `held_out` marks for a subset.
     """
 
     def __init__(

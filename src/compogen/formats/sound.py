@@ -29,14 +29,17 @@ def as_sound(clip: Any, where: str) -> Sound:
             else clip.get("bytes") or clip.get("path")
         )
     if isinstance(clip, str | os.PathLike | bytes):
-        soundfile, is_name = import_extra("soundfile", "hf"), not isinstance(clip, bytes)
-        with reading(f"{where} ({str(clip)[:200]!r})" if is_name else where, "a sound file"):
-            clip = soundfile.read(clip if is_name else io.BytesIO(clip), dtype="float32")
+        soundfile, file = (
+            import_extra("soundfile", "hf"),
+            io.BytesIO(clip) if isinstance(clip, bytes) else clip,
+        )
+        with reading(f"{where} ({str(clip)[:200]!r})" if file is clip else where, "a sound file"):
+            clip = soundfile.read(file, dtype="float32")
     if not (
         isinstance(clip, tuple | list)
         and len(clip) == 2
         and isinstance(clip[1], numbers.Integral)
-        and clip[1] > 0
+        and int(clip[1]) > 0
     ):
         raise InputError(
             f"{where} has no sampling rate: give each clip as (samples, rate), or as the name of its file"

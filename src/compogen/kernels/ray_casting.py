@@ -172,7 +172,7 @@ def _select(
 def _clip(
     surfaces: Array, surface: int, origins: Array, rays: Array, starts: Array, stops: Array, entered: Array
 ) -> None:
-    """Narrow each ray's span to the inside of a surface, where a·t² + 2·b·t + c ≤ 0. Note where that moves its start."""
+    """Narrow each ray's span to the inside of a surface, where a·t² + 2·b·t + c ≤ 0, noting if its start moves."""
     squares, linear, constant = (
         _vector(surfaces[surface]),
         _vector(surfaces[surface, 3:]),

@@ -106,7 +106,10 @@ class Ceiling(Oracle):
 class Bag(Ceiling):
     """Factors that have the same classes are added up, so that it is unknown which of them has which class."""
 
-    summary = "The true attributes, not assigned to objects: what is there, and not what goes with what. For sentences, a bag of words."
+    summary = (
+        "The true attributes, not assigned to objects: what is there, and not what goes with what. "
+        "For sentences, a bag of words."
+    )
 
     def features(self, items: np.ndarray) -> np.ndarray:
         if _has_sentences(self.data):
@@ -135,7 +138,10 @@ class WordPositions(PlainControl):
 
 
 class CaptionsOnly(PlainControl):
-    summary = "An image–text model that is blind: it reads the captions' words and positions, and all images are alike to it."
+    summary = (
+        "An image–text model that is blind: it reads the captions' words and positions, "
+        "and all images are alike to it."
+    )
 
     def __init__(self, data: FactorDataset) -> None:
         if not data.asks_matching:

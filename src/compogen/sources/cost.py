@@ -10,7 +10,7 @@ from compogen import kernels
 
 
 def count_cost(model: torch.nn.Module | None, encode: Callable[[], object], n_items: int) -> dict[str, float]:
-    """Its parameters, and the FLOPs of its matrix products and convolutions for one of the items that `encode` takes."""
+    """Its parameters, and the FLOPs of its matrix products and convolutions for each item that `encode` takes."""
     # The counter sees only PyTorch's plain operations.
     with kernels.disabled(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         encode()

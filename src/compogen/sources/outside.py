@@ -61,6 +61,9 @@ def _open(given: Any, data: FactorDataset, options: EncoderOptions) -> Source:
 def _object_source(given: Any, data: FactorDataset, options: EncoderOptions, *, name: str | None) -> Source:
     if isinstance(given, type):
         raise InputError(f"{given.__name__} is a class: pass an instance of it")
+    options.refuse(
+        "precision", source="your own encoder or features, which keep the precision that they have"
+    )
     if data.asks_matching:
         from compogen.sources.paired import paired_source
 

@@ -2,7 +2,8 @@
 
 A pair of twins passes the text score if each image is nearer to its own caption, the image score if each caption is
 nearer to its own image, and the group score if it passes both. Nearness is the cosine, and a tie fails. The group score
-is the main score, and needs no labels. `choice` is the share of images that prefer their own caption, a tie counting half.
+is the main score, and needs no labels. `choice` is the share of images that prefer their own caption, with a tie
+counting half.
 
 Two more measurements show where binding is lost. Each tower is probed as any representation is. And `mapped` is the
 group score after a linear map from images to captions, fitted to the labelled items, with nearness as distance.
@@ -62,7 +63,10 @@ class CaptionMatching(RotationReadout):
 def preferences(
     images: np.ndarray, texts: np.ndarray, twins: np.ndarray, *, by_distance: bool = False
 ) -> np.ndarray:
-    """For each item, whether its image prefers its caption to its twin's, and its caption its image: 2, 0, or 1 for a tie."""
+    """For each item, whether its image prefers its own caption to its twin's, and its caption its own image.
+
+    2 stands for yes, 0 for no and 1 for a tie.
+    """
 
     def nearness(these: np.ndarray, those: np.ndarray) -> np.ndarray:
         return (

@@ -112,8 +112,9 @@ def _open(name: str, path: Path) -> FactorDataset:
     if pictures is None:
         raise InputError(f"{path} is not {name}: it has no images")
     found = (pictures.shape[0], *decoded_shape(pictures.shape, str(path)))
-    if found != (known.n_items, *known.image_shape) or pictures.dtype != np.uint8:
-        shapes = ["×".join(map(str, shape)) for shape in (found, (known.n_items, *known.image_shape))]
+    expected = (known.n_items, *(known.image_shape or ()))
+    if found != expected or pictures.dtype != np.uint8:
+        shapes = ["×".join(map(str, shape)) for shape in (found, expected)]
         raise InputError(
             f"{path} is not {name}: its images are {shapes[0]} {pictures.dtype}, not {shapes[1]} uint8"
         )

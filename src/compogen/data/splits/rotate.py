@@ -68,12 +68,12 @@ class Rotate(SplitSpec):
     kind, options = "rotate", ("diagonals", "validation", "twins", "items")
     summary = "the two targets whose pairs are held out in rotation, as in rotate:shape+colour"
     read_argument = staticmethod(_two_names)
-    option_readers = {
+    option_readers = {  # noqa: RUF012
         "diagonals": whole_number,
         "validation": whole_number,
         "twins": _yes_or_no,
         "items": _counts,
-    }  # noqa: RUF012
+    }
 
     diagonals: int | None = None
     """How many diagonals are trained on. By default half of them."""

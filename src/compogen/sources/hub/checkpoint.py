@@ -80,11 +80,13 @@ class Checkpoint:
         # Finding no safetensors weights, `from_pretrained` would ask the hub to convert the model.
         if not (self.file("model.safetensors") or self.file("model.safetensors.index.json")):
             raise InputError(
-                f"{self} has no safetensors weights at this revision, and compogen loads no pickle. Its page on the hub "
-                f"may have a pull request that adds them: name that revision, as in {self}@refs/pr/1"
+                f"{self} has no safetensors weights at this revision, and compogen loads no pickle. Its page on "
+                f"the hub may have a pull request that adds them: name that revision, as in {self}@refs/pr/1"
             )
         # Unlike other models, data2vec builds its pooler only on request.
-        options = {"add_pooling_layer": True} if self.config.model_type == "data2vec-vision" else {}
+        options: dict[str, Any] = (
+            {"add_pooling_layer": True} if self.config.model_type == "data2vec-vision" else {}
+        )
         model, report = self.load("AutoModel", use_safetensors=True, output_loading_info=True, **options)
         return model.float(), set(report["missing_keys"])
 

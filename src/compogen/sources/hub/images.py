@@ -15,9 +15,8 @@ from compogen.caveats import Caveat
 from compogen.data import FactorDataset
 from compogen.encoder_options import EncoderOptions
 from compogen.errors import InputError
-from compogen.kernels.onednn import linear_layers_by_onednn
-from compogen.models.devices import choose_device
 from compogen.sources.hub.checkpoint import Checkpoint
+from compogen.sources.hub.engine import Engine
 from compogen.sources.hub.states import LAST_LAYER, chosen_states, default_layers, pooled_source, wants_states
 from compogen.sources.layers import BATCH_PIXELS, Encoder
 from compogen.sources.layout import MAX_EXTRA_TOKENS, Layout, Shape
@@ -52,16 +51,15 @@ class ImageModel:
 
 
 def image_source(name: str, loaded: ImageModel, data: FactorDataset, options: EncoderOptions) -> Source:
-    device = choose_device(options.device or "auto")
+    engine = Engine(name, loaded.forward, loaded.model, options)
 
     def forward(images: np.ndarray) -> dict[str, Tensor]:
-        with linear_layers_by_onednn():
-            return loaded.forward(**{key: part.to(device) for key, part in loaded.prepare(images).items()})
+        return engine(**loaded.prepare(images))
 
     # On a CPU, larger maps would be fresh pages at every layer, and faulting them in slows a ResNet.
-    batch_pixels = BATCH_PIXELS // 4 if device.type == "cpu" else BATCH_PIXELS
+    batch_pixels = BATCH_PIXELS // 4 if engine.device.type == "cpu" else BATCH_PIXELS
     encoder = Encoder(
-        name, forward, loaded.reader(data), loaded.model.to(device), device, loaded.layout_of, batch_pixels
+        name, forward, loaded.reader(data), loaded.model, engine.device, loaded.layout_of, batch_pixels
     )
     settings = [
         loaded.configuration,
@@ -182,4 +180,4 @@ def _hf_layout(config: Any, size: tuple[int, int], shape: Shape) -> Layout | Non
 def _rising_noise(pixels: Tensor, patch_size: int) -> Tensor:
     """A masked autoencoder sorts its patches by noise, even when it masks none."""
     n_patches = (pixels.shape[2] // patch_size) * (pixels.shape[3] // patch_size)
-    return torch.arange(n_patches, dtype=pixels.dtype, device=pixels.device).expand(len(pixels), -1)
+    return torch.arange(n_patches, dtype=pixels.dtype, device=pixels.device).expand(pixels.shape[0], -1)

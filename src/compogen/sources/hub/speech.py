@@ -13,9 +13,8 @@ from compogen.data import FactorDataset
 from compogen.encoder_options import EncoderOptions
 from compogen.errors import InputError
 from compogen.formats.sound import as_sound
-from compogen.kernels.onednn import linear_layers_by_onednn
-from compogen.models.devices import choose_device
 from compogen.sources.hub.checkpoint import Checkpoint
+from compogen.sources.hub.engine import Engine
 from compogen.sources.hub.states import LAST_LAYER, chosen_states, pooled_source, wants_states
 from compogen.sources.layers import Encoder
 from compogen.sources.layout import Layout
@@ -27,7 +26,7 @@ POOLING = "grid:2"
 
 def speech_source(checkpoint: Checkpoint, data: FactorDataset, options: EncoderOptions) -> Source:
     model, _ = checkpoint.tower("speech")
-    extractor, device = checkpoint.load("AutoFeatureExtractor"), choose_device(options.device or "auto")
+    extractor = checkpoint.load("AutoFeatureExtractor")
     rate = extractor.sampling_rate
     window = getattr(extractor, "n_samples", None)  # Whisper pads every clip to this length.
 
@@ -40,15 +39,20 @@ def speech_source(checkpoint: Checkpoint, data: FactorDataset, options: EncoderO
             )
         return resample_poly(samples, rate, own_rate)
 
-    def encode(clip: np.ndarray) -> dict[str, Tensor]:
-        inputs = extractor(clip, sampling_rate=rate, return_tensors="pt")[model.main_input_name].to(device)
-        with linear_layers_by_onednn():
-            output = model(inputs, output_hidden_states=wants_states(options.layers))
+    def states_of(inputs: Tensor) -> dict[str, Tensor]:
+        output = model(inputs, output_hidden_states=wants_states(options.layers))
         states = chosen_states(output.get("hidden_states"), options.layers, str(checkpoint))
+        return {LAST_LAYER: output.last_hidden_state, **states}
+
+    engine = Engine(checkpoint.name, states_of, model, options)
+
+    def encode(clip: np.ndarray) -> dict[str, Tensor]:
+        states = engine(
+            inputs=extractor(clip, sampling_rate=rate, return_tensors="pt")[model.main_input_name]
+        )
         share = len(clip) / (window or len(clip))
         frames = {
-            name: state[0, : math.ceil(share * state.shape[1])].clone()
-            for name, state in {LAST_LAYER: output.last_hidden_state, **states}.items()
+            name: state[0, : math.ceil(share * state.shape[1])].clone() for name, state in states.items()
         }
         return {DEFAULT_MODE: frames[LAST_LAYER].mean(dim=0), **frames}
 
@@ -60,7 +64,7 @@ def speech_source(checkpoint: Checkpoint, data: FactorDataset, options: EncoderO
     def read(items: np.ndarray) -> list[np.ndarray]:
         return list(map(heard, items, data.items(items)))
 
-    encoder = Encoder(checkpoint.name, forward, read, model.to(device), device, lambda _: Layout(False))
+    encoder = Encoder(checkpoint.name, forward, read, model, engine.device, lambda _: Layout(False))
     source = pooled_source(encoder, data, options, POOLING, [checkpoint.settings, extractor.to_json_string()])
     # Where an item is a file's name, the data's digest says nothing of what the file holds.
     return replace(source, reusable=not isinstance(data.items([0])[0], str | os.PathLike))

@@ -10,9 +10,8 @@ from torch import Tensor
 from compogen.data import FactorDataset
 from compogen.encoder_options import EncoderOptions
 from compogen.errors import InputError
-from compogen.kernels.onednn import linear_layers_by_onednn
-from compogen.models.devices import choose_device
 from compogen.sources.hub.checkpoint import Checkpoint
+from compogen.sources.hub.engine import Engine
 from compogen.sources.hub.sentence_pipeline import SentencePipeline, pool_tokens
 from compogen.sources.hub.states import LAST_LAYER, chosen_states, pooled_source, wants_states
 from compogen.sources.layers import MASK, Encoder
@@ -32,7 +31,7 @@ class Tokeniser:
         self._own.pad_token = self._own.pad_token or self._own.eos_token
         config = checkpoint.config.get_text_config()
         limits = [self._own.model_max_length, getattr(config, "max_position_embeddings", None)]
-        self.limit: int = pipeline and pipeline.limit or min(filter(None, limits))
+        self.limit: int = (pipeline and pipeline.limit) or min(filter(None, limits))
         # SigLIP was trained on texts padded to its limit, and sums them up at the last position.
         is_fixed = checkpoint.config.model_type.startswith("siglip")
         self._padding = {"padding": "max_length", "max_length": self.limit} if is_fixed else {"padding": True}
@@ -57,8 +56,8 @@ class Tokeniser:
         for row, ids in enumerate(self._own(self._prepared(sentences), verbose=False).input_ids):
             if not 0 < len(ids) <= self.limit:
                 raise InputError(
-                    f"item {first_item + row} ({sentences[row][:40]!r}) has {len(ids):,} tokens, and {self._checkpoint} "
-                    f"takes from 1 to {self.limit:,}: change it, or remove it"
+                    f"item {first_item + row} ({sentences[row][:40]!r}) has {len(ids):,} tokens, and "
+                    f"{self._checkpoint} takes from 1 to {self.limit:,}: change it, or remove it"
                 )
 
     def _prepared(self, sentences: Sequence[str]) -> list[str]:
@@ -68,19 +67,17 @@ class Tokeniser:
 def text_source(checkpoint: Checkpoint, data: FactorDataset, options: EncoderOptions) -> Source:
     model, has_pooler = checkpoint.tower("text")
     pipeline = SentencePipeline.of(checkpoint)
-    tokeniser, device = Tokeniser(checkpoint, pipeline), choose_device(options.device or "auto")
+    tokeniser = Tokeniser(checkpoint, pipeline)
     for start in range(0, len(data), _CHECKED_AT_ONCE):
         tokeniser.check(data.items(np.arange(start, min(start + _CHECKED_AT_ONCE, len(data)))), start)
     is_causal = any(getattr(module, "is_causal", False) for module in model.modules())
 
-    def forward(sentences: list[str]) -> dict[str, Tensor]:
-        inputs, mask = tokeniser(sentences)
-        with linear_layers_by_onednn():
-            output = model(
-                **{key: ids.to(device) for key, ids in inputs.items()},
-                output_hidden_states=wants_states(options.layers),
-            )
-        tokens, mask = output.last_hidden_state, mask.to(device)
+    # A decoder would also keep its keys and values, for a next token that never comes.
+    no_cache = {"use_cache": False} if is_causal else {}
+
+    def encode(mask: Tensor, **inputs: Tensor) -> dict[str, Tensor]:
+        output = model(**inputs, **no_cache, output_hidden_states=wants_states(options.layers))
+        tokens = output.last_hidden_state
         if pipeline:
             summary = pipeline.summarise(tokens, mask)
         elif has_pooler and isinstance(output.get("pooler_output"), torch.Tensor):
@@ -88,8 +85,14 @@ def text_source(checkpoint: Checkpoint, data: FactorDataset, options: EncoderOpt
         else:
             summary = pool_tokens("lasttoken" if is_causal else "mean", tokens, mask)
         states = chosen_states(output.get("hidden_states"), options.layers, str(checkpoint))
-        return {DEFAULT_MODE: summary, LAST_LAYER: tokens, MASK: mask, **states}
+        return {DEFAULT_MODE: summary, LAST_LAYER: tokens, **states}
 
-    encoder = Encoder(checkpoint.name, forward, data.items, model.to(device), device, lambda _: Layout(False))
+    engine = Engine(checkpoint.name, encode, model, options)
+
+    def forward(sentences: list[str]) -> dict[str, Tensor]:
+        inputs, mask = tokeniser(sentences)
+        return engine(mask=mask.clone(), **inputs) | {MASK: mask.to(engine.device)}
+
+    encoder = Encoder(checkpoint.name, forward, data.items, model, engine.device, lambda _: Layout(False))
     settings = [checkpoint.settings, tokeniser.settings, pipeline and pipeline.settings]
     return pooled_source(encoder, data, options, "mean", settings)

@@ -1,7 +1,6 @@
 """Hugging Face's image–text models, such as CLIP and SigLIP, in the space that their two towers share."""
 
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -9,15 +8,14 @@ from torch import Tensor
 from compogen.data import FactorDataset
 from compogen.encoder_options import EncoderOptions
 from compogen.errors import InputError
-from compogen.kernels.onednn import linear_layers_by_onednn
-from compogen.models.devices import choose_device
 from compogen.sources.borrow import weights_digest
 from compogen.sources.hub.checkpoint import Checkpoint
+from compogen.sources.hub.engine import Engine
 from compogen.sources.hub.images import load_image_model
 from compogen.sources.hub.text import Tokeniser
 from compogen.sources.layers import Encoder
 from compogen.sources.paired import PairedTowers
-from compogen.sources.source import Source
+from compogen.sources.source import DEFAULT_MODE, Source
 from compogen.spec.fields import digest_of
 
 
@@ -28,29 +26,32 @@ def two_tower_source(checkpoint: Checkpoint, data: FactorDataset, options: Encod
             f"{' and '.join(checkpoint.takes)} alone"
         )
     options.refuse("layers", "pooling", "layout", "input_size", source="matching images with captions")
-    device = choose_device(options.device or "auto")
     model, seeing, tokeniser = (
-        checkpoint.whole.to(device),
+        checkpoint.whole,
         load_image_model(checkpoint, data, options),
         Tokeniser(checkpoint),
     )
     checkpoint.tower("text")
 
-    def embed(method: str, inputs: dict[str, Tensor]) -> Tensor:
-        with linear_layers_by_onednn():
-            output: Any = getattr(model, method)(**{key: part.to(device) for key, part in inputs.items()})
-        return getattr(output, "pooler_output", output)
+    def tower(method: str) -> Engine:
+        def embed(**inputs: Tensor) -> dict[str, Tensor]:
+            output = getattr(model, method)(**inputs)
+            return {DEFAULT_MODE: getattr(output, "pooler_output", output)}
 
-    def of_images(images: np.ndarray) -> Tensor:
-        return embed("get_image_features", seeing.prepare(images))
+        return Engine(checkpoint.name, embed, model, options)
 
-    def of_captions(captions: list[str]) -> Tensor:
+    image_tower, text_tower = tower("get_image_features"), tower("get_text_features")
+
+    def of_images(images: np.ndarray) -> dict[str, Tensor]:
+        return image_tower(**seeing.prepare(images))
+
+    def of_captions(captions: list[str]) -> dict[str, Tensor]:
         tokeniser.check(captions)
-        return embed("get_text_features", tokeniser(captions)[0])
+        return text_tower(**tokeniser(captions)[0])
 
     towers = PairedTowers(
-        Encoder(checkpoint.name, of_images, seeing.reader(data), model, device),
-        Encoder(checkpoint.name, of_captions, data.captions, model, device),
+        Encoder(checkpoint.name, of_images, seeing.reader(data), model, image_tower.device),
+        Encoder(checkpoint.name, of_captions, data.captions, model, text_tower.device),
         data,
     )
     settings = [checkpoint.settings, asdict(seeing.preprocessing), tokeniser.settings]
