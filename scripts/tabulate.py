@@ -4,10 +4,11 @@ From the repository's root: .venv/bin/python -m scripts.tabulate
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from compogen.paper.experiments import PaperResults, paper_results
+from compogen.paper.figures import figure
 from compogen.report.chart import Chart
 from compogen.report.draw import render
 from compogen.report.export import untitled_markdown
@@ -16,11 +17,9 @@ from compogen.report.table import Table
 from compogen.store.finding import find_runs
 from compogen.store.folder import RunFolder
 from compogen.store.results import full_table
-from compogen.study.folders import existing_folders
 from scripts import baseline_tables
-from scripts.publish import PUBLISHED
-from scripts.recipe_curves import RECIPE, curves, end_points
-from scripts.result_tables import claims, colour, controls, figures, headline, items, labels, table_4
+from scripts.publish import RESULTS
+from scripts.result_tables import STUDY, WITH_MIRROR, claims, has_headline, headline, items
 
 ROOT = Path(__file__).parents[1]
 PAGES = (
@@ -35,20 +34,17 @@ def by_dataset(folders: Sequence[RunFolder]) -> dict[str, PaperResults]:
     return {results.dataset: results for results in paper_results(splits) if results.has_paper_split}
 
 
-def exhibits(
-    folders: Sequence[RunFolder], recipe: Sequence[RunFolder]
-) -> tuple[dict[str, Table | None], dict[str, Chart]]:
-    """The tables and the figures that these runs of `claims`, and of the paper's own recipe, allow."""
-    splits = by_dataset(folders)
-    main = splits["dsprites"]
-    tables = {make.__name__: make(main) for make in (claims, headline, controls, labels, table_4)}
-    tables["items"] = items(folders)
-    charts = figures(main)
-    if stand_in := splits.get("colour-sprites"):
-        tables["colour"] = colour(stand_in)
-    if unchanged := by_dataset(recipe).get("dsprites"):
-        tables["recipe"], charts["recipe"] = end_points(unchanged), curves(unchanged)
-    return tables, charts
+def published_runs() -> dict[str, list[RunFolder]]:
+    return {study: find_runs([RESULTS / study]) for study in (STUDY, *WITH_MIRROR)}
+
+
+def exhibits(runs: Mapping[str, Sequence[RunFolder]]) -> tuple[dict[str, Table | None], dict[str, Chart]]:
+    """The tables and the figures that these studies' runs allow."""
+    studies = {study: by_dataset(folders)["dsprites"] for study, folders in runs.items()}
+    main = studies[STUDY]
+    tables = {"claims": claims(main), "headline": headline(studies)} if has_headline(main) else {}
+    chart = figure(1, main)
+    return {**tables, "items": items(runs[STUDY])}, {"figure1": chart} if chart else {}
 
 
 def filled(page: str, made: dict[str, Table | None]) -> str:
@@ -61,7 +57,7 @@ def _text(table: Table | None) -> str:
 
 
 def main() -> None:
-    tables, charts = exhibits(find_runs([PUBLISHED]), list(existing_folders(RECIPE).values()))
+    tables, charts = exhibits(published_runs())
     made = tables | baseline_tables.tables()
     for page in PAGES:
         page.write_text(filled(page.read_text(encoding="utf-8"), made), encoding="utf-8")

@@ -108,7 +108,16 @@ def test_a_claim_is_supported_where_it_is_true(tmp_path, number):
 def test_a_claim_is_contradicted_where_the_opposite_is(tmp_path, number):
     opposite = OPPOSITES.get(number, lambda run, row: -WORLDS[number][1](run, row))
     *_, finding = findings(tmp_path, number, opposite)
-    assert set(finding.tally) == {"contradicted"}
+    # The paper makes claims 5 to 7 on MPI3D, and the sweeps of claims 2 and 3 lack its β = 0 here.
+    is_papers = number in (1, 4, 8, 9)
+    assert set(finding.tally) == {"contradicted" if is_papers else "not reproduced in this variant"}
+
+
+def test_short_runs_cannot_contradict_the_paper(tmp_path):
+    runs = [run for seed in range(3) for run in leads(seed=seed, steps=100)]
+    folders = store(tmp_path, runs, lambda run, row: 0.5 + 0.1 * (row.mode == "latent"), light=True)
+    (results,) = paper_results(splits_in(folders))
+    assert CLAIMS[0].test(results).verdict == "not reproduced in this variant"
 
 
 @pytest.mark.parametrize("number", WORLDS)
@@ -132,12 +141,17 @@ def test_the_table_gives_effect_interval_and_seeds(tmp_path):
     results, found, _ = findings(
         tmp_path, 7, lambda run, row: (run.model.name == "el-fix") * (2 + run.seed / 10), scatter=0
     )
-    half = 4.303 / math.sqrt(3)
-    _, verdict, _, *numbers = (cell.text for cell in verdict_table(results, found).rows[6])
-    assert (verdict, numbers) == (
+    half = 6.205 / math.sqrt(3)  # Student's t for three seeds, and one of two comparisons.
+    row = [cell.text for cell in comparison_table(results, CLAIMS[6], found[CLAIMS[6]]).rows[0]]
+    assert row[2:] == [
+        "+21.0",
+        f"[{21 - half:+.1f}, {21 + half:+.1f}]",
+        "+20.0, +21.0, +22.0",
+        "3",
         "supported",
-        ["+21.0", f"[{21 - half:+.1f}, {21 + half:+.1f}]", "3", "2 supported"],
-    )
+    ]
+    summary = [cell.text for cell in verdict_table(results, found).rows[6]]
+    assert summary[1:] == ["supported", "2 supported", "MPI3D", "dSprites"]
 
 
 def test_a_comparison_at_the_ceiling_says_so_and_is_shown_with_fewer_labels(tmp_path):
@@ -157,8 +171,7 @@ def test_a_comparison_at_the_ceiling_says_so_and_is_shown_with_fewer_labels(tmp_
         *[(True, False, "+0.0")] * 2,
         *[(False, True, "+10.0")] * 2,
     ]
-    assert found[CLAIMS[6]].tally_text == "2 contradicted"
-    assert "no room to show (claim 7)" in " ".join(verdict_table(results, found).notes)
+    assert found[CLAIMS[6]].tally_text == "2 cannot be tested here"
 
 
 def test_a_verdict_that_rests_on_collapsed_runs_is_marked(tmp_path):

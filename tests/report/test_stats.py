@@ -70,18 +70,36 @@ def test_a_comparisons_verdict(values, bounds, verdict):
     assert Comparison("", sample(*values), **bounds).verdict == verdict
 
 
+def test_an_interval_is_widened_for_the_comparisons_of_its_claim():
+    values = (0.03, 0.04, 0.05)
+    expected = scipy.stats.ttest_1samp(values, 0).confidence_interval(1 - 0.05 / 6)
+    assert sample(*values).interval(among=6) == pytest.approx(expected)
+    verdicts = [Comparison("", sample(*values), above=0, among=among).verdict for among in (1, 6)]
+    assert verdicts == ["supported", "inconclusive"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "needed", "verdict"),
+    [
+        (0.999, 0.999, 0, "cannot be tested here"),
+        (0.96, 0.96, 0.05, "cannot be tested here"),
+        (0.96, 0.96, 0, "no effect"),
+        (0.90, 0.999, 0, "contradicted"),
+        (0.999, 0.99, 0, "supported"),
+    ],
+)
+def test_an_effect_with_no_room_cannot_be_tested(first, second, needed, verdict):
+    assert Comparison("", sample(first, first) - sample(second, second), above=needed).verdict == verdict
+
+
 def test_support_takes_every_comparison_and_contradiction_one():
-    near, far, against, unrun = (
+    near, against, absent, unrun = (
         Comparison("", effect, above=0)
-        for effect in (sample(1.0, 1.0), sample(5.0, 5.0), sample(-1.0, -1.0), Sample())
+        for effect in (sample(1.0, 1.0), sample(-1.0, -1.0), sample(0.0, 0.0), Sample())
     )
     aside = Comparison("", against.effect, above=0, decisive=False)
-    assert (Finding([far, near, aside]).verdict, Finding([far, near, aside]).weakest) == ("supported", near)
-    assert (Finding([near, against]).verdict, Finding([near, against]).weakest) == ("contradicted", against)
-    absent = Comparison("", sample(0.0, 0.0), above=0)
-    assert (Finding([near, absent, unrun]).verdict, Finding([absent, against]).verdict) == (
-        "no effect",
-        "contradicted",
-    )
+    assert Finding([near, aside]).verdict == "supported"
+    assert Finding([near, absent, against]).verdict == "contradicted"
+    assert Finding([near, absent, unrun]).verdict == "no effect"
     assert Finding([near, unrun]).verdict == "inconclusive"
-    assert (Finding([unrun]).verdict, Finding([unrun]).weakest) == ("not run", None)
+    assert Finding([unrun]).verdict == "not run"

@@ -7,12 +7,10 @@ import pytest
 from compogen.paper.recipe import departures
 from compogen.store.finding import find_runs
 from compogen.store.state import run_status
-from compogen.study.folders import existing_folders
 from scripts import baseline_tables
-from scripts.publish import PUBLISHED, planned_runs
-from scripts.recipe_curves import RECIPE
+from scripts.publish import PUBLISHED, RESULTS, planned_runs
 from scripts.result_tables import ITEMS
-from scripts.tabulate import BLOCK, PAGES, ROOT, exhibits, filled
+from scripts.tabulate import BLOCK, PAGES, ROOT, exhibits, filled, published_runs
 from tests.report.helpers import splits_in, store
 
 
@@ -29,55 +27,34 @@ def made_up(out, *items):
 
     runs = [run for run in planned_runs("claims", *items) if run.trains and run.seed < 2]
     store(out, runs, value, light=True)
-    return exhibits(find_runs([out]), [])[0]
+    return exhibits({"claims": find_runs([out])})[0]
 
 
 @pytest.fixture(scope="module")
 def published():
-    return find_runs([PUBLISHED])
+    return published_runs()
 
 
 @pytest.fixture(scope="module")
 def published_exhibits(published):
-    return exhibits(published, list(existing_folders(RECIPE).values()))
+    return exhibits(published)
 
 
 def test_each_table_shows_its_own_arm(tmp_path):
     made = made_up(tmp_path, "headline", "share")
-    assert texts(made["headline"])[2] == ["EL", *["96.0 ± 1.4 / 96.0 ± 1.4"] * 3, "99.94 / 97.85", "2"]
+    assert texts(made["headline"])[-1] == ["claims", "broadcast", "EL", "24,000", "2", *["96.0 ± 1.4"] * 2]
     assert [row[0][0] for row in texts(made["claims"]) if row[1] == "not run"] == ["2", "3", "6", "7"]
     counts = {row[0]: row[3] for row in texts(made["items"])}
     assert [counts[item] for item in ("headline", "share", "beta")] == ["6 of 15", "12 of 30", "4 of 50"]
 
 
-def test_the_colour_runs_have_a_table_of_their_own(tmp_path):
-    made = made_up(tmp_path, "headline", "colour")
-    vae, el = "41.0 ± 1.4 / 41.0 ± 1.4", "46.0 ± 1.4 / 46.0 ± 1.4"
-    posts = [(row[0], row[3]) for row in texts(made["colour"])]
-    assert posts == [("0-VAE", vae), ("0-TCVAE", vae), ("EL", el), ("EL-fix", vae), ("EL-fix-det", vae)]
-    assert texts(made["headline"])[0][3] == "91.0 ± 1.4 / 91.0 ± 1.4"
-
-
-def test_the_papers_recipe_is_only_cut_short_and_stands_beside_the_papers_end(tmp_path, published):
-    recipe = store(tmp_path, planned_runs(str(RECIPE / "recipe.toml")), lambda run, row: 0.5)
+def test_the_papers_recipe_is_only_cut_short(tmp_path):
+    recipe = store(tmp_path, planned_runs(str(RESULTS / "recipe" / "recipe.toml")), light=True)
     assert departures(splits_in(recipe)[0].models) == "steps 32,000 and 38,000"
-    tables, charts = exhibits(published, recipe)
-    assert [(row[0], row[1], row[4]) for row in texts(tables["recipe"])] == [
-        ("0-VAE", "32,000", "50.0 / 50.0"),
-        ("the paper's 0-VAE", "500,000", "97.88 / 73.98"),
-        ("EL", "38,000", "50.0 / 50.0"),
-        ("the paper's EL", "500,000", "99.94 / 97.85"),
-    ]
-    r2_of_el = {
-        mark.label: [one.mean for one in mark.samples()] for mark in charts["recipe"].panels[1][1].marks
-    }
-    assert (r2_of_el["post"], r2_of_el["the paper's post"]) == ([0.5] * 8, [pytest.approx(0.9785)])
 
 
 def test_a_shorter_arm_never_stands_in_for_the_headline(tmp_path):
-    made = made_up(tmp_path, "share")
-    assert made["claims"] is None
-    assert {row[3] for row in texts(made["headline"])} == {"not run"}
+    assert made_up(tmp_path, "share").keys() == {"items"}
 
 
 def test_the_items_are_the_whole_study():
@@ -100,8 +77,8 @@ def test_the_page_shows_every_table_and_figure_that_the_runs_allow(published_exh
 
 def test_every_published_run_is_a_finished_run_of_the_study(published):
     planned = {run.id: run for run in planned_runs("claims")}
-    assert [folder.run.id for folder in published if folder.run != planned.get(folder.run.id)] == []
-    assert {run_status(folder).state for folder in published} == {"done"}
+    assert [folder.run.id for folder in published["claims"] if folder.run != planned.get(folder.run.id)] == []
+    assert {run_status(folder).state for folder in published["claims"]} == {"done"}
 
 
 @pytest.mark.parametrize("study", ["baselines", "demo"])

@@ -8,6 +8,7 @@ from itertools import chain, product
 from compogen.paper.experiments import (
     FAMILY_NAMES,
     HEADLINE_MODELS,
+    PAPER_DATA,
     PAPER_MODES,
     PAPER_READOUTS,
     VAES,
@@ -46,6 +47,10 @@ class Claim:
     statement: str
     procedure: str
     notes: _Notes
+    data: tuple[str, ...]
+    """The data sets on which the paper makes it."""
+    figures: tuple[int, ...]
+    """The figures that show it. Table 4 shows a claim that has none."""
     comparisons: _Comparisons
 
     def test(self, results: PaperResults) -> Finding:
@@ -57,7 +62,11 @@ class Claim:
                 for one, again in zip(made, self._made(PaperResults(results, fewest)), strict=True)
                 if one.at_ceiling and again.effect != one.effect
             ]
-        return Finding(made, self.notes(results))
+        among = max(1, sum(one.decisive and one.effect.n > 1 for one in made))
+        in_variant = not (results.has_paper_settings and PAPER_DATA.get(results.dataset) in self.data)
+        return Finding(
+            [replace(one, among=among, in_variant=in_variant) for one in made], self.notes(results)
+        )
 
     def _made(self, results: PaperResults) -> list[Comparison]:
         return [
@@ -70,9 +79,18 @@ class Claim:
 CLAIMS: list[Claim] = []
 
 
-def _claim(statement: str, procedure: str, notes: _Notes) -> Callable[[_Comparisons], None]:
+def _claim(
+    statement: str,
+    procedure: str,
+    notes: _Notes,
+    *,
+    data: tuple[str, ...] = ("dSprites", "MPI3D"),
+    figures: tuple[int, ...] = (),
+) -> Callable[[_Comparisons], None]:
     """Claims are numbered in the order in which they are defined."""
-    return lambda comparisons: CLAIMS.append(Claim(len(CLAIMS) + 1, statement, procedure, notes, comparisons))
+    return lambda compare: CLAIMS.append(
+        Claim(len(CLAIMS) + 1, statement, procedure, notes, data, figures, compare)
+    )
 
 
 def _headline_notes(families: Iterable[str], *, both_readouts: bool = False) -> _Notes:
@@ -91,6 +109,7 @@ def _leads(results: PaperResults, families: Iterable[str]) -> list[tuple[str, Mo
     "The latent generalises worse than pre and post.",
     "For the 0-VAE, the 0-TCVAE and EL: pre and post, each less latent. Linear readout.",
     _headline_notes(HEADLINE_MODELS),
+    figures=(1,),
 )
 def _latent_is_worst(results: PaperResults, score: str) -> Iterator[Comparison]:
     for (name, model), mode in product(_leads(results, HEADLINE_MODELS), ("pre", "post")):
@@ -102,6 +121,7 @@ def _latent_is_worst(results: PaperResults, score: str) -> Iterator[Comparison]:
     "A larger β lowers the VAEs' scores.",
     "For each VAE: the smallest β less the largest, averaged over pre, latent and post. Linear readout.",
     lambda results: results.sweep_notes(VAES, [results.n_labels]),
+    figures=(1,),
 )
 def _beta_hurts(results: PaperResults, score: str) -> Iterator[Comparison]:
     for family in VAES:
@@ -121,6 +141,7 @@ def _beta_hurts(results: PaperResults, score: str) -> Iterator[Comparison]:
     "score of the latent that it measures, and TopSim with that of post, where the paper finds it strongest. "
     f"Each must be below {STRONG_CORRELATION}, over at least {FEWEST_FOR_A_VERDICT} settings. Linear readout.",
     lambda results: results.sweep_notes(HEADLINE_MODELS, [results.n_labels]),
+    figures=(2, 3, 4),
 )
 def _metrics_do_not_predict(results: PaperResults, score: str) -> Iterator[Comparison]:
     ranked = partial(correlation, results, fewest=FEWEST_FOR_A_VERDICT)
@@ -139,6 +160,7 @@ def _metrics_do_not_predict(results: PaperResults, score: str) -> Iterator[Compa
     "EL's post with a linear readout, less the best other mode and readout of the 0-VAE, of the 0-TCVAE and of EL "
     "itself; and its lead over the best VAE's linear readout with the fewest labels, less that with the most.",
     _headline_notes(HEADLINE_MODELS, both_readouts=True),
+    figures=(5,),
 )
 def _el_post_is_best(results: PaperResults, score: str) -> Iterator[Comparison]:
     el, vaes, counts = results.headline("el"), _leads(results, VAES), results.label_counts("linear")
@@ -173,6 +195,8 @@ def _el_post_is_best(results: PaperResults, score: str) -> Iterator[Comparison]:
     lambda results: results.notes(
         chain(*results.at_both_shares.values()), [results.n_labels], stand_ins=True
     ),
+    data=("MPI3D",),
+    figures=(6,),
 )
 def _el_loses_less(results: PaperResults, score: str) -> Iterator[Comparison]:
     def loss(family: str, mode: str) -> tuple[str, Sample]:
@@ -189,6 +213,8 @@ def _el_loses_less(results: PaperResults, score: str) -> Iterator[Comparison]:
     "At similar bandwidth, shorter messages over a larger vocabulary do better.",
     "Three pairs of length × vocabulary, the shorter less the longer. EL's post, linear readout.",
     lambda results: results.sweep_notes(["el"], [results.n_labels]),
+    data=("MPI3D",),
+    figures=(7,),
 )
 def _short_messages_win(results: PaperResults, score: str) -> Iterator[Comparison]:
     models = {message_size(model): model for model in results.sweep("el")}
@@ -204,6 +230,8 @@ def _short_messages_win(results: PaperResults, score: str) -> Iterator[Compariso
     f"EL-fix less EL-fix-det, which differ in the sampling alone. A lot is over {100 * A_LOT:g} points. The post "
     "mode, linear readout.",
     lambda results: results.notes(map(results.ablations().get, _FIXED), [results.n_labels], stand_ins=True),
+    data=("MPI3D",),
+    figures=(8,),
 )
 def _greedy_hurts(results: PaperResults, score: str) -> Iterator[Comparison]:
     sampled, greedy = (results.score(results.ablations().get(family), score, "post") for family in _FIXED)
@@ -214,6 +242,7 @@ def _greedy_hurts(results: PaperResults, score: str) -> Iterator[Comparison]:
     "Scores on train items and on test items are close.",
     f"Train less test, for every model, mode and readout of Table 4. Close is within {100 * CLOSE:g} points.",
     _headline_notes(_TABLE_4_MODELS, both_readouts=True),
+    data=("dSprites",),
 )
 def _train_and_test_are_close(results: PaperResults, score: str) -> Iterator[Comparison]:
     for (name, model), mode, readout in product(
@@ -231,6 +260,7 @@ def _train_and_test_are_close(results: PaperResults, score: str) -> Iterator[Com
     "accuracy. They raise the R² of the 0-VAE's post, so that pre no longer leads it by a point. They lift EL's "
     "latent, which still trails.",
     _headline_notes(_TABLE_4_MODELS, both_readouts=True),
+    data=("dSprites",),
 )
 def _trees_overfit(results: PaperResults, score: str) -> Iterator[Comparison]:
     (vae_name, vae), (_, el) = leads = _leads(results, _TABLE_4_MODELS)

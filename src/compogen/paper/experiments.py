@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from compogen.methods import METHODS
-from compogen.paper.recipe import recipe_notes, unlike_training_notes
+from compogen.paper.recipe import departures, recipe_notes, unlike_training_notes
 from compogen.report.caveats import caveats, trouble_notes
 from compogen.report.labels import READOUT_LABELS, listing, value_text
 from compogen.report.results import ModelResults, SplitResults
@@ -18,7 +18,7 @@ from compogen.spec.fields import canonical_json
 VAES = ("vae", "tcvae")
 HEADLINE_MODELS = (*VAES, "el")
 FAMILY_NAMES = {name: METHODS[name].label for name in (*HEADLINE_MODELS, "el-fix", "el-fix-det")}
-PAPER_DATA = ("dsprites", "mpi3d-real")
+PAPER_DATA = {"dsprites": "dSprites", "mpi3d-real": "MPI3D"}
 PAPER_MODES = ("pre", "latent", "post")
 PAPER_READOUTS = ("linear", "gbt")
 PAPER_SCORES = ("accuracy", "r2")
@@ -186,6 +186,16 @@ class PaperResults(SplitResults):
         unscored = [model for family in families for model in self.family(family) if not model.modes]
         notes = self.notes((model for family in families for model in self.sweep(family)), labels)
         return notes + [f"Left out, for lack of scores. {note}" for note in trouble_notes(unscored)]
+
+    @cached_property
+    def has_paper_settings(self) -> bool:
+        """Whether the split, the label count and all the models and their training are the paper's."""
+        return (
+            self.has_paper_split
+            and self.n_labels == self.shared_labels == PAPER_LABELS
+            and not departures(self.models)
+            and not any(map(stand_in, self.headlines(FAMILY_NAMES).values()))
+        )
 
     def data_notes(self) -> list[str]:
         return [] if self.dataset in PAPER_DATA else [f"The paper did not use {self.dataset}."]

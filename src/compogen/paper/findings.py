@@ -4,20 +4,22 @@ from collections.abc import Sequence
 from itertools import starmap
 
 from compogen.paper.claims import CLAIMS, Claim
-from compogen.paper.experiments import FAMILY_NAMES, PaperResults
+from compogen.paper.experiments import FAMILY_NAMES, PAPER_DATA, PaperResults
 from compogen.paper.recipe import recipe_notes
-from compogen.paper.verdicts import CEILING, Comparison, Finding
+from compogen.paper.verdicts import LEAST_ROOM, Comparison, Finding
 from compogen.report.caveats import trouble_notes
 from compogen.report.labels import listing
 from compogen.report.sections import Details, Section
 from compogen.report.table import ABSENT, COLLAPSED, Cell, Table, by_seed, flags, interval_text, number
 
+SOURCE = "The claims were read from the paper's supplement and its authors' code, and not from its main text."
 RULE = (
-    "Each claim is a set of comparisons, paired by seed. One is supported if its whole 95% t interval meets what the "
-    "claim needs, and contradicted if none of the interval does. Failing both, there is no effect if the interval lies "
-    "within a point of zero (0.1, for a correlation). One seed gives no verdict. A claim is supported if all its "
-    "comparisons are, and one that is contradicted or has no effect decides it. The intervals are not "
-    "widened for their number. Effects are in points, or are correlations."
+    "Each claim is a set of comparisons, paired by seed, whose 95% t intervals are widened for their number. A "
+    "comparison is supported if its whole interval meets what the claim needs. Otherwise it cannot be tested here if "
+    f"both sides are within {100 * LEAST_ROOM:g} points of 100, or within the effect that it needs. It speaks against "
+    "the claim if none of the interval meets the need (contradicted) or all of it lies within a point of zero (no "
+    "effect); on other data or settings than the paper's, both read “not reproduced in this variant”. A claim is "
+    "supported if all its comparisons are, and one comparison against it decides it."
 )
 Findings = dict[Claim, Finding]
 
@@ -35,7 +37,9 @@ def claims_section(splits: Sequence[PaperResults]) -> Section:
         tables = (comparison_table(results, claim, findings[claim]) for results, findings in found.items())
         return Details(f"Claim {claim.number} in full: {claim.statement}", claim.procedure, *tables)
 
-    return Section("claims", "Claims", RULE, *starmap(verdict_table, found.items()), *map(in_full, CLAIMS))
+    return Section(
+        "claims", "Claims", SOURCE, RULE, *starmap(verdict_table, found.items()), *map(in_full, CLAIMS)
+    )
 
 
 def verdict_table(results: PaperResults, findings: Findings) -> Table:
@@ -44,11 +48,6 @@ def verdict_table(results: PaperResults, findings: Findings) -> Table:
         *trouble_notes(results.without_controls),
         *results.data_notes(),
     ]
-    if at_ceiling := [str(claim.number) for claim, finding in findings.items() if finding.at_ceiling]:
-        notes.append(
-            f"Both sides of some comparisons score {100 * CEILING:g} or more, where a difference has no room "
-            f"to show (claim {listing(at_ceiling)}). The claim's own table has them with any fewer labels too."
-        )
     if not results.has_paper_split:
         notes.append(
             "The paper makes its claims for the split random:0.1. These verdicts say whether they carry over."
@@ -56,26 +55,23 @@ def verdict_table(results: PaperResults, findings: Findings) -> Table:
     return Table(
         f"claims-{results.slug}",
         f"The paper's claims ({results.title})",
-        ["claim", "verdict", "weakest comparison", "effect", "95% interval", "seeds", "parts"],
-        [_verdict_row(claim, finding) for claim, finding in findings.items()],
+        ["claim", "verdict", "its comparisons", "the paper's data", "data here"],
+        [_verdict_row(results, claim, finding) for claim, finding in findings.items()],
         notes,
-        3,
-        [RULE],
+        5,
+        [SOURCE, RULE],
     )
 
 
-def _verdict_row(claim: Claim, finding: Finding) -> list[Cell]:
+def _verdict_row(results: PaperResults, claim: Claim, finding: Finding) -> list[Cell]:
     flagged = any(comparison.effect.collapsed for comparison in finding.comparisons if comparison.decisive)
-    start = [
+    return [
         Cell(f"{claim.number}. {claim.statement}", style="narrow"),
         Cell(finding.verdict + COLLAPSED * flagged, style=finding.verdict),
+        Cell(finding.tally_text, style="narrow"),
+        Cell(listing(claim.data)),
+        Cell(PAPER_DATA.get(results.dataset, results.dataset)),
     ]
-    tally = Cell(finding.tally_text, style="narrow")
-    weakest = finding.weakest
-    if weakest is None:
-        return [*start, *[Cell(ABSENT, style="absent")] * 5]
-    described = Cell(f"{weakest.text} (needs {weakest.requirement})", style="narrow")
-    return [*start, described, *_effect_cells(weakest), Cell(str(weakest.effect.n)), tally]
 
 
 def comparison_table(results: PaperResults, claim: Claim, finding: Finding) -> Table | None:
@@ -85,7 +81,7 @@ def comparison_table(results: PaperResults, claim: Claim, finding: Finding) -> T
     return Table(
         f"claim{claim.number}-{results.slug}",
         f"Claim {claim.number} on {results.title}: {finding.verdict}",
-        ["comparison", "needs", "effect", "95% interval", "each seed", "seeds", "verdict"],
+        ["comparison", "needs", "effect", "corrected interval", "each seed", "seeds", "verdict"],
         list(map(_comparison_row, finding.comparisons)),
         [f"Comparisons: {finding.tally_text}. {units}", *finding.notes],
         2,
@@ -101,7 +97,7 @@ def _effect_cells(comparison: Comparison) -> list[Cell]:
     effect, style = comparison.effect, {"scale": comparison.scale, "digits": comparison.digits}
     mean = _signed(comparison, effect.mean) if effect.n else "undefined" if effect.evaluated else ABSENT
     shown = Cell(mean + flags(effect), hint=by_seed(effect, **style), notes=effect.notes)
-    return [shown, Cell(interval_text(effect, **style))]
+    return [shown, Cell(interval_text(effect, among=comparison.among, **style))]
 
 
 def _comparison_row(comparison: Comparison) -> list[Cell]:

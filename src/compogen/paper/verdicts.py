@@ -8,11 +8,20 @@ from typing import Literal, get_args
 
 from compogen.report.stats import Sample
 
-Verdict = Literal["supported", "contradicted", "no effect", "inconclusive", "not run"]
+Verdict = Literal[
+    "supported",
+    "contradicted",
+    "no effect",
+    "not reproduced in this variant",
+    "inconclusive",
+    "cannot be tested here",
+    "not run",
+]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 NEGLIGIBLE = {"points": 0.01, "correlation": 0.1}
 """An effect is absent if its whole interval lies within this of zero."""
-CEILING = 0.98
+LEAST_ROOM = 0.02
+"""Scores within this of 100% are at the ceiling."""
 _ROUNDING = 1e-9
 """Equal scores may differ in their last bits, and seeds that agree give an interval of no width."""
 
@@ -21,8 +30,8 @@ _ROUNDING = 1e-9
 class Comparison:
     """The claim holds if the effect lies strictly between `above` and `below`.
 
-    It is supported if the whole 95% interval does, and contradicted if the whole interval lies outside. Failing
-    both, a narrow interval around zero shows that there is no effect, and a wide one shows nothing.
+    It is supported if the whole interval does. It speaks against the claim if the whole interval lies outside, or
+    lies close around zero, unless the scores left the effect no room.
     """
 
     text: str
@@ -32,29 +41,35 @@ class Comparison:
     unit: Literal["points", "correlation"] = "points"
     decisive: bool = True
     """False for the paper's asides, which are reported and do not decide the claim."""
+    among: int = 1
+    """How many comparisons decide its claim. Its interval is corrected for that number."""
+    in_variant: bool = False
+    """Runs on other data or settings than the paper's cannot contradict it."""
 
     @property
     def verdict(self) -> Verdict:
         if not self.effect.evaluated:
             return "not run"
-        interval = self.effect.interval()
+        interval = self.effect.interval(self.among)
         if interval is None:
             return "inconclusive"
         low, high = interval
         if low > self.above + _ROUNDING and high < self.below - _ROUNDING:
             return "supported"
-        if high < self.above - _ROUNDING or low > self.below + _ROUNDING:
-            return "contradicted"
-        return "no effect" if max(-low, high) < NEGLIGIBLE[self.unit] else "inconclusive"
-
-    @property
-    def margin(self) -> float:
-        """How far inside what the claim needs the mean effect lies. Negative where it lies outside."""
-        return min(self.effect.mean - self.above, self.below - self.effect.mean)
+        if self.at_ceiling:
+            return "cannot be tested here"
+        is_outside = high < self.above - _ROUNDING or low > self.below + _ROUNDING
+        if not is_outside and max(-low, high) >= NEGLIGIBLE[self.unit]:
+            return "inconclusive"
+        if self.in_variant:
+            return "not reproduced in this variant"
+        return "contradicted" if is_outside else "no effect"
 
     @property
     def at_ceiling(self) -> bool:
-        return self.unit == "points" and (self.effect.lowest_side or 0) >= CEILING
+        """Whether even the lower side is too near 100% for the effect that the claim needs."""
+        room = 1 - (self.effect.lowest_side or 0)
+        return self.unit == "points" and room <= max(LEAST_ROOM, self.above)
 
     @property
     def scale(self) -> int:
@@ -86,26 +101,13 @@ class Finding:
 
     @property
     def verdict(self) -> Verdict:
-        """One contradicted comparison or absent effect decides the claim. Support takes all of them."""
+        """One comparison against the claim decides it. Support takes all of them."""
         verdicts = set(self.tally)
-        if deciding := [verdict for verdict in VERDICTS[1:3] if verdict in verdicts]:
+        if deciding := [verdict for verdict in VERDICTS[1:4] if verdict in verdicts]:
             return deciding[0]
         if len(verdicts) > 1:
             return "inconclusive"
         return verdicts.pop() if verdicts else "not run"
-
-    @property
-    def weakest(self) -> Comparison | None:
-        """The comparison that does the claim least good: by its verdict, and then by its mean effect."""
-        order = ("contradicted", "no effect", "inconclusive", "supported")
-        measured = [
-            comparison for comparison in self.comparisons if comparison.decisive and comparison.effect.n
-        ]
-        return min(measured, key=lambda one: (order.index(one.verdict), one.margin), default=None)
-
-    @property
-    def at_ceiling(self) -> bool:
-        return any(comparison.at_ceiling for comparison in self.comparisons)
 
     @property
     def tally_text(self) -> str:

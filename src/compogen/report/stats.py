@@ -56,13 +56,13 @@ class Sample:
         mean = self.mean
         return math.hypot(*(value - mean for value in self.values.values())) / math.sqrt(self.n - 1)
 
-    def interval(self) -> tuple[float, float] | None:
-        """Student's two-sided 95% interval for the mean."""
+    def interval(self, among: int = 1) -> tuple[float, float] | None:
+        """Student's two-sided 95% interval for the mean, widened by Bonferroni's rule if it is one of several."""
         if self.n < 2:
             return None
         from scipy.special import stdtrit
 
-        half = float(stdtrit(self.n - 1, (1 + CONFIDENCE) / 2)) * self.sd / math.sqrt(self.n)
+        half = float(stdtrit(self.n - 1, 1 - (1 - CONFIDENCE) / (2 * among))) * self.sd / math.sqrt(self.n)
         return self.mean - half, self.mean + half
 
     def __sub__(self, other: "Sample") -> "Sample":

@@ -116,12 +116,19 @@ def spread_cell(
     )
 
 
-def interval_text(sample: Sample, *, scale: float = 100, digits: int = 1) -> str:
-    interval = sample.interval()
-    if interval is None:
-        return ABSENT
-    low, high = (number(end * scale, digits=digits, signed=True) for end in interval)
-    return f"[{low}, {high}]"
+def interval_text(sample: Sample, *, among: int = 1, scale: float = 100, digits: int = 1) -> str:
+    """An end near zero gets more digits, since its sign says whether the interval holds zero.
+
+    >>> interval_text(Sample({0: -0.00026, 1: -0.00026}))
+    '[-0.03, -0.03]'
+    """
+
+    def end_text(end: float) -> str:
+        enough = next((n for n in range(digits, digits + 4) if round(end, n)), digits)
+        return number(end, digits=enough, signed=True)
+
+    interval = sample.interval(among)
+    return f"[{', '.join(end_text(end * scale) for end in interval)}]" if interval else ABSENT
 
 
 def _within_unit(value: float) -> float:
