@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from compogen.api.predicting import predict
     from compogen.api.running import run
     from compogen.api.scoring import score
+    from compogen.api.verifying import verify
     from compogen.data import FactorDataset, Split
     from compogen.models import Bottleneck, Encoded, Model
     from compogen.representation import Slots, Tokens
@@ -41,6 +42,7 @@ __all__ = [
     "predict",
     "run",
     "score",
+    "verify",
 ]
 
 # Loaded on first use, so that `import compogen` and `compogen --help` need neither torch nor pandas.
@@ -61,6 +63,7 @@ _HOMES = {
     "predict": "api.predicting",
     "run": "api.running",
     "score": "api.scoring",
+    "verify": "api.verifying",
 }
 
 

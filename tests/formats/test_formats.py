@@ -14,9 +14,9 @@ from compogen.store.finding import find_runs
 from compogen.store.folder import FORMAT_VERSION
 from compogen.store.results import results_table
 from compogen.suites.result import read_result
+from compogen.suites.sentences import sentence
 from compogen.suites.standings import standings
 from compogen.suites.suite import load_suite
-from compogen.suites.tables import sentence
 from tests.helpers import compogen
 
 HERE = Path(__file__).parent

@@ -2,12 +2,14 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from compogen import load_dataset
+from compogen.suites.evidence import examiner
 from compogen.suites.result import Result, write_result
-from compogen.suites.standings import examiner
 from compogen.suites.suite import load_suite
+from compogen.tasks.rotation import pack
 from tests.helpers import compogen
 from tests.launch.helpers import write_data
 
@@ -83,30 +85,57 @@ def assert_same_as_local(folder, entrant, engine, *options, **how):
     assert scores_in(folder / "there") == pytest.approx(scores_in(folder / "here"), abs=1e-4)
 
 
-def made_up(folder, model, scores, *, track="frozen", suite=None):
-    """A result with these scores, one a seed: in every task, or in each its own."""
-    suite = suite or load_suite("compogen-1")
+SETTINGS = {
+    "frozen": {"models.digest": "0"},
+    "trained": {"train.steps": 6000, "train.batch": 32},
+    "supervised": {"train.steps": 6000, "train.batch": 32, "models.supervised": True},
+    "unlimited": {"train.steps": 6001, "train.batch": 32},
+    "control": {},
+}
+
+
+def made_up(folder, model, scores, *, track="frozen", suite="compogen-1", **facts):
+    """A result with these scores, one a seed: in every task, or in each its own.
+
+    In a task with targets a score is a pair: how often `score` and `seen` are right. A wrong answer has the next
+    class of the second target.
+    """
+    suite = load_suite(suite)
     by_task = scores if isinstance(scores, dict) else {task.name: scores for task in suite.tasks}
     found = {
         task.name: {
             "version": task.version,
             "digest": task.digest,
             "seeds": [
-                {
-                    "seed": seed,
-                    "score": score,
-                    "mode": "m",
-                    "factors": dict.fromkeys(examiner(task).data.factor_names, score),
-                    "run": "r",
-                    "core_seconds": 10,
-                }
+                {"seed": seed, "mode": "m", "run": "r", "core_seconds": 10, **_evidence(task, seed, score)}
                 for seed, score in zip(task.seeds, by_task[task.name], strict=False)
             ],
         }
         for task in suite.tasks
         if task.name in by_task
     }
-    facts = {"command": "made up", "settings": {}, "versions": {"compogen": "0.1.0"}, "machines": ["none"]}
-    path = folder / f"{len(list(folder.glob('*.json')))}.json"
-    write_result(Result(suite=suite.name, model=model, track=track, tasks=found, **facts), path)
+    facts = {"command": "made up", "settings": SETTINGS[track], "machines": ["none"]} | facts
+    result = Result(
+        suite=suite.name, model=model, track=track, tasks=found, versions={"compogen": "0.1.0"}, **facts
+    )
+    write_result(result, path := folder / f"{len(list(folder.glob('*.json')))}.json")
+    return path
+
+
+def _evidence(task, seed, score):
+    data, key = examiner(task).data, examiner(task).key(seed)
+    if key is None:
+        return {"score": score, "factors": dict.fromkeys(data.factor_names, score)}
+    pairs = np.minimum(np.arange(len(key.items)), key.kind.twin_rows(key.items))
+    draws = np.random.default_rng([seed, round(1e6 * score[0])]).random(len(pairs))[pairs]
+    wrong = (key.truth + np.array([0, 1])) % data.column(task.targets[1]).factor.size
+    predictions = np.hstack([np.where((draws < share)[:, None], key.truth, wrong) for share in score])
+    score, seen = (round((draws < share).mean(), 5) for share in score)
+    return {"score": score, "seen": seen, "predictions": pack(predictions)}
+
+
+def edit(path, change):
+    content = json.loads(path.read_text())
+    change(content)
+    path.write_text(json.dumps(content))
     return path

@@ -4,10 +4,9 @@ import contextlib
 import inspect
 import os
 import re
-import shlex
 import statistics
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -31,9 +30,10 @@ from compogen.study.document import Overrides
 from compogen.study.folders import make_folder
 from compogen.study.plan import Plan
 from compogen.suites.candidates import FrozenCandidate, MethodCandidate, TaskEntries, names_method
+from compogen.suites.command import command_text
 from compogen.suites.gathering import gather, settings_of, task_result
 from compogen.suites.page import write_leaderboard
-from compogen.suites.result import DIGITS, RESULT, Trial, read_result, write_result
+from compogen.suites.result import DIGITS, RESULT, Result, Trial, read_result, write_result
 from compogen.suites.standings import Standing, score_table, standings
 from compogen.suites.suite import DEFAULT_SUITE, LONGEST_NAME, Suite, load_suite
 
@@ -54,7 +54,7 @@ def benchmark(
     """Put a model to a suite's tasks, and write result.json and the leaderboard with the model on it.
 
     Returns one row for each task, and for `mean` once all are done, with the columns `model`, `track`, `task`,
-    `score`, `seeds` and `seen`. The same call again resumes.
+    `score`, `seeds`, `seen`, `best_rank` and `worst_rank`. The same call again resumes.
 
     Args:
         source: What `score` takes, with `code` and the options below it. Or a method to train on each task: a
@@ -75,8 +75,10 @@ def benchmark(
     request = Request(source=source, options=EncoderOptions(**options), name=name, out=out, code=code)
     with displaying_in_notebook():
         planned = plan_benchmark(request, suite, as_list(tasks), set or (), on)
-    own = [one for one in planned.run() if one.is_given]
-    return score_table(planned.suite, own)
+    everyone = planned.run()
+    table = score_table(planned.suite, everyone)
+    own = table.model.isin([one.name for one in everyone if one.is_given])
+    return table[own].assign(model=planned.name).reset_index(drop=True)
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ class Benchmark:
     tried: tuple[Trial, ...] = ()
 
     def choose_settings(self) -> "Benchmark | None":
-        """Try each of several settings on validation items, and keep the best. None if that is left in Slurm's queue."""
+        """Try several settings on validation items, and keep the best. None if that is left in Slurm's queue."""
         candidate = self.candidate
         if not isinstance(candidate, MethodCandidate) or len(candidate.variants) == 1:
             return self
@@ -109,10 +111,32 @@ class Benchmark:
             ]
             score = statistics.fmean(sum(one.score for one in task.seeds) for task in found)
             tried.append(Trial(settings=settings_of(tasks[0].own[0]), score=round(score, DIGITS)))
-        candidate.variants = [
-            candidate.variants[max(range(len(tried)), key=lambda index: tried[index].score)]
-        ]
-        return replace(self, asked=[candidate.entries(each.task) for each in self.asked], tried=tuple(tried))
+        best = max(range(len(tried)), key=lambda index: tried[index].score)
+        return replace(self.with_variant(best), tried=tuple(tried))
+
+    def with_variant(self, index: int) -> "Benchmark":
+        assert isinstance(self.candidate, MethodCandidate)
+        self.candidate.variants = [self.candidate.variants[index]]
+        return replace(self, asked=[self.candidate.entries(each.task) for each in self.asked])
+
+    def outcome(self, earlier: Sequence[TaskEntries] = ()) -> tuple[Result, list[RunFolder]] | None:
+        """Do the tasks that were asked. None if they are left in Slurm's queue.
+
+        The folder's earlier tasks stay in the result. They are done again if the model may have changed unseen.
+        """
+        plan = self.plan(self.asked + [task for task in earlier if not task.own[0].reusable])
+        if (folders := carry_out(plan, self.out, self.engine)) is None:
+            return None
+        done = {folder.run.id: folder for folder in folders}
+        result = gather(
+            self.suite,
+            sorted([*self.asked, *earlier], key=lambda each: self.suite.tasks.index(each.task)),
+            lambda entry: done.get(entry.run.id) or RunFolder.planned(self.out, entry.run),
+            name=self.name,
+            command=self.command,
+            tried=self.tried,
+        )
+        return result, folders
 
     def plan(self, tasks: list[TaskEntries]) -> Plan:
         entries = [entry for task in tasks for entry in task.own] + [
@@ -136,20 +160,9 @@ class Benchmark:
         stored = [
             task for task in self.suite.tasks if task.name in self.stored_tasks() and task.name not in asked
         ]
-        earlier = list(map(self.candidate.entries, stored))
-        # The folder's other tasks stay in its result. They are done again if the model may have changed unseen.
-        plan = self.plan(self.asked + [task for task in earlier if not task.own[0].reusable])
-        if (folders := carry_out(plan, self.out, self.engine)) is None:
+        if (outcome := self.outcome(list(map(self.candidate.entries, stored)))) is None:
             return []
-        done = {folder.run.id: folder for folder in folders}
-        result = gather(
-            self.suite,
-            sorted(self.asked + earlier, key=lambda each: self.suite.tasks.index(each.task)),
-            lambda entry: done.get(entry.run.id) or RunFolder.planned(self.out, entry.run),
-            name=self.name,
-            command=self.command,
-            tried=self.tried,
-        )
+        result, folders = outcome
         # An earlier task has no scores if the model has changed since.
         kept = {task: found for task, found in result.tasks.items() if found.seeds or task in asked}
         write_result(result.model_copy(update={"tasks": kept}), self.out / RESULT)
@@ -248,17 +261,7 @@ def _command(request: Request, suite: PathLike, overrides: Overrides) -> str:
     given = request.options.given()
     named = {"name": request.name, "code": request.code, "suite": None if suite == DEFAULT_SUITE else suite}
     given |= {key: os.fspath(value) for key, value in named.items() if value}
-    if isinstance(overrides, Mapping) or not isinstance(request.source, str | os.PathLike):
-        source = repr(os.fspath(request.source)) if isinstance(request.source, str | os.PathLike) else "model"
-        keywords = [
-            f"{key}={value!r}" for key, value in (given | ({"set": overrides} if overrides else {})).items()
-        ]
-        return f"compogen.benchmark({', '.join([source, *keywords])})"
-    words = ["compogen", "benchmark", os.fspath(request.source)]
-    for key, value in (*given.items(), *(("set", override) for override in overrides)):
-        words.append(f"--{key.replace('_', '-')}")
-        words += [] if value is True else [",".join(value) if isinstance(value, tuple) else str(value)]
-    return shlex.join(words)
+    return command_text(request.source, given, overrides)
 
 
 def _slug(name: str) -> str:

@@ -1,18 +1,23 @@
 """`compare`."""
 
 import math
+import os
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from compogen.api.results import Results, called, splits_of
+from compogen.arguments import PathLike
 from compogen.caveats import read_note, write_note
 from compogen.errors import InputError, suggest
 from compogen.report.labels import listing
 from compogen.report.results import ModelResults, SplitResults
-from compogen.report.stats import Sample
+from compogen.report.stats import Sample, paired_p_values
 from compogen.report.tidy import MEAN, UNRECORDED
 from compogen.store.results import BASIS, QUANTITY
+from compogen.suites.standings import Standing, standings, suite_of
+from compogen.suites.suite import built_in_suites
 
 _SHARED = {
     "data_id": "data (the items, or their factors' values)",
@@ -31,21 +36,24 @@ _BY_NAME = "the table does not say what its rows rest on, so data and splits wer
 _WRITE_AGAIN = "A table of compogen 0.1 lacks these columns: write it again with `compogen report`"
 
 
-def compare(results: Results, model: str, other: str) -> pd.DataFrame:
+def compare(results: Results, model: str, other: str, *, suite: PathLike | None = None) -> pd.DataFrame:
     """One model's scores less another's, paired by seed, with Student's 95% intervals.
 
     Each model counts at its last step. Two scores are paired only if they share their data, split, factors' roles,
     labelled items and scored items. Models that have no such pair are refused, with what differs.
 
     Args:
-        results: A results table or some of its rows, also one read from CSV or joined with `pandas.concat`; or folders.
+        results: A results table or some of its rows, also one read from CSV or joined with `pandas.concat`; or
+            folders. For a benchmark: result.json files, which are joined by those that ship; or a suite's name.
         model: A name in the `model` column, or as a report prints it, such as "Mine slots=2".
         other: The one to subtract.
+        suite: The file of the result.json files' suite, if that is not built in.
 
     Returns:
         A row for each mean score of held-out items, and each `mode` of the one with each `other_mode`: the two
         means (`value`, `other_value`), their `difference`, its `sd` over seeds, the interval's `low` and `high`
-        ends, the number of paired `seeds`, and a `note` with any caveats.
+        ends, the number of paired `seeds`, and a `note` with any caveats. For a benchmark there is a row for
+        each `task` and for the mean, with the t test's `p`, which is not corrected for any other comparison.
 
     >>> import numpy as np
     >>> from compogen import score
@@ -55,6 +63,15 @@ def compare(results: Results, model: str, other: str) -> pd.DataFrame:
     >>> bool(0.9 < row.low < row.difference < row.high), int(row.seeds)
     (True, 3)
     """
+    if isinstance(results, pd.DataFrame):
+        if "best_rank" in results:
+            raise InputError("the table that `benchmark` returns has no seeds to pair: give its result.json")
+    else:
+        results = list(map(os.fspath, [results] if isinstance(results, str | os.PathLike) else results))
+        if len(results) == 1 and results[0] in built_in_suites():
+            return _compare_on_board([], results[0], model, other)
+        if suite or any(place.endswith(".json") for place in results):
+            return _compare_on_board(results, suite, model, other)
     splits = splits_of(results)
     ours, theirs = (_held_out_scores(splits, str(name)) for name in (model, other))
     pairs = ours.merge(theirs[[*_SHARED, "mode", "value", "note"]], on=list(_SHARED), suffixes=("", "_other"))
@@ -80,6 +97,41 @@ def compare(results: Results, model: str, other: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns).rename(columns={"mode_other": "other_mode"})
 
 
+def _compare_on_board(
+    files: Sequence[PathLike], suite: PathLike | None, model: str, other: str
+) -> pd.DataFrame:
+    entries = standings(suite_of(files, suite), files)
+    # A result that was run again has the name of the one that ships, and is the one that the user means first.
+    ours = _entry_called(model, [one for one in entries if one.is_given] + entries)
+    theirs = _entry_called(other, [one for one in entries if one is not ours] + entries)
+    tracks = [f"{ours.name} is in the {ours.track} track, and {theirs.name} in the {theirs.track} track"]
+    rows = []
+    for task in (task for task in ours.scores if task in theirs.scores):
+        first, second = ours.scores[task], theirs.scores[task]
+        if (difference := first - second).n:
+            means = (np.mean([side.values[seed] for seed in difference.values]) for side in (first, second))
+            (p,) = paired_p_values(np.array([list(difference.values.values())]))
+            low, high = difference.interval() or (math.nan, math.nan)
+            note = write_note([*tracks * (ours.track != theirs.track), *difference.notes])
+            rows.append((task, *means, difference.mean, difference.sd, low, high, difference.n, p, note))
+    if not rows:
+        raise InputError(f"{model} and {other} have no task and seed in common")
+    columns = ["task", "value", "other_value", "difference", "sd", "low", "high", "seeds", "p", "note"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _entry_called(name: str, entries: Sequence[Standing]) -> Standing:
+    """The first with that name. Two given results that share it must be named as the leaderboard prints them."""
+    found = list(dict.fromkeys(one for one in entries if name in (one.name, one.result.model)))
+    if not found:
+        raise InputError(
+            f"the leaderboard has no {name!r}; {suggest(name, {one.name: 0 for one in entries})}"
+        )
+    if found[0].is_given and len(given := [repr(one.name) for one in found if one.is_given]) > 1:
+        raise InputError(f"{name!r} stands for several results: name one of {listing(given)}")
+    return found[0]
+
+
 def _held_out_scores(splits: Sequence[SplitResults], name: str) -> pd.DataFrame:
     """That model's rows on each split, at its last step. They are the means, unless the table has none."""
     parts = []
@@ -99,7 +151,9 @@ def _held_out_scores(splits: Sequence[SplitResults], name: str) -> pd.DataFrame:
         rows = pd.concat(parts).query("readout != '' and subset in ['validation', 'test']")
     if not parts or rows.empty:
         hint = suggest(name, [model.label for results in splits for model in results.models])
-        raise InputError(f"these results have no held-out scores of {name!r}; {hint}")
+        raise InputError(
+            f"these results have no held-out scores of {name!r} (for a leaderboard's entry, give a result.json); {hint}"
+        )
     rows = rows[rows.factor == MEAN] if (rows.factor == MEAN).any() else rows
     return rows.drop_duplicates([*_SHARED, "mode"])
 

@@ -10,14 +10,14 @@ from typing import Annotated, Any
 
 import typer
 
-from compogen.cli import benchmark, data, report, run, score, status
+from compogen.cli import benchmark, data, report, run, score, status, verify
 from compogen.cli.output import SPELL_OUT, print_error, print_warning
 from compogen.errors import CompogenWarning, InputError, naming_flags
 from compogen.version import __version__
 
 app = typer.Typer(
     help="Measure whether a representation generalises to combinations of factors that it never saw.",
-    epilog="Exit status: 0 done, 1 some run failed, 2 bad input, 130 interrupted.",
+    epilog="Exit status: 0 done, 1 a run failed or a result does not agree, 2 bad input, 130 interrupted.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -28,6 +28,7 @@ for command in (
     score.score,
     benchmark.benchmark,
     benchmark.leaderboard,
+    verify.verify,
     report.report,
     status.status,
     score.export,

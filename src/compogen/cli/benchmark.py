@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from compogen.suites.standings import Standing
     from compogen.suites.suite import Suite
 
-SuiteName = Annotated[str, typer.Option(metavar="NAME_OR_FILE", help="The suite.")]
-
 
 @with_encoder_flags
 def benchmark(
@@ -39,7 +37,7 @@ def benchmark(
             "STUDY:RECIPE or file.py:Class.",
         ),
     ],
-    suite: SuiteName = "compogen-2",
+    suite: Annotated[str, typer.Option(metavar="NAME_OR_FILE", help="The suite.")] = "compogen-2",
     tasks: Annotated[list[str] | None, flag("A,B", "Do these tasks alone.")] = None,
     name: Annotated[str | None, flag("TEXT", "What the leaderboard calls it.")] = None,
     out: Annotated[Path | None, flag("DIR", "Where it is stored.  [default: runs/SUITE/NAME]")] = None,
@@ -60,7 +58,6 @@ def benchmark(
     from compogen.suites.page import PAGE
     from compogen.suites.result import RESULT
     from compogen.suites.suite import MEAN
-    from compogen.suites.tables import sentence
 
     request = Request.of(source=source, name=name, out=out, code=code, **encoder_keywords(flags))
     # Whatever a user's own code prints must not end up among the results.
@@ -75,10 +72,8 @@ def benchmark(
     own = next(one for one in everyone if one.is_given)
     shown = planned.asked[0].task.name if len(planned.asked) == 1 and own.gaps else MEAN
     _print(planned.suite, everyone, shown)
-    for gap in own.gaps if shown != MEAN else ():
-        print(f"{own.name} is partial: {gap}.")
-    if cited := sentence(planned.suite, own, shown):
-        print(f"\n{cited}")
+    if shown != MEAN:
+        print(f"{own.name} is partial: {'; '.join(own.gaps)}.")
     console.print(f"\nResult: {planned.out / RESULT}\nLeaderboard: {planned.out / PAGE}")
     console.print(f"Where it fails: {planned.out / 'report.html'}")
     lacks_seeds = any(len(own.result.tasks[each.task.name].seeds) < len(each.own) for each in planned.asked)
@@ -90,7 +85,9 @@ def leaderboard(
         list[Path] | None,
         typer.Argument(metavar="[RESULT.json]...", help="Results to show beside those that ship."),
     ] = None,
-    suite: SuiteName = "compogen-2",
+    suite: Annotated[
+        str | None, flag("NAME_OR_FILE", "The suite.  [default: that of the results, or compogen-2]")
+    ] = None,
     task: Annotated[str, typer.Option(metavar="NAME", help="Rank by this task alone.")] = "mean",
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the page, and the tables as Markdown and LaTeX.")
@@ -102,19 +99,21 @@ def leaderboard(
     """Show the results that ship with compogen, and any that are given."""
     from compogen.formats.csv import csv_text
     from compogen.study.folders import make_folder
-    from compogen.suites.standings import score_table, standings
-    from compogen.suites.suite import MEAN, load_suite
+    from compogen.suites.sentences import superseded
+    from compogen.suites.standings import score_table, standings, suite_of
+    from compogen.suites.suite import MEAN
 
-    loaded = load_suite(suite)
+    loaded = suite_of(results or (), suite)
     loaded.chosen([task] * (task != MEAN))
     entries = standings(loaded, results or ())
     if csv:
         if loaded.superseded:
-            console.print(f"{loaded.name} is superseded: {loaded.superseded}")
+            console.print(superseded(loaded))
         for one in entries:
             for caveat in (*one.gaps, *{note for sample in one.scores.values() for note in sample.notes}):
                 console.print(f"{one.name}: {caveat}")
-        sys.stdout.buffer.write(csv_text(score_table(loaded, entries)).encode())
+        table = score_table(loaded, entries)
+        sys.stdout.buffer.write(csv_text(table if task == MEAN else table[table.task == task]).encode())
     else:
         _print(loaded, entries, task)
     if out is not None:
@@ -127,9 +126,13 @@ def leaderboard(
 
 
 def _print(suite: "Suite", entries: Sequence["Standing"], task: str) -> None:
-    from compogen.suites.tables import legend, track_tables
+    from compogen.suites.sentences import legend, sentence
+    from compogen.suites.tables import track_tables
 
     for table in track_tables(suite, entries, task):
         rows = [[cell.text for cell in row] for row in table.rows]
-        print_table(table.title, table.header, rows, table.own_notes())
+        print_table(table.title, table.header, rows, table.notes)
     print(f"\n{legend(suite)}" if entries else f"{suite.name} has no results yet.")
+    given = [one for one in entries if one.is_given]
+    if len(given) == 1 and (cited := sentence(suite, given[0], task)):
+        print(f"\n{cited}")

@@ -11,6 +11,7 @@ from compogen.study.entries import Entry
 from compogen.suites.candidates import TaskEntries
 from compogen.suites.result import DIGITS, Result, SeedResult, Settings, TaskResult, Trial
 from compogen.suites.suite import Suite
+from compogen.suites.tracks import images_seen, track_of
 from compogen.tasks import NoScore
 from compogen.version import __version__
 
@@ -28,17 +29,17 @@ def gather(
 ) -> Result:
     first = tasks[0].own[0]
     folders = [folder_of(entry) for task in tasks for entry in task.own]
-    images_seen = first.run.train.steps * first.run.train.batch if first.run.trains else None
+    settings = settings_of(first)
     cost = _cost(first, folders[0])
     return Result(
         suite=suite.name,
         model=name,
-        track=suite.track_of(first.track, images_seen),
+        track=track_of(settings, suite.budget),
         about=first.summary,
         command=command,
-        settings=settings_of(first),
+        settings=settings,
         tried=tuple(tried),
-        images_seen=images_seen,
+        images_seen=images_seen(settings),
         parameters=round(cost["parameters"]) if "parameters" in cost else None,
         flops=cost.get("flops"),
         versions=dict(folders[0].versions) | {"compogen": __version__},
@@ -82,6 +83,8 @@ def task_result(entries: TaskEntries, folder_of: FolderOf) -> TaskResult:
             caveats.append(f"seed {run.seed} collapsed, and is counted")
     if entries.own[0].split.digest:
         caveats.append("the split fixes the labelled items, so the interval leaves their choice out")
+    if entries.own[0].run.model.given_weights:
+        caveats.append("it starts from files or fixed arrays, and whatever those have seen is not counted")
     task = entries.task
     return TaskResult(
         version=task.version, digest=task.digest, seeds=tuple(seeds), caveats=tuple(dict.fromkeys(caveats))

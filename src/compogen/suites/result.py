@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from compogen.errors import InputError
 from compogen.formats.atomic import write_json
 from compogen.formats.text import read_text
+from compogen.report.labels import one_line
 from compogen.spec.fields import Count, Frozen, Integer, Number, Seed
 from compogen.study.entries import Track
 from compogen.study.schema import validate
@@ -21,6 +22,7 @@ FORMAT = 2
 DIGITS = 5
 LARGEST_FILE = 2**22
 
+Amount = Annotated[Integer, Field(ge=0, lt=2**80)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 Settings = dict[str, str | int | float | bool | None]
 
@@ -79,10 +81,10 @@ class Result(Frozen):
     settings: Settings
     """They include the digest of a user's source, and the commit of a model from the hub."""
     tried: tuple[Trial, ...] = ()
-    images_seen: Annotated[Integer, Field(ge=0)] | None = None
+    images_seen: Amount | None = None
     """In training, for one task and seed."""
-    parameters: Annotated[Integer, Field(ge=0)] | None = None
-    flops: Annotated[Number, Field(ge=0)] | None = None
+    parameters: Amount | None = None
+    flops: Annotated[Number, Field(ge=0, lt=2**80)] | None = None
     """To encode one item."""
     versions: dict[str, str]
     machines: tuple[str, ...]
@@ -114,4 +116,4 @@ def read_result(path: Path) -> Result:
     try:
         return validate(Result, content)
     except InputError as error:
-        raise InputError(f"{path} is damaged: {error}") from error
+        raise InputError(f"{path} is damaged: {one_line(str(error))[:300]}") from error

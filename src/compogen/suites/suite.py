@@ -15,7 +15,7 @@ from compogen.spec.evaluation import Evaluation, Subset
 from compogen.spec.fields import Count, Frozen, Integer, digest_of
 from compogen.spec.run import Run
 from compogen.study.document import anchor_paths
-from compogen.study.entries import Setup, Track
+from compogen.study.entries import Setup
 from compogen.study.schema import DataChoice, Seeds, validate
 from compogen.tasks import check_names
 
@@ -139,11 +139,6 @@ class Suite(Frozen):
     def has_targets(self) -> bool:
         return all(task.has_targets for task in self.tasks)
 
-    def track_of(self, track: Track, images_seen: int | None) -> Track:
-        """A method that has seen more than the budget, or does not say how much, is ranked apart."""
-        is_over = self.budget is not None and (images_seen is None or images_seen > self.budget)
-        return "unlimited" if is_over and track in ("trained", "supervised") else track
-
     def chosen(self, names: list[str]) -> list[Task]:
         """These tasks, or all if none is named."""
         known = [task.name for task in self.tasks]
@@ -155,8 +150,12 @@ class Suite(Frozen):
         return [task for task in self.tasks if task.name in names or not names]
 
 
+def built_in_suites() -> dict[str, Path]:
+    return {path.stem: path for path in BUILT_IN.glob("*.toml")}
+
+
 def load_suite(suite: str | os.PathLike[str]) -> Suite:
-    built_in = {path.stem: path for path in BUILT_IN.glob("*.toml")}
+    built_in = built_in_suites()
     path = built_in.get(os.fspath(suite)) or Path(suite).expanduser()
     if not path.is_file():
         raise InputError(
