@@ -80,7 +80,9 @@ def test_the_main_score_follows_from_the_predictions(tmp_path):
         expected.append(max(0, 1 - errors[0] / min(errors[1:])))
     assert 0.1 < np.mean(expected) < 0.9
     assert scores_in(tmp_path)["colour", 1] == pytest.approx(np.mean(expected), abs=1e-5)
-    assert table.drop(columns=["score", "seen"]).values.tolist() == [["encoder", "frozen", "colour", 3]]
+    assert table.drop(columns=["score", "seen", "best_rank", "worst_rank"]).values.tolist() == [
+        ["encoder", "frozen", "colour", 3]
+    ]
 
 
 @pytest.mark.parametrize(("control", "score"), [("chance", 0), ("ceiling", 1)])

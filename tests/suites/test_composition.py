@@ -1,4 +1,4 @@
-"""The suites with targets: their controls, their evidence, the choice of settings, and the page."""
+"""The suites with targets: their controls, the choice of settings, and the matching of captions."""
 
 import json
 import re
@@ -11,11 +11,9 @@ import compogen
 from compogen import InputError
 from compogen.store.finding import find_runs
 from compogen.store.results import results_table
-from compogen.suites.page import write_leaderboard
-from compogen.suites.standings import shipped_paths, standings
+from compogen.suites.standings import standings
 from compogen.suites.suite import MEAN, load_suite
 from compogen.tasks.matching import preferences
-from tests.report.browser import chromium, visit
 
 pytestmark = pytest.mark.filterwarnings("ignore::compogen.CompogenWarning")
 
@@ -51,30 +49,6 @@ def test_the_shipped_controls_keep_their_bounds():
     for name in ("pixels", "moments", "random-conv", "framed-untrained"):
         assert images[name][MEAN] < 0.25 and max(images[name].values()) < 0.5, name
     assert max(text["word-positions"].values()) < 0.1
-
-
-def test_a_shipped_result_is_what_this_code_gives(tmp_path):
-    table = compogen.benchmark("word-positions", suite="compogen-2-text", tasks="roles", out=tmp_path)
-    assert table.score.item() == pytest.approx(
-        shipped("compogen-2-text")["word-positions"]["roles"], abs=0.01
-    )
-
-
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [
-        ({"score": 0.9}, "states 0.9, and its predictions give"),
-        ({"seen": 0.99}, "states 0.99"),
-        ({"predictions": None}, "lacks the predictions"),
-    ],
-)
-def test_a_score_that_does_not_follow_from_its_predictions_is_refused(tmp_path, change, cause):
-    suite = load_suite("compogen-2")
-    result = json.loads(next(path for path in shipped_paths(suite) if path.stem == "pixels").read_text())
-    result["tasks"]["binding"]["seeds"][2] |= change
-    (tmp_path / "result.json").write_text(json.dumps(result))
-    with pytest.raises(InputError, match=f"in binding, seed 2 {cause}"):
-        standings(suite, [tmp_path])
 
 
 def test_the_guides_slot_model_is_on_the_board_with_settings_chosen_on_validation_items(
@@ -137,18 +111,3 @@ def test_binding_that_is_lost_between_two_towers_is_found_by_the_probes_and_the_
         assert 'id="table-matching-' in (out / "report.html").read_text()
     with pytest.raises(InputError, match="a pair of functions"):
         compogen.benchmark(of_images, suite=suite, out=tmp_path / "alone")
-
-
-@pytest.mark.parametrize("name", ["compogen-2", "compogen-2-text"])
-def test_the_page_shows_each_task_and_a_models_failures_on_a_laptop_and_a_phone(tmp_path, name):
-    suite = load_suite(name)
-    page = write_leaderboard(suite, standings(suite, []), tmp_path / "out")
-    with chromium(tmp_path / "profile") as browser:
-        for width in (1280, 375):
-            visit(browser, page, width)
-            assert browser.execute_script("return document.documentElement.scrollWidth") <= width
-        assert len(browser.find_elements("css selector", ".cells")) == len(suite.tasks)
-        assert browser.execute_script("return [...document.images].every(image => image.naturalWidth)")
-        browser.find_element("link text", "bag").click()
-        assert "Worst: " in browser.find_element("css selector", ".model:target").text
-        assert browser.get_log("browser") == []

@@ -17,7 +17,7 @@ from compogen.tasks.matching import CaptionMatching
 from compogen.tasks.rotation import RotationReadout, unpack
 
 _MATCHING_COLUMNS = {"text score": [0, 0], "image score": [1, 1], "mapped": [2, 3]}
-_PROBES = ("image probe", "text probe")
+PROBES = ("image probe", "text probe")
 """The only details that a result has no evidence for."""
 
 
@@ -146,7 +146,7 @@ def _from_predictions(key: AnswerKey, result: SeedResult) -> Marked:
         scores[name] = _share(key.kind.marks(key.items, evidence[:, columns])[0])
     scores["choice"] = min(float(evidence[:, 0].mean()) / 2, 1)
     return Marked(
-        scores | {name: result.details[name] for name in _PROBES if name in result.details}, None, marks[0]
+        scores | {name: result.details[name] for name in PROBES if name in result.details}, None, marks[0]
     )
 
 

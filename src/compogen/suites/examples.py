@@ -81,7 +81,7 @@ def _of_cells(key: AnswerKey) -> Examples:
     neighbours = [(row, is_trained[row].argmax()), (is_trained[:, column].argmax(), column)]
     tested = [item_of(row, column)]
     tested += [] if rotation.twins is None else [rotation.twins[tested[0]]]
-    labelled = [example(item_of(*cell)) for cell in neighbours]
+    labelled = [example(item_of(*cell)) for cell in neighbours if not data.asks_matching]
     return Examples(labelled, list(map(example, tested)), rotation.twins is not None, rows, columns, grid)
 
 

@@ -12,7 +12,7 @@ RANKS = (
     "corrected for their number. A rank such as 2–4 is the range of places that these tests leave open. FLOPs are "
     "those of encoding one item."
 )
-MOST_RIVALS = 20
+MOST_RIVALS = 15
 _KINDS = {
     "trained": "model trained without labels",
     "supervised": "supervised model",
@@ -84,9 +84,13 @@ def finding(ranking: Ranking) -> list[str]:
     if task in best.seen:
         lead += f" on held-out combinations, against {best.seen[task].mean:.2f} with labels from all of them"
     said = [f"{lead}."]
-    level = [one for in_track in (True, False) for one in ranking.rivals(best, in_track=in_track)[1]]
-    if level:
+    own, other = (ranking.rivals(best, in_track=in_track) for in_track in (True, False))
+    if level := [one for rivals in (own, other) for one in rivals["cannot be told from"] if one in models]:
         said.append(f"It cannot be told apart from {listing((one.name for one in level), most=3)}.")
+    if close := own["probably ahead of"]:
+        said.append(
+            f"Its lead over {listing((one.name for one in close), most=3)} is probable, but not certain."
+        )
     for track in dict.fromkeys(one.track for one in models if one.track != best.track):
         said.append(f"The best {_KINDS[track]} has {ranking.of_track(track)[0].scores[task].mean:.2f}.")
     if task == MEAN and len(suite.tasks) > 1:
@@ -98,15 +102,12 @@ def finding(ranking: Ranking) -> list[str]:
 
 def verdicts(ranking: Ranking, one: Standing, *, in_track: bool) -> dict[str, str]:
     """Whom it is behind, level with and ahead of, each with their score."""
-    groups = zip(
-        ("behind", "cannot be told from", "ahead of"), ranking.rivals(one, in_track=in_track), strict=True
-    )
     return {
         verdict: ", ".join(
             f"{rival.name} ({rival.scores[ranking.task].mean:.2f})" for rival in rivals[:MOST_RIVALS]
         )
         + f" and {len(rivals) - MOST_RIVALS:,} more" * (len(rivals) > MOST_RIVALS)
-        for verdict, rivals in groups
+        for verdict, rivals in ranking.rivals(one, in_track=in_track).items()
         if rivals
     }
 
@@ -115,18 +116,19 @@ def description(one: Standing) -> str:
     """A model from a hub is described by what its result records, unless the result says more."""
     result, command = one.result, read_command(one.result.command)
     hub, _, name = ((command and command.source) or "").partition(":")
-    if result.about or one.track == "control":
+    if one.track == "control":
         return result.about + " Here it keeps its first, random weights." * (
-            one.track == "control" and "train.initialisation" in result.settings
+            "train.initialisation" in result.settings
         )
+    if result.about:
+        return result.about
     if hub not in ("hf", "timm"):
-        return f"A {_KINDS[one.track]} from outside compogen."
+        return f"A {_KINDS[one.track]}, which its result does not describe."
     text = (
         f"The pretrained {name.partition('@')[0]} from {'timm' if hub == 'timm' else 'the Hugging Face hub'}"
     )
     if revision := result.settings.get("models.revision"):
         text += f", at commit {str(revision)[:8]}"
-    text += ". It is frozen"
     if size := result.settings.get("models.input_size"):
-        text += f", takes images of {size} pixels,"
-    return f"{text} and learned from data of its own, which may hold any combination."
+        text += f", on images of {size} pixels"
+    return f"{text}. It is frozen, and the data that it learned from may hold any combination."

@@ -20,6 +20,8 @@ from compogen.suites.suite import BUILT_IN, DEFAULT_SUITE, MEAN, Suite, built_in
 from compogen.suites.tracks import TRACKS, checked_track
 
 SIGNIFICANCE = 0.05
+VERDICTS = ("behind", "probably behind", "cannot be told from", "probably ahead of", "ahead of")
+"""A probable difference passes its own test, but not the correction for the number of tests."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +158,8 @@ class Ranking:
         higher, lower = np.triu_indices(len(whole), 1)
         p_values = paired_p_values((values[higher] - values[lower]).reshape(-1, len(suite.seeds)))
         families = np.where(self._tracks[higher] == self._tracks[lower], self._tracks[higher], -1)
-        self._is_ahead = np.zeros((len(whole), len(whole)), bool)
+        self._passes_alone, self._is_ahead = np.zeros((2, len(whole), len(whole)), bool)
+        self._passes_alone[higher, lower] = p_values < SIGNIFICANCE
         for pairs in (families == family for family in np.unique(families)):
             self._is_ahead[higher[pairs], lower[pairs]] = holm(p_values[pairs]) < SIGNIFICANCE
 
@@ -172,16 +175,19 @@ class Ranking:
         rivals = self._tracks == self._tracks[place]
         return 1 + int(self._is_ahead[rivals, place].sum()), int((rivals & ~self._is_ahead[place]).sum())
 
-    def rivals(self, one: Standing, *, in_track: bool) -> tuple[list[Standing], ...]:
-        """Those that it is behind, that it cannot be told from, and that it is ahead of. The nearest come first."""
+    def rivals(self, one: Standing, *, in_track: bool) -> dict[str, list[Standing]]:
+        """The others in its track, or outside it, by each of `VERDICTS`. The nearest come first."""
         place = self._place[one]
         others = np.argsort(np.abs(np.arange(len(self.whole)) - place), kind="stable")[1:]
         others = others[(self._tracks[others] == self._tracks[place]) == in_track]
-        behind, ahead = self._is_ahead[others, place], self._is_ahead[place, others]
-        return tuple(
-            [self.whole[other] for other in others[kept].tolist()]
-            for kept in (behind, ~behind & ~ahead, ahead)
+        leads = sum(
+            wins[place, others].astype(int) - wins[others, place]
+            for wins in (self._passes_alone, self._is_ahead)
         )
+        return {
+            verdict: [self.whole[other] for other in others[leads == lead].tolist()]
+            for lead, verdict in enumerate(VERDICTS, -2)
+        }
 
 
 def score_table(suite: Suite, entries: Sequence[Standing]) -> pd.DataFrame:

@@ -28,7 +28,8 @@ def tables_of(ranking: Ranking) -> dict[Track, Table]:
         [name for name in measures if name == "seen"],
         [name for name in measures if name != "seen"],
     )
-    header = ["model", "rank", by, *seen, *tasks, *details, "parameters", "FLOPs"]
+    has_costs = any(one.result.parameters or one.result.flops for one in ranking.entries)
+    header = ["model", "rank", by, *seen, *tasks, *details, *["parameters", "FLOPs"] * has_costs]
     columns = [
         *((name, by) for name in seen),
         *(("score", task) for task in tasks),
@@ -41,7 +42,7 @@ def tables_of(ranking: Ranking) -> dict[Track, Table]:
             Cell("–".join(map(str, dict.fromkeys(ranking.rank(one) or [ABSENT])))),
             _cell(one.scores.get(by), n_seeds, with_interval=True),
             *(_cell(one.samples.get(measure, {}).get(task), n_seeds) for measure, task in columns),
-            *(Cell(short_number(cost)) for cost in (one.result.parameters, one.result.flops)),
+            *(Cell(short_number(cost)) for cost in (one.result.parameters, one.result.flops) if has_costs),
         ]
 
     title = suite.name + f", task {by}" * (by != MEAN)
