@@ -1,11 +1,14 @@
 """The CPU, and how many threads the numerical libraries use."""
 
 import contextlib
+import functools
 import os
 import platform
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 _VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
@@ -52,3 +55,20 @@ def limited_threads(threads: int) -> Iterator[None]:
         if (torch := sys.modules.get("torch")) is not None:
             torch.set_num_threads(threads)
         yield
+
+
+def side_by_side(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """Like `map`, on as many threads as BLAS would use, with one thread of BLAS each.
+
+    BLAS gains little from sharing a small product among threads, and on a busy machine it loses tenfold.
+    """
+    threads = max((library.num_threads for library in _blas().lib_controllers), default=1)
+    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))
+
+
+@functools.cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")

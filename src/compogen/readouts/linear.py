@@ -10,8 +10,11 @@ from compogen.readouts.axes import PrincipalAxes, resolved_axes
 from compogen.readouts.logistic import fit_logistic
 from compogen.readouts.problem import OnAxes, Problem, Readout, Solution
 from compogen.readouts.ridge import fit_ridge
+from compogen.threads import side_by_side
 
 _BLOCK_VALUES = 2**16
+_SMALL_DESIGN = 2_000_000
+"""Up to this many items × axes, threads serve better on a problem each than on sharing one."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,13 @@ def solve_on_axes(
         numbers = {k: problem.labels for k, problem in enumerate(problems) if problem.classes is None}
         with attempt("ridge regression", numbers):
             fits.update(zip(numbers, regress(axes, list(numbers.values())) if numbers else [], strict=True))
-        for k in sorted(set(range(len(problems))) - set(numbers)):
+
+        def classify_one(k: int) -> None:
             with attempt("logistic regression", [k]):
                 fits[k] = classify(axes, problems[k].labels)
+
+        classes = [k for k in range(len(problems)) if k not in numbers]
+        list((map if axes.basis.size > _SMALL_DESIGN else side_by_side)(classify_one, classes))
 
     if not fits:
         return Solution(None, failures, {})

@@ -23,7 +23,7 @@ def _step_cost(design: np.ndarray, labels: np.ndarray) -> int:
 
 
 class ManyClassRegression(SoftmaxRegression):
-    """Takes fewer steps, in float32, and within a budget. The objective and its gradient stay in float64."""
+    """Takes fewer steps, and within a budget."""
 
     def _allowance(self, final: bool) -> int:
         steps = max(_LEAST_STEPS, _FOLD_BUDGET / _step_cost(self._design, self._labels))
@@ -32,11 +32,6 @@ class ManyClassRegression(SoftmaxRegression):
     def _is_settled(self, change: np.ndarray, gain: np.ndarray, final: bool) -> bool:
         """Most logits are those of hopeless classes, which take long to settle and decide nothing."""
         return bool(gain.max() <= (1e-4 if final else 1e-2))
-
-    def _working(self, values: np.ndarray) -> np.ndarray:
-        narrow = values.astype(np.float32)
-        narrow *= np.abs(narrow) > 1e-30  # smaller ones lead to subnormal numbers, which are very slow
-        return narrow
 
     def _preconditioner(self, penalty: np.ndarray, curvature: np.ndarray) -> Preconditioner:
         """A class's curvature comes mostly from a few items: its own, and those most like them.

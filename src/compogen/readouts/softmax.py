@@ -134,7 +134,7 @@ class SoftmaxRegression:
             subsets = zip(gradient, probabilities, emphasis[:, 0], strict=True)
             return np.stack([exact_step(self._design, *subset) for subset in subsets]), 1
 
-        # Over the objective, every term fits the range of the working type, whatever C is.
+        # Over the objective, every term fits the range of float32, whatever C is.
         penalty, weighted = self._penalised / objective, emphasis / objective * probabilities
         precondition = self._preconditioner(penalty, weighted * (1 - probabilities))
         residual, penalty, weighted, probabilities = map(
@@ -164,11 +164,13 @@ class SoftmaxRegression:
         return step.astype(np.float64, copy=False), taken
 
     def _working(self, values: np.ndarray) -> np.ndarray:
-        """The values in the type that conjugate gradients work in."""
-        return values
+        """Conjugate gradients work in float32. The objective and its gradient stay in float64."""
+        narrow = values.clip(-1e30, 1e30).astype(np.float32)
+        narrow *= np.abs(narrow) > 1e-30  # smaller ones lead to subnormal numbers, which are very slow
+        return narrow
 
     def _preconditioner(self, penalty: np.ndarray, curvature: np.ndarray) -> Preconditioner:
-        inverse = self._inverse_diagonal(penalty, curvature)
+        inverse = self._working(self._inverse_diagonal(penalty, curvature))
         return lambda residual: residual * inverse
 
     def _inverse_diagonal(self, penalty: np.ndarray, curvature: np.ndarray) -> np.ndarray:
