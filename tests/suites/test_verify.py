@@ -26,14 +26,9 @@ def suite(tmp_path, monkeypatch):
 
 
 def test_a_shipped_result_is_what_this_code_gives():
-    shipped = next(
-        path for path in shipped_paths(load_suite("compogen-2-text")) if path.stem == "word-positions"
-    )
-    table = compogen.verify(shipped, tasks="roles")
-    assert table[["task", "measure", "agrees"]].values.tolist() == [
-        ["roles", "score", True],
-        ["roles", "seen", True],
-    ]
+    shipped = next(path for path in shipped_paths(load_suite("compogen-2")) if path.stem == "pixels")
+    table = compogen.verify(shipped, tasks="shape-colour")
+    assert table[["measure", "agrees"]].values.tolist() == [["score", True], ["seen", True]]
     assert not Path("runs").exists()
 
 

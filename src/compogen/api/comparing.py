@@ -67,11 +67,12 @@ def compare(results: Results, model: str, other: str, *, suite: PathLike | None 
         if "best_rank" in results:
             raise InputError("the table that `benchmark` returns has no seeds to pair: give its result.json")
     else:
-        results = list(map(os.fspath, [results] if isinstance(results, str | os.PathLike) else results))
-        if len(results) == 1 and results[0] in built_in_suites():
-            return _compare_on_board([], results[0], model, other)
-        if suite or any(place.endswith(".json") for place in results):
-            return _compare_on_board(results, suite, model, other)
+        given = [results] if isinstance(results, str | os.PathLike) else results
+        results = places = [os.fspath(place) for place in given]
+        if len(places) == 1 and places[0] in built_in_suites():
+            return _compare_on_board([], places[0], model, other)
+        if suite or any(place.endswith(".json") for place in places):
+            return _compare_on_board(places, suite, model, other)
     splits = splits_of(results)
     ours, theirs = (_held_out_scores(splits, str(name)) for name in (model, other))
     pairs = ours.merge(theirs[[*_SHARED, "mode", "value", "note"]], on=list(_SHARED), suffixes=("", "_other"))

@@ -28,7 +28,10 @@ def verify(
     The exit status is 1 if it does not. No file is opened that only the result names.
     """
     from compogen.api import verifying
+    from compogen.report.labels import one_line
     from compogen.suites.rerun import TOLERANCE
+    from compogen.suites.result import read_result
+    from compogen.suites.standings import result_file
 
     with telling_how_to_resume() if out else contextlib.nullcontext(), contextlib.redirect_stdout(sys.stderr):
         table = verifying.verify(
@@ -39,7 +42,14 @@ def verify(
         for task, measure, *numbers, agrees in table.drop(columns="note").itertuples(index=False)
     ]
     notes = [f"Note: {note}." for note in dict.fromkeys(table.note) if note]
-    print_table(f"{result}, run again", list(table.columns[:-1]), rows, notes)
+    # The name is the result's own claim, so the reader is shown what stood behind it.
+    stated = read_result(result_file(result))
+    print_table(
+        one_line(f"{stated.model}, run again from: {source or stated.command}"),
+        list(table.columns[:-1]),
+        rows,
+        notes,
+    )
     if table.agrees.all():
         return print(
             f"\nIt agrees on {', '.join(table.task.unique())}: the scores are at most {TOLERANCE} apart."

@@ -1,7 +1,7 @@
 """Real items that show what a task asks."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -86,7 +86,7 @@ def _of_cells(key: AnswerKey) -> Examples:
 
 
 def _example(data: FactorDataset, item: int, side: str, label: str = "") -> Example:
-    (content,) = data.items([item]) if data.has_items else [None]
+    content: Any = data.items([item])[0] if data.has_items else None
     if data.has_images:
         return Example(side, label, png_text(content), data.captions([item])[0] if data.asks_matching else "")
     return Example(side, label, text=content[:_LONGEST_TEXT] if isinstance(content, str) else "")

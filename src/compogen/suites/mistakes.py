@@ -86,7 +86,7 @@ def _of_wrong_answers(
 
 
 def _worst_cells(
-    by_cell: np.ndarray, cells: np.ndarray, answers: np.ndarray, levels: list[Sequence[str]]
+    by_cell: np.ndarray, cells: np.ndarray, answers: np.ndarray, levels: Sequence[Sequence[str]]
 ) -> str:
     def named(cell: int) -> str:
         row, column = divmod(cell, len(levels[1]))
