@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint test-cluster test-install test-oldest test-timm test-gpu bench
+.PHONY: run test lint docs test-cluster test-install test-oldest test-timm test-gpu bench
 
 run: .venv/.core
 	$(BIN)/compogen run demo
@@ -16,6 +16,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	$(BIN)/mkdocs build --strict
 
 # Needs Slurm and munge, and root to start them: see docs/cluster.md.
 test-cluster: .venv/.dev

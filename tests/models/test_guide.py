@@ -52,7 +52,7 @@ def test_both_bottlenecks_are_trained_scored_and_reported(tmp_path):
 
 def test_a_breach_is_refused_in_the_guides_words(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("sparse.py").write_text(FILES["sparse.py"].replace("self.down(pre)", "nn.Dropout()(self.down(pre))"))
+    Path("sparse.py").write_text(FILES["sparse.py"].replace("self.down(pre)", "self.down(pre - pre.mean(0))"))
     file, name, digest = describe("sparse.py:Sparse")
     with pytest.raises(InputError) as caught:
         check_bottleneck(make_run(name, digest=digest), file, channels=1)
