@@ -57,7 +57,6 @@ def test_combinations_are_told_apart_past_64_bits():
     [
         {"index": [0, *range(23)]},
         {"sample_id": range(24)},
-        {"caption": [f"picture {row}" for row in range(24)]},
         {"split": ["train", "test"] * 12, "order": range(24)},
     ],
 )

@@ -63,7 +63,7 @@ def held_out(data, spec):
 
 @pytest.mark.parametrize("options", ["", ",train=0.1,validation=0.2", ",validation=(holdout:wall_hue=3)"])
 @pytest.mark.parametrize("role", ["nuisance", "group"])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "rotate"])  # see test_rotation.py
 def test_every_kind_of_split_keeps_the_contract(rooms, kind, role, options):
     data, spec = load_dataset(rooms, **{role: "maker"}), kind + ARGUMENTS.get(kind, "")
     if (kind, role) == ("groups", "nuisance"):

@@ -5,11 +5,14 @@ import pytest
 from matplotlib.path import Path as Polygon
 
 from compogen import InputError
-from compogen.data import BUILT_IN_NAMES, load_dataset, outline
+from compogen.data import load_dataset, outline
 from compogen.data.built_in import raster
 from compogen.data.built_in.colour_sprites import BACKGROUNDS, COLOURS
 from compogen.data.cache import cached_words
-from compogen.data.catalogue import RENDERED
+from compogen.data.catalogue import PUBLISHED
+
+GRIDS = ("dsprites", "dsprites-full", "colour-sprites", "two-shapes")
+"""The sets that have each combination once. The scenes and the sentences have tests of their own."""
 
 
 def test_the_published_images_are_reproduced(shared):
@@ -41,7 +44,7 @@ def test_the_pixels_and_the_fingerprints_never_change(dsprites):
         hashlib.md5(data.images(np.arange(0, len(data), 97))).hexdigest() for data in (dsprites, colour)
     ]
     assert digests == ["dec77298701a6510d37c3105372431d8", "cf8b4013aa7a8794e983a1fddc41125f"]
-    assert [load_dataset(name).fingerprint for name in RENDERED] == [
+    assert [load_dataset(name).fingerprint for name in GRIDS] == [
         "12184b2587844a33",
         "c24db12715cc179d",
         "177d0d781e5371e2",
@@ -56,13 +59,13 @@ def test_the_papers_subset_is_the_first_ten_orientations(dsprites):
     assert np.array_equal(full.images(kept[::501]), dsprites.images(np.arange(0, len(kept), 501)))
 
 
-@pytest.mark.parametrize("name", BUILT_IN_NAMES)
+@pytest.mark.parametrize("name", [*GRIDS, *PUBLISHED])
 def test_every_built_in_set_keeps_the_contract(name):
     known = outline(name)
     data = known.open(name)
     assert known.licence and known.credit and (known.home or known.render)
     assert all(0 < index < data.sizes[data.column_of(factor)] for factor, index in known.thresholds.items())
-    assert (name in RENDERED) == data.has_images
+    assert (name in GRIDS) == data.has_images
     if not data.has_images:
         return
     distinct = 715_706 if name == "dsprites-full" else len(data)

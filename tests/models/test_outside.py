@@ -84,7 +84,7 @@ BREACHES = [
     ("", "z = z.detach()", "no gradient to the encoder"),
     ("", "z = z.round()", "straight-through"),
     ("", "z = self.down(pre.add_(1))", "changes `pre` in place"),
-    ("", "z = z + torch.randn_like(z)", "two results for one input"),
+    ("", "z = z + (not self.training) * random.SystemRandom().random()", "two results for one input"),
     ("", "z = z - z.mean(dim=0)", "depend on the rest of its batch"),
     ("", "return Encoded(z[:, : len(z)], self.up(z))", "width depends on the batch"),
     ("", "z = z + self.training * random.SystemRandom().random()", "trains differently each time"),

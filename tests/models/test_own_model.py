@@ -145,7 +145,7 @@ def test_every_table_shows_that_a_method_is_supervised(tmp_path):
         ({"loss": "loss = loss.detach()"}, "has no gradient"),
         ({"loss": "loss = z"}, "a tensor of one number"),
         ({"represent": "z = z[:1]"}, "one row for each image"),
-        ({"represent": "z = z + torch.randn_like(z)"}, "two results for one input"),
+        ({"represent": "z = z + random.SystemRandom().random()"}, "two results for one input"),
         ({"represent": "z = z - z.mean(0)"}, "depend on the rest of its batch"),
         ({"init": "self.register_buffer('c', torch.eye(2).to_sparse())"}, "cannot be saved"),
         (

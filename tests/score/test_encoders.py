@@ -273,7 +273,10 @@ def test_cached_features_are_the_encoders_own_however_much_is_kept(room, monkeyp
     for seed in range(6):
         items = np.random.default_rng(seed).choice(N_ITEMS, 40)
         np.testing.assert_array_equal(arrays_of(cached, items)["latent"], pixels()[items].flatten(1))
-    assert sum(4 * len(rows) * rows.width for rows in cached._kept.values()) <= room
+    assert (
+        sum(4 * len(rows) * rows.width for _, files in cached._kept.values() for rows in files.values())
+        <= room
+    )
 
 
 FILE = """

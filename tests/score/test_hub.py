@@ -179,16 +179,9 @@ def test_a_named_layer_is_pooled_on_a_grid_and_is_an_entry_of_its_own(transforme
     got = encoded(reference, squares(3), ITEMS, layers="1")["1"]
     np.testing.assert_allclose(got, patches.mT.flatten(1), atol=1e-5)
     # Version 0.1.0 stored the first with pooling "mean", and the second with the input size alone.
-    assert opened(reference, squares(3), layers="1").options == {
-        "input_size": 16,
-        "pooling": "grid:4",
-        "layers": "1",
-    }
-    assert opened(reference, squares(3)).options == {
-        "input_size": 16,
-        "pooling": "grid:4",
-        "layers": "last,latent",
-    }
+    shared = {"input_size": 16, "pooling": "grid:4", "transformers": transformers.__version__}
+    assert opened(reference, squares(3), layers="1").options == shared | {"layers": "1"}
+    assert opened(reference, squares(3)).options == shared | {"layers": "last,latent"}
 
 
 def test_the_summary_of_cvt_is_its_class_token(transformers, saved):
@@ -286,7 +279,7 @@ def test_the_hub_is_not_asked_to_convert_a_pickle(transformers, tmp_path, monkey
     with pytest.raises(InputError, match="safetensors weights") as refusal:
         opened("hf:someone/pickled", squares(3))
     assert not conversions
-    assert "model.safetensors" in str(refusal.value)
+    assert "hf:someone/pickled@refs/pr/1" in str(refusal.value)
 
 
 def test_weights_that_are_missing_or_pickled_are_refused(transformers, saved, tmp_path):

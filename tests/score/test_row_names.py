@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.io import savemat
 
 import compogen
-from compogen import CompogenWarning, InputError, load_dataset, make_split
+from compogen import InputError, load_dataset, make_split
 from tests.score.helpers import N_ITEMS, QUICK, encoded, factor_columns, features, grid, opened, squares
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*seems to name the rows")
@@ -63,8 +63,10 @@ def test_shuffled_features_are_joined_by_name(form, index, columns):
 @pytest.mark.parametrize("form", ["memory", "a.csv", "a.parquet"])
 def test_an_index_that_only_the_features_have_numbers_the_items_and_says_so(form):
     table = pd.DataFrame(X, columns=[*"abcdef"]).iloc[ORDER]
-    with pytest.warns(CompogenWarning, match="put in order by its index.*by position"):
-        np.testing.assert_array_equal(encoded(table if form == "memory" else saved(table, form))["latent"], X)
+    source = table if form == "memory" else saved(table, form)
+    np.testing.assert_array_equal(encoded(source)["latent"], X)
+    (caveat,) = opened(source).caveats
+    assert "put in order by its index" in str(caveat) and "by position" in str(caveat)
 
 
 @pytest.mark.filterwarnings("error")
@@ -95,9 +97,9 @@ def test_names_beside_arrays_and_before_ragged_messages():
 
 def test_rows_that_name_no_item_are_left_out_and_items_with_no_row_are_refused():
     table = pd.DataFrame(X, NAMES).iloc[ORDER]
-    with pytest.warns(CompogenWarning, match="28 of its rows name no item"):
-        found = encoded(table, load_dataset(FACTORS.assign(file=NAMES)[:100]), items=range(100))
-    np.testing.assert_array_equal(found["latent"], X[:100])
+    fewer = load_dataset(FACTORS.assign(file=NAMES)[:100])
+    np.testing.assert_array_equal(encoded(table, fewer, items=range(100))["latent"], X[:100])
+    assert "28 of its rows name no item" in str(opened(table, fewer).caveats[0])
     data = load_dataset(FACTORS.assign(file=NAMES))
     with pytest.raises(InputError, match=r"no item other\.png"):
         opened(table.rename({NAMES[5]: "other.png"}), data)

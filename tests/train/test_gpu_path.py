@@ -1,5 +1,7 @@
 """What a CUDA graph needs of a step, held on any machine; and the graph itself, wherever there is a GPU."""
 
+import contextlib
+
 import numpy as np
 import pytest
 import torch
@@ -99,8 +101,9 @@ def test_the_trainer_anneals_outside_the_recorded_step(tmp_path):
 
 
 @pytest.mark.parametrize("model", [*MODELS, BROADCASTING, *BASELINES])
-def test_off_the_cpu_a_loss_is_one_graph_that_needs_no_values(tmp_path, model):
-    # Tensors on the meta device have shapes alone, and take the path that a GPU's take.
+def test_off_the_cpu_a_loss_is_one_graph_that_needs_no_values(tmp_path, model, monkeypatch):
+    # Tensors on the meta device have shapes alone, and take the path that a GPU's take. They have no autocast.
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())
     spec = make_folder(tmp_path, model).run
     built = TrainSet(spec, squares(channels=3), SPLIT.train, None).new_model().to("meta")
     labels = [torch.empty(4, 2, dtype=torch.int64, device="meta")] * built.supervised
