@@ -1,18 +1,14 @@
-"""The tables of docs/baselines.md, the README's picture, and the leaderboard, from the published runs."""
+"""The tables of docs/baselines.md, and its picture, from the published runs."""
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import replace
 
 from compogen.api.results import splits_of
 from compogen.paper.experiments import PAPER_SCORES
 from compogen.report import overview
 from compogen.report.chart import Chart
 from compogen.report.results import ModelResults, SplitResults
-from compogen.report.table import ABSENT, Cell, Table, number, spread_cell
-from compogen.suites.standings import standings
-from compogen.suites.suite import DEFAULT_SUITE, MEAN, load_suite
-from compogen.suites.tables import track_tables
+from compogen.report.table import ABSENT, Table, number, spread_cell
 from scripts.publish import RESULTS
 from scripts.result_tables import plain_table
 
@@ -91,30 +87,6 @@ def search(results: SplitResults) -> Table:
     return plain_table(["method", "trials"], [[name, "; ".join(cells)] for name, cells in trials.items()], 2)
 
 
-def leaderboard(rows_per_track: int | None = None) -> Table:
-    suite = load_suite(DEFAULT_SUITE)
-    entries = standings(suite, [])
-    tables = track_tables(suite, entries)
-    rows = [
-        [
-            row[0],
-            Cell(str(table.name).removeprefix("leaderboard-")),
-            row[2],
-            *(Cell(cell.text.split()[0]) for cell in row[3:-1]),
-        ]
-        for table in tables
-        for row in table.rows[:rows_per_track]
-    ]
-    return Table(
-        None,
-        "",
-        ["model", "track", MEAN, *tables[0].header[3:-1]],
-        [[replace(c, notes=()) for c in row] for row in rows],
-        [],
-        2,
-    )
-
-
 def tables() -> dict[str, Table]:
     splits = splits_of(RESULTS / "baselines")
     random = next(results for results in splits if results.split == RANDOM)
@@ -124,8 +96,6 @@ def tables() -> dict[str, Table]:
         "el_seeds": el_seeds(random),
         "demo": demo(splits_of(RESULTS / "demo")[0]),
         "search": search(splits_of(RESULTS / "search" / "baselines.tar.xz")[0]),
-        "leaderboard": leaderboard(),
-        "leaders": leaderboard(rows_per_track=5),
     }
 
 

@@ -17,7 +17,7 @@ from compogen.report.table import Table
 from compogen.store.finding import find_runs
 from compogen.store.folder import RunFolder
 from compogen.store.results import full_table
-from scripts import baseline_tables
+from scripts import baseline_tables, benchmark_exhibits
 from scripts.publish import RESULTS
 from scripts.result_tables import STUDY, WITH_MIRROR, claims, has_headline, headline, items
 
@@ -58,12 +58,14 @@ def _text(table: Table | None) -> str:
 
 def main() -> None:
     tables, charts = exhibits(published_runs())
-    made = tables | baseline_tables.tables()
+    made = tables | baseline_tables.tables() | benchmark_exhibits.tables()
     for page in PAGES:
         page.write_text(filled(page.read_text(encoding="utf-8"), made), encoding="utf-8")
     for name, chart in (charts | {"demo": baseline_tables.demo_figure()}).items():
         _, files = render(chart, ["png"])
         (ROOT / "docs" / f"{name}.png").write_bytes(files["png"])
+    for name, picture in benchmark_exhibits.pictures().items():
+        picture.savefig(ROOT / "docs" / "images" / f"{name}.png", dpi=100)
 
 
 if __name__ == "__main__":

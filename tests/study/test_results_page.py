@@ -7,7 +7,7 @@ import pytest
 from compogen.paper.recipe import departures
 from compogen.store.finding import find_runs
 from compogen.store.state import run_status
-from scripts import baseline_tables
+from scripts import baseline_tables, benchmark_exhibits
 from scripts.publish import PUBLISHED, RESULTS, planned_runs
 from scripts.result_tables import ITEMS
 from scripts.tabulate import BLOCK, PAGES, ROOT, exhibits, filled, published_runs
@@ -43,7 +43,7 @@ def published_exhibits(published):
 def test_each_table_shows_its_own_arm(tmp_path):
     made = made_up(tmp_path, "headline", "share")
     assert texts(made["headline"])[-1] == ["claims", "broadcast", "EL", "24,000", "2", *["96.0 ± 1.4"] * 2]
-    assert [row[0][0] for row in texts(made["claims"]) if row[1] == "not run"] == ["2", "3", "6", "7"]
+    assert [row[0][0] for row in texts(made["claims"])] == ["1", "4", "5", "8", "9"]
     counts = {row[0]: row[3] for row in texts(made["items"])}
     assert [counts[item] for item in ("headline", "share", "beta")] == ["6 of 15", "12 of 30", "4 of 50"]
 
@@ -62,7 +62,7 @@ def test_the_items_are_the_whole_study():
 
 
 def test_the_pages_are_up_to_date(published_exhibits):
-    made = published_exhibits[0] | baseline_tables.tables()
+    made = published_exhibits[0] | baseline_tables.tables() | benchmark_exhibits.tables()
     for page in PAGES:
         text = page.read_text(encoding="utf-8")
         assert filled(text, made) == text, "run python -m scripts.tabulate"
