@@ -131,10 +131,11 @@ def test_seeds_that_disagree_give_no_verdict(tmp_path):
     assert finding.verdict == "inconclusive"
 
 
-def test_a_claim_without_its_runs_is_not_run(tmp_path):
+def test_a_claim_without_its_runs_is_left_out(tmp_path):
     results, found, _ = findings(tmp_path, 7, WORLDS[7][1])
-    assert [claim.number for claim, finding in found.items() if finding.verdict != "not run"] == [7]
-    assert comparison_table(results, CLAIMS[0], found[CLAIMS[0]]) is None
+    table = verdict_table(results, found)
+    assert [row[0].text[0] for row in table.rows] == ["7"]
+    assert table.notes[-1].endswith("readouts or metrics: claim 1, 2, 3, 4, 5, 6, 8 and 9.")
 
 
 def test_the_table_gives_effect_interval_and_seeds(tmp_path):
@@ -150,7 +151,7 @@ def test_the_table_gives_effect_interval_and_seeds(tmp_path):
         "3",
         "supported",
     ]
-    summary = [cell.text for cell in verdict_table(results, found).rows[6]]
+    summary = [cell.text for cell in verdict_table(results, found).rows[0]]
     assert summary[1:] == ["supported", "2 supported", "MPI3D", "dSprites"]
 
 
@@ -177,7 +178,7 @@ def test_a_comparison_at_the_ceiling_says_so_and_is_shown_with_fewer_labels(tmp_
 def test_a_verdict_that_rests_on_collapsed_runs_is_marked(tmp_path):
     results, found, _ = findings(tmp_path, 7, WORLDS[7][1], collapsed=True)
     table = verdict_table(results, found)
-    assert table.rows[6][1].text == "supported†"
+    assert table.rows[0][1].text == "supported†"
     assert "collapsed" in table.own_notes()[-1]
 
 

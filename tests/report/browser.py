@@ -42,7 +42,11 @@ def chromium(profile):
         browser.quit()
 
 
-def visit(browser, page, width=1280):
+def visit(browser, page, width=1280, *, dark=False):
+    """`dark` asks for a dark theme, and lets the browser darken a page that has none."""
+    scheme = {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [scheme]})
+    browser.execute_cdp_cmd("Emulation.setAutoDarkModeOverride", {"enabled": True} if dark else {})
     metrics = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
     browser.get(page.resolve().as_uri())

@@ -101,7 +101,9 @@ def test_the_best_mode_is_not_chosen_on_test_items(tmp_path, subsets, chosen):
 
 def test_no_distance_is_drawn_that_has_few_items():
     factors = np.indices((12, 12, 3)).reshape(3, -1).T
-    train = np.flatnonzero(((factors[:, :2] < 8).any(axis=1) & (factors[:, 2] < 2)) | (factors[:, 0] < 1))
+    train = np.flatnonzero(
+        ((factors[:, :2] < 8).any(axis=1) & (factors[:, 2] < 2)) | (factors[:, :2] < 1).all(axis=1)
+    )
     split = {"train": np.random.default_rng(0).permutation(train), "test": np.setdiff1d(range(432), train)}
     options = {"split": split, "labels": 40, "controls": "none"}
     counts = (

@@ -75,6 +75,13 @@ def test_latex_compiles_without_obeying_a_name(tmp_path):
     assert "Float too large" not in done.stdout
 
 
+def test_a_tables_caption_is_its_title_and_a_caveat_shows_no_backticks():
+    cell = Cell("1.0‡", notes=("use `probe`",))
+    lines = export.latex(Table("t", "Scores", ["model", "score"], [[Cell("a"), cell]])).splitlines()
+    assert r"\caption{Scores.}\label{tab:t}" in lines
+    assert "a: use probe." in lines[-2]
+
+
 def test_figures_show_names_as_they_are():
     assert set(NAMES) <= svg_texts(chart_of(NAMES))
 

@@ -1,14 +1,19 @@
 """Where a model fails, against what follows from its predictions."""
 
+from collections import OrderedDict
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.metrics import confusion_matrix
+from torch import nn
 
 import compogen
 from compogen import InputError, plots
+from compogen.report.overview import by_depth
 from compogen.store.finding import find_runs
+from tests.report.helpers import splits_in
 from tests.score.helpers import QUICK, features, grid, squares
 
 X = features()
@@ -85,6 +90,17 @@ def test_plots_take_a_table_or_a_folder(out):
         plots.errors(out, "mien")
     with pytest.raises(InputError, match="scored at two steps"):
         plots.by_step(out)
+
+
+def test_every_layer_is_drawn_in_the_order_of_the_network(tmp_path):
+    names = ["stem", *(f"block{depth}" for depth in range(1, 10)), "average"]
+    network = nn.Sequential(OrderedDict((name, nn.AdaptiveAvgPool2d(2)) for name in names))
+    compogen.score(network, squares(), layers="all", controls="none", out=tmp_path, **OPTIONS)
+    (results,) = splits_in(find_runs([tmp_path]))
+    assert list(by_depth(results, results.models[0]).panels[0][0].ticks.values()) == names
+    assert "chart-depth1" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    drawn = plots.by_mode(tmp_path).axes[0].get_yticklabels()
+    assert [label.get_text() for label in drawn] == [f"mine ({name})" for name in names]
 
 
 def test_steps_of_ones_own_loop_are_a_curve(tmp_path):

@@ -1,8 +1,11 @@
 """report.html in a real browser."""
 
+import io
 import shutil
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from compogen.paper import additions_for
 from compogen.report import write_report
@@ -69,9 +72,30 @@ def test_the_page_has_every_part(browser, study):
     short, failed = each(browser, "header .alert")
     assert short.startswith("These are short runs, not the paper's")
     assert failed.startswith("1 run failed.")
-    terms = set(each(browser, "#guide dt"))
+    terms = set(each(browser, ".terms dt"))
     assert {"accuracy", "R²", "pre", "latent", "post", "chance", "MIG", "TopSim"} <= terms
     assert "pixels" not in terms
+
+
+def test_the_page_opens_with_its_answer_and_explains_each_term_once_beside_its_first_use(browser, study):
+    visit(browser, study.page)
+    assert each(browser, "h1 + .answer")[0].startswith(
+        "Of 2 models, vae β=1 (pre) scores highest, with 50.0%"
+    )
+    assert {"vae", "el", "pre", "accuracy", "linear readout", "seed"} <= set(each(browser, "header dt"))
+    assert {"chance", "post"} <= set(each(browser, f"#headline-{SLUG} dt"))
+    assert each(browser, f"#metrics-{SLUG} dt") == ["MIG", "TopSim"]
+    terms = each(browser, "dt")
+    assert len(terms) == len(set(terms))
+    assert all(each(browser, "section", "element.querySelector('figure') !== null"))
+
+
+def test_a_claim_and_its_figure_lead_to_each_other(browser, study):
+    visit(browser, study.page)
+    browser.find_element("partial link text", "4. EL's post").click()
+    assert browser.find_element("css selector", f"#table-claim4-{SLUG}:target").is_displayed()
+    browser.find_element("link text", "Figure 5").click()
+    assert each(browser, ":target + .links a", "element.getAttribute('href')") == [f"#table-claim4-{SLUG}"]
 
 
 def test_the_headline_is_the_printed_one_with_a_dot_for_each_seed(browser, study):
@@ -106,6 +130,39 @@ def test_nothing_makes_the_page_scroll_sideways(browser, request, report, width)
     visit(browser, request.getfixturevalue(report).page, width)
     each(browser, "details", "element.open = true")
     assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+
+
+@pytest.mark.parametrize(
+    ("report", "width", "part"),
+    [
+        ("study", 390, "main"),
+        ("hostile", 390, "main"),
+        ("study", 640, "#claims >"),
+        ("study", 1000, "#claims >"),
+    ],
+)
+def test_no_table_or_figure_is_cut_off(browser, request, report, width, part):
+    visit(browser, request.getfixturevalue(report).page, width)
+    each(browser, "details", "element.open = true")
+    assert set(each(browser, f"{part} figure > .scroll", "element.scrollWidth - element.clientWidth")) == {0}
+
+
+def test_on_a_phone_a_cell_names_its_column_and_a_figure_grows_when_touched(browser, study):
+    visit(browser, study.page, 390)
+    cell = f"#table-headline-{SLUG} tr:first-child td:nth-child(3)"
+    assert each(browser, cell, "getComputedStyle(element, '::before').content") == ['"linear accuracy"']
+    figure = browser.find_element("css selector", f"#chart-labels-{SLUG} img")
+    assert figure.size["width"] < 390
+    figure.click()
+    assert figure.size["width"] > 390
+
+
+@pytest.mark.parametrize("part", [".answer", ".chart img"])
+def test_a_dark_theme_leaves_dark_ink_on_a_light_ground(browser, study, part):
+    visit(browser, study.page, dark=True)
+    picture = browser.find_element("css selector", part).screenshot_as_png
+    lightness = np.asarray(Image.open(io.BytesIO(picture)).convert("L"))
+    assert lightness.min() < 80 < 220 < np.median(lightness)
 
 
 def test_names_stay_text(browser, hostile):

@@ -9,6 +9,7 @@ from compogen.cli.output import console, print_tables
 
 if TYPE_CHECKING:
     from compogen.report import Report
+    from compogen.report.terminal import TextTable
 
 
 def report(
@@ -46,6 +47,13 @@ def report(
     print_report(report_on(directories, out))
 
 
+def print_results(tables: "list[TextTable]") -> None:
+    """The answers come last, where a terminal's reader looks first."""
+    print_tables(tables)
+    for answer in filter(None, (table.answer for table in tables)):
+        print(f"\n{answer}", flush=True)
+
+
 def print_report(written: "Report") -> None:
-    print_tables(written.headlines)
+    print_results(written.headlines)
     console.print(f"\nReport: {written.page}\nEvery number: {written.page.with_name('results.csv')}")

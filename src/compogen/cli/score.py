@@ -10,7 +10,8 @@ import typer
 from compogen.api.display import displaying
 from compogen.cli.data import Categorical, Circular, Combination, Group, Nuisance, Regressed
 from compogen.cli.options import Code, encoder_keywords, flag, with_encoder_flags
-from compogen.cli.output import console, print_error, print_tables
+from compogen.cli.output import console, print_error
+from compogen.cli.report import print_results
 
 Factors = Annotated[
     str | None, flag("TABLE", "The factors: joined to a folder of images by file name, or one row per item.")
@@ -104,7 +105,7 @@ def score(
         # In UTF-8 as results.csv is, whatever the terminal's encoding.
         sys.stdout.buffer.write(csv_text(table).encode())
     else:
-        print_tables(tables)
+        print_results(tables)
     if out is not None:
         console.print(f"\nReport: {out / 'report.html'}\nEvery number: {out / 'results.csv'}")
     elif not csv:

@@ -147,10 +147,11 @@ class SlotScorer:
         for row in range(min(SHOWN_ITEMS - len(self.pictures), len(items)) if self._data.has_images else 0):
             image = self._data.images(items[row : row + 1])[0]
             won = _stretched(winners[row : row + 1], image.shape[:2])[0, ..., None]
+            # Checks mark what a slot leaves out, since an object may have any plain colour.
+            checks = (np.indices(won.shape) // max(1, len(won) // 16)).sum(axis=0) % 2
+            veil = (185 + 25 * checks).astype(np.uint8)
             shown = [
-                ShownSlot(
-                    image=png_text(np.where(won == slot, image, 232 + image // 16)), text=self._words(*read)
-                )
+                ShownSlot(image=png_text(np.where(won == slot, image, veil)), text=self._words(*read))
                 for slot, read in enumerate(zip(reading.guide[row], reading.values[row], strict=True))
             ]
             self.pictures.append(SlotPicture(item=int(items[row]), image=png_text(image), slots=shown))

@@ -22,7 +22,7 @@ from compogen.report.chart import DASHES, Chart, Panel, Panels, Scatter, Series,
 from compogen.report.labels import METRIC_LABELS, READOUT_LABELS, value_text
 from compogen.report.overview import SEEDS_SHOWN, label_ticks, score_axis
 from compogen.report.results import ModelResults
-from compogen.report.sections import Section
+from compogen.report.sections import Links, Section
 from compogen.report.stats import FEWEST_RANKED, Sample, rank_correlation
 
 DISENTANGLEMENT = ("sap", "irs", "dci", "mig")
@@ -53,14 +53,19 @@ def figure(number: int, results: PaperResults) -> Chart | None:
     return chart if chart.marks() else None
 
 
-def figures_section(splits: Sequence[PaperResults]) -> Section:
-    charts = {
-        number: [chart for results in splits if (chart := figure(number, results))] for number in FIGURES
-    }
-    lacking = " ".join(f"Figure {n} needs {needs}." for n, (_, needs, _) in FIGURES.items() if not charts[n])
-    return Section(
-        "figures", "Figures", *chain(*charts.values()), lacking and f"Not drawn from these runs: {lacking}"
-    )
+Figures = dict[tuple[int, PaperResults], Chart]
+
+
+def all_figures(splits: Sequence[PaperResults]) -> Figures:
+    """Those that the runs allow, by their number and split."""
+    return {place: chart for place in product(FIGURES, splits) if (chart := figure(*place))}
+
+
+def figures_section(charts: Figures, links: Callable[[int, PaperResults], Links | None]) -> Section:
+    blocks = (block for place, chart in charts.items() for block in (chart, links(*place)))
+    drawn = {number for number, _ in charts}
+    lacking = " ".join(f"Figure {n} needs {needs}." for n, (_, needs, _) in FIGURES.items() if n not in drawn)
+    return Section("figures", "Figures", *blocks, lacking and f"Not drawn from these runs: {lacking}")
 
 
 def _metric(model: ModelResults, metric: str) -> Sample:

@@ -1,18 +1,22 @@
 """The claims' verdicts, as tables."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import starmap
+from itertools import product
 
 from compogen.paper.claims import CLAIMS, Claim
 from compogen.paper.experiments import FAMILY_NAMES, PAPER_DATA, PaperResults
+from compogen.paper.figures import Figures
 from compogen.paper.recipe import recipe_notes
+from compogen.paper.tables import table_4
 from compogen.paper.verdicts import LEAST_ROOM, Comparison, Finding
 from compogen.report.caveats import trouble_notes
 from compogen.report.labels import listing
-from compogen.report.sections import Details, Section
+from compogen.report.sections import Details, Links, Section
 from compogen.report.table import ABSENT, COLLAPSED, Cell, Table, by_seed, flags, interval_text, number
 
 SOURCE = "The claims were read from the paper's supplement and its authors' code, and not from its main text."
+_NAMES = "Its 0-VAE and 0-TCVAE are vae and tcvae with β = 0, and EL is el."
 RULE = (
     "Each claim is a set of comparisons, paired by seed, whose 95% t intervals are widened for their number. A "
     "comparison is supported if its whole interval meets what the claim needs. Otherwise it cannot be tested here if "
@@ -25,21 +29,50 @@ Findings = dict[Claim, Finding]
 
 
 def all_findings(splits: Sequence[PaperResults]) -> dict[PaperResults, Findings]:
-    """Every claim on every split that has some of the paper's models."""
-    relevant = (results for results in splits if any(map(results.family, FAMILY_NAMES)))
-    return {results: {claim: claim.test(results) for claim in CLAIMS} for results in relevant}
+    """The claims that each split has runs for. A split with none is left out."""
+    found: dict[PaperResults, Findings] = defaultdict(dict)
+    for results, claim in product(splits, CLAIMS):
+        if any(map(results.family, FAMILY_NAMES)) and (finding := claim.test(results)).verdict != "not run":
+            found[results][claim] = finding
+    return dict(found)
 
 
-def claims_section(splits: Sequence[PaperResults]) -> Section:
-    found = all_findings(splits)
+def _anchor(results: PaperResults, claim: Claim) -> str:
+    return f"table-claim{claim.number}-{results.slug}"
+
+
+def links_to_claims(
+    found: dict[PaperResults, Findings], figure: int | None, results: PaperResults
+) -> Links | None:
+    """To the claims that this figure shows or, without a figure, that Table 4 does."""
+    anchors = {
+        f"claim {claim.number} ({finding.verdict})": _anchor(results, claim)
+        for claim, finding in found.get(results, {}).items()
+        if figure in (claim.figures or [None])
+    }
+    return Links("This bears on", anchors) if anchors else None
+
+
+def claims_section(found: dict[PaperResults, Findings], charts: Figures) -> Section:
+    def shown_in(results: PaperResults, claim: Claim) -> Links | None:
+        anchors = {
+            f"Figure {n}": f"chart-{charts[n, results].name}" for n in claim.figures if (n, results) in charts
+        }
+        if not claim.figures and (table := table_4(results)):
+            anchors["Table 4"] = f"table-{table.name}"
+        return Links("See", anchors) if anchors else None
 
     def in_full(claim: Claim) -> Details:
-        tables = (comparison_table(results, claim, findings[claim]) for results, findings in found.items())
-        return Details(f"Claim {claim.number} in full: {claim.statement}", claim.procedure, *tables)
+        blocks = (
+            block
+            for results, findings in found.items()
+            if claim in findings
+            for block in (comparison_table(results, claim, findings[claim]), shown_in(results, claim))
+        )
+        return Details(f"Claim {claim.number} in full: {claim.statement}", claim.procedure, *blocks)
 
-    return Section(
-        "claims", "Claims", SOURCE, RULE, *starmap(verdict_table, found.items()), *map(in_full, CLAIMS)
-    )
+    verdicts = (verdict_table(results, findings) for results, findings in found.items())
+    return Section("claims", "Claims", f"{SOURCE} {_NAMES}", *verdicts, RULE, *map(in_full, CLAIMS))
 
 
 def verdict_table(results: PaperResults, findings: Findings) -> Table:
@@ -48,6 +81,10 @@ def verdict_table(results: PaperResults, findings: Findings) -> Table:
         *trouble_notes(results.without_controls),
         *results.data_notes(),
     ]
+    if unrun := [str(claim.number) for claim in CLAIMS if claim not in findings]:
+        notes.append(
+            f"Left out, since these runs lack their models, readouts or metrics: claim {listing(unrun)}."
+        )
     if not results.has_paper_split:
         notes.append(
             "The paper makes its claims for the split random:0.1. These verdicts say whether they carry over."
@@ -66,7 +103,7 @@ def verdict_table(results: PaperResults, findings: Findings) -> Table:
 def _verdict_row(results: PaperResults, claim: Claim, finding: Finding) -> list[Cell]:
     flagged = any(comparison.effect.collapsed for comparison in finding.comparisons if comparison.decisive)
     return [
-        Cell(f"{claim.number}. {claim.statement}", style="narrow"),
+        Cell(f"{claim.number}. {claim.statement}", style="narrow", anchor=_anchor(results, claim)),
         Cell(finding.verdict + COLLAPSED * flagged, style=finding.verdict),
         Cell(finding.tally_text, style="narrow"),
         Cell(listing(claim.data)),
@@ -74,9 +111,7 @@ def _verdict_row(results: PaperResults, claim: Claim, finding: Finding) -> list[
     ]
 
 
-def comparison_table(results: PaperResults, claim: Claim, finding: Finding) -> Table | None:
-    if finding.verdict == "not run":
-        return None
+def comparison_table(results: PaperResults, claim: Claim, finding: Finding) -> Table:
     units = "Differences of scores are in points, on test items unless they say otherwise."
     return Table(
         f"claim{claim.number}-{results.slug}",

@@ -1,6 +1,6 @@
 """Tables 3 and 4 of the paper's supplement, with its numbers beside ours where the settings match."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 
 from compogen.paper.experiments import (
@@ -14,10 +14,10 @@ from compogen.paper.experiments import (
 )
 from compogen.paper.recipe import departures
 from compogen.readouts import SCORE_LABELS
-from compogen.report.labels import READOUT_LABELS
+from compogen.report.labels import READOUT_LABELS, listing
 from compogen.report.results import ModelResults
 from compogen.report.score_tables import spread_cells
-from compogen.report.sections import Details, Section
+from compogen.report.sections import Details, Links, Section
 from compogen.report.table import ABSENT, Cell, Table
 
 _DSPRITES_SIZES = [3, 6, 10, 32, 32]
@@ -62,8 +62,8 @@ def _mismatch(results: PaperResults) -> str | None:
 
 
 def _model_mismatch(model: ModelResults) -> str | None:
-    differences = "; ".join(filter(None, [stand_in(model), departures([model])]))
-    return f"ours differ in: {differences}" if differences else None
+    differences = "; ".join(filter(None, [stand_in(model), departures([model])])).split("; ")
+    return f"ours differ in {listing(differences, most=3)}" if any(differences) else None
 
 
 def _beside_note(mismatch: str | None) -> str:
@@ -72,8 +72,10 @@ def _beside_note(mismatch: str | None) -> str:
     return "The paper's numbers are for the same settings, with seeds of its own."
 
 
-def tables_section(splits: Sequence[PaperResults]) -> Section:
-    fourth = list(filter(None, map(table_4, splits)))
+def tables_section(
+    splits: Sequence[PaperResults], links: Callable[[None, PaperResults], Links | None]
+) -> Section:
+    fourth = [block for one in splits if (table := table_4(one)) for block in (table, links(None, one))]
     printed = Details("The paper's own Table 4", table_4_as_printed()) if fourth else None
     return Section("tables", "Tables", *map(table_3, splits), *fourth, printed)
 

@@ -20,7 +20,7 @@ class Report(NamedTuple):
 
 def headlines(folders: Sequence[RunFolder], additions: Additions = NO_ADDITIONS) -> list[TextTable]:
     """The tables for a terminal: for each data set and split, the scores and then any metrics."""
-    return printed_tables(by_split(full_table(folders), additions.caveats))
+    return printed_tables(by_split(full_table(folders), additions.caveats, additions.first_data))
 
 
 def write_report(
@@ -34,6 +34,6 @@ def write_report(
 
     with locked(out):
         write_results(table := full_table(folders), out / "results.csv")
-        splits = by_split(table, additions.caveats)
+        splits = by_split(table, additions.caveats, additions.first_data)
         page = write_files(out, *render_page(page_contents(splits, additions), figure_files=files))
     return Report(page, printed_tables(splits))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from compogen.report.labels import counted, listing
+from compogen.report.labels import counted, listing, prose
 from compogen.report.results import ModelResults, SplitResults
 from compogen.report.stats import Sample
 
@@ -23,7 +23,7 @@ def trouble_notes(models: Sequence[ModelResults]) -> list[str]:
     runs: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for model in models:
         for seed, (state, cause) in model.troubles.items():
-            runs[state].append((f"{model.label} (seed {seed})", cause.rstrip(".")))
+            runs[state].append((f"{model.label} (seed {seed})", prose(cause)))
     notes = []
     for state, members in runs.items():
         names, causes = zip(*members, strict=True)
@@ -37,6 +37,6 @@ def undefined_notes(samples: Iterable[tuple[str, Sample]]) -> list[str]:
     names: dict[str, list[str]] = defaultdict(list)
     for name, sample in samples:
         for reason in sample.reasons:
-            names[reason.rstrip(".")].append(name)
+            names[prose(reason)].append(name)
     commonest = sorted(names, key=lambda reason: -len(names[reason]))[:4]
     return [f"Undefined {listing(names[reason])}: {reason}." for reason in commonest]

@@ -4,17 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from compogen.methods import METHODS
-from compogen.metrics import METRICS
-from compogen.readouts import READOUTS
 from compogen.report import failures, headline, overview, provenance, score_tables
-from compogen.report.labels import KINDS, counted, listing
+from compogen.report.answer import Answer, answer
+from compogen.report.labels import KINDS, counted, listing, prose
 from compogen.report.metric_tables import heatmaps, metric_tables
 from compogen.report.pictures import gallery, slot_gallery
 from compogen.report.results import ModelResults, SplitResults, some_of_each_name
 from compogen.report.sections import Additions, Details, Section
 from compogen.report.split_map import split_map
-from compogen.sources.controls import PLAIN_CONTROLS
+from compogen.report.terms import Terms, metric_terms, row_terms
 from compogen.store.state import run_status
 
 # A study may have thousands of runs. The headline and results.csv hold them all, and the rest has these limits.
@@ -24,9 +22,9 @@ MOST_PANELS = 5
 MOST_PICTURED = 6
 MOST_DIAGNOSED = 4
 
-_HEADLINE = (
-    "Accuracy is the share of classes that a readout gets right, and grid R² the share of an ordered factor's variance "
-    "that it explains. Each dot is one seed, on a line from 0 (or less) to 100. Grey rows are controls."
+_DOTS = "In this table each dot is one seed, on a line from 0 (or less) to 100."
+_METRICS = (
+    "Metrics describe how a representation is organised, with no readout. Higher is more compositional."
 )
 _MATRICES = (
     "The matrices behind the metrics: how much each code (a row) says about each factor (a column). The darkest cell "
@@ -53,28 +51,28 @@ def page_contents(splits: Sequence[SplitResults], additions: Additions) -> dict[
     for library, version in (pair for folder in folders for pair in folder.versions.items()):
         versions[library].add(str(version))
     warned = Counter(warning for folder in folders for warning in run_status(folder).warnings)
+    answers = {results: found for results in splits[:MOST_DRAWN_SPLITS] if (found := answer(results))}
     chapters = [
-        _split_chapter(results, drawn=index < MOST_DRAWN_SPLITS) for index, results in enumerate(splits)
+        _split_chapter(results, answers.get(results), drawn=index < MOST_DRAWN_SPLITS, alone=len(splits) == 1)
+        for index, results in enumerate(splits)
     ]
     chapters += [*additions.chapters(splits[:MOST_DRAWN_SPLITS]), _runs_chapter(splits, warned)]
-    shown = {
-        name
-        for model in models
-        for column in ("metric", "mode", "readout")
-        for name in model.means[column].unique()
-    }
     return {
         "summary": f"{counts} on {listing((results.dataset for results in splits), most=4)}, with {seeds}.",
+        "answers": answers,
+        "is_one_split": len(splits) == 1,
+        "terms": Terms(pair for found in answers.values() for pair in _terms_of(found).items()),
         "alerts": alerts,
         "troubles": listing(f"{counted(n, 'run')} {state}" for state, n in sorted(troubles.items())),
         "chapters": list(filter(None, chapters)),
         "versions": versions,
-        "has_autoencoders": any("models.architecture" in model.settings for model in models),
-        # The guide explains only the terms that the page uses.
-        "shown": shown,
-        "built_in": {model.name for model in models if not model.is_users_own},
-        "known": {"readouts": READOUTS, "methods": METHODS, "controls": PLAIN_CONTROLS, "metrics": METRICS},
+        "has_autoencoders": any(model.run.model.architecture for model in models),
     }
+
+
+def _terms_of(found: Answer) -> Terms:
+    rows = [(one.model, one.mode) for one in (found.best, found.rival) if one]
+    return row_terms(rows, found.best.scores, [found.readout])
 
 
 def _at_most(most: int, models: Sequence[ModelResults]) -> tuple[list[ModelResults], str | None]:
@@ -86,19 +84,23 @@ def _at_most(most: int, models: Sequence[ModelResults]) -> tuple[list[ModelResul
     return chosen, note if len(chosen) < len(models) else None
 
 
-def _split_chapter(results: SplitResults, *, drawn: bool) -> Section:
+def _split_chapter(results: SplitResults, found: Answer | None, *, drawn: bool, alone: bool) -> Section:
     def section(name: str, title: str, *blocks: object) -> Section:
         return Section(f"{name}-{results.slug}", title, *blocks)
 
     everything, models = results.models, results.without_controls
     listed, unlisted = _at_most(MOST_ROWS, everything)
+    rows = [(model, mode) for model in everything for mode in results.headline_modes(model)]
     differences = headline.difference_table(results, everything)
     scores = section(
         "headline",
         "Headline scores",
-        _HEADLINE,
-        headline.headline_table(results, everything),
+        # The page opens with one split's whole answer, or with the brief ones of several.
+        None if alone else found,
         score_tables.matching_table(results, listed),
+        _DOTS * bool(results.labels),
+        headline.headline_table(results, everything),
+        row_terms(rows, results.scores, results.labels),
         score_tables.angle_table(results, listed),
         Details("Each mode of the controls", score_tables.control_table(results, listed), unlisted),
         Details("Other scores", score_tables.variant_table(results, listed), unlisted),
@@ -106,7 +108,8 @@ def _split_chapter(results: SplitResults, *, drawn: bool) -> Section:
         Details("Each factor", *score_tables.factor_tables(results, listed), unlisted),
         Details("Each subset of items", *score_tables.subset_tables(results, listed), unlisted),
     )
-    metrics, split = metric_tables(results, everything), section("split", "The split", split_map(results))
+    metrics = [_METRICS, *metric_tables(results, everything), metric_terms(everything)]
+    split = section("split", "The split", split_map(results))
     if not drawn:
         return Section(results.slug, results.title, scores, section("metrics", "Metrics", *metrics), split)
 
@@ -114,13 +117,23 @@ def _split_chapter(results: SplitResults, *, drawn: bool) -> Section:
     stepped, unstepped = _at_most(MOST_PANELS, [model for model in models if len(model.steps) > 1])
     trained, unpictured = _at_most(MOST_PICTURED, [model for model in models if model.is_trained])
     measured, unmeasured = _at_most(MOST_PICTURED, models or everything)
+    deep = [model for model in listed if model.has_all_layers and len(model.modes) > 1]
     matrices = list(filter(None, map(heatmaps, measured)))
     curves, losses = overview.learning_curves(results, trained), provenance.reconstruction_table(results)
     sections = [
-        section("failures", "Where it fails", *_failures(results, listed)),
+        section(
+            "failures", "Where it fails", *_failures(results, listed, found.best.model if found else None)
+        ),
         section("slots", "Slots", score_tables.slot_table(results, listed), *map(slot_gallery, measured)),
-        section("depth", "By depth", overview.by_depth(results, listed)),
-        section("modes", "By mode", overview.by_mode(results, listed), unlisted),
+        section(
+            "depth", "By depth", *(overview.by_depth(results, model, n) for n, model in enumerate(deep, 1))
+        ),
+        section(
+            "modes",
+            "By mode",
+            None if deep and deep == models else overview.by_mode(results, listed),
+            unlisted,
+        ),
         section("labels", "By label count", overview.by_labels(results, panels), unpanelled),
         section("steps", "By training step", overview.by_step(results, stepped), unstepped),
         section("metrics", "Metrics", *metrics, *([_MATRICES, *matrices, unmeasured] if matrices else [])),
@@ -130,11 +143,14 @@ def _split_chapter(results: SplitResults, *, drawn: bool) -> Section:
     return Section(results.slug, results.title, scores, *sections, split)
 
 
-def _failures(results: SplitResults, listed: Sequence[ModelResults]) -> list[object]:
+def _failures(
+    results: SplitResults, listed: Sequence[ModelResults], best: ModelResults | None
+) -> list[object]:
     found = {model: one for model in listed if (one := failures.diagnosed(results, model))}
-    models = [model for model in found if not model.is_control] or list(found)[:1]
-    # A user's own model is what the reader came for.
-    own = [model for model in models if model.is_users_own][:MOST_DIAGNOSED]
+    models = [model for model in found if not model.is_control or model is best] or list(found)[:1]
+    # The reader came for their own model, and then for the one that the answer names.
+    own = [model for model in models if model.is_users_own] + [model for model in models if model is best]
+    own = list(dict.fromkeys(own))[:MOST_DIAGNOSED]
     others = some_of_each_name(
         [model for model in reversed(models) if model not in own], MOST_DIAGNOSED - len(own)
     )
@@ -142,7 +158,7 @@ def _failures(results: SplitResults, listed: Sequence[ModelResults]) -> list[obj
     note = f"Each model is shown with {headline.how_chosen(results, list(found))}."
     if len(shown) < len(models):
         note += (
-            f" {len(shown)} of the {len(models)} have pictures here, and `compogen.plots` draws any other's."
+            f" {len(shown)} of the {len(models)} have pictures here, and compogen.plots draws any other's."
         )
     charts = (failures.error_maps, failures.confusions)
     return [
@@ -157,7 +173,9 @@ def _failures(results: SplitResults, listed: Sequence[ModelResults]) -> list[obj
 
 
 def _runs_chapter(splits: Sequence[SplitResults], warned: Counter[str]) -> Section:
-    warnings = [f"{counted(count, 'run')} warned: {warning}" for warning, count in warned.most_common(10)]
+    warnings = [
+        f"{counted(count, 'run')} warned: {prose(warning)}." for warning, count in warned.most_common(10)
+    ]
     troubled = provenance.trouble_table(splits, ("failed", "damaged", "collapsed"))
     unfinished = Details("Still to finish", provenance.trouble_table(splits, ("unfinished",)))
     settings = (

@@ -130,7 +130,8 @@ def _panel_inches(chart: Chart, n_columns: int) -> tuple[float, float, float]:
     if not chart.sideways:
         return 0.5, min(3.42, max(1.85, 8.4 / n_columns)), 2.0
     names = [shortened(name) for name in chart.panels[0][0].ticks.values()]
-    height = 0.3 + len(names) * (0.4 if len(names) <= 12 else 0.28)
+    is_profile = any(isinstance(mark, Series) and mark.joined for mark in chart.marks())
+    height = 0.3 + len(names) * (0.19 if is_profile else 0.4 if len(names) <= 12 else 0.28)
     return 0.25 + _CHARACTER_INCHES * max(map(len, names)), 0.25 + min(3.0, 7.0 / n_columns), height
 
 
@@ -146,7 +147,9 @@ def _legend_entries(chart: Chart) -> dict[str, Line2D]:
         look["linestyle"] = mark.style.dash if is_line else ""
         entries[mark.label] = Line2D([], [], lw=1.3, **look)
     if any(panel.grid and any(map(any, panel.grid.outlined)) for row in chart.panels for panel in row):
-        entries["held out"] = Line2D([], [], color=grids.OUTLINE, lw=1.6)
+        entries["held out (outlined)"] = Line2D(
+            [], [], color=grids.OUTLINE, marker="o", markersize=2.5, linestyle=""
+        )
     samples = [sample for mark in chart.marks() for sample in mark.samples()]
     if any(sample.collapsed & sample.values.keys() for sample in samples):
         entries["collapsed run"] = Line2D([], [], linestyle="", **panels.COLLAPSED_LOOK)

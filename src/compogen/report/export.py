@@ -59,7 +59,8 @@ def latex(table: Table) -> str:
         body.append(line([cell.text for cell in row]))
     body.append(r"\bottomrule")
     columns = "".join(_alignment(table, column) for column in range(len(table.header)))
-    caption = rf"\caption{{{_caption(table.title, table.all_notes())}}}\label{{tab:{table.name}}}"
+    caption = rf"\caption{{{_caption(table.title, [])}}}\label{{tab:{table.name}}}"
+    notes = rf"\par\smallskip{{\scriptsize\raggedright {latex_text(' '.join(table.all_notes()))}\par}}"
     if len(table.rows) > ROWS_ON_A_PAGE:
         lines = [
             r"% Needs \usepackage{booktabs,longtable}",
@@ -67,6 +68,7 @@ def latex(table: Table) -> str:
             rf"\begin{{longtable}}{{{columns}}}",
             *[rf"{caption} \\", *head, r"\endfirsthead", *head, r"\endhead", *body],
             r"\end{longtable}}",
+            notes,
         ]
     else:
         lines = [
@@ -77,6 +79,7 @@ def latex(table: Table) -> str:
             r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             *[rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\end{tabular}}"],
+            notes,
             r"\end{table}",
         ]
     return "\n".join(lines) + "\n"

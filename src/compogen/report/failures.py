@@ -29,7 +29,7 @@ class Diagnosed:
     """The stored diagnoses of one mode of one model. Seeds have different splits, so pictures show the lowest."""
 
     def __init__(self, model: ModelResults, mode: str, diagnoses: dict[int, Diagnosis]) -> None:
-        self.model, self.mode, self.name = model, mode, f"{model.label} ({mode})"
+        self.model, self.mode, self.name = model, mode, model.in_mode(mode)
         self.seed, self.first = next(iter(diagnoses.items()))
         self.by_seed = {seed: one.modes[mode] for seed, one in diagnoses.items() if one.fit == self.first.fit}
         self.own = self.by_seed[self.seed]
@@ -43,6 +43,10 @@ class Diagnosed:
         return replace(
             whole, values=values, undefined=frozenset(), collapsed=whole.collapsed.intersection(values)
         )
+
+    def seen_and_unseen(self, score: str) -> list[Sample]:
+        both = {seed: pair for seed, own in self.by_seed.items() if (pair := own.seen_and_unseen(score))}
+        return [self.sample(score, {seed: pair[side] for seed, pair in both.items()}) for side in (0, 1)]
 
 
 def diagnosed(results: SplitResults, model: ModelResults, mode: str | None = None) -> Diagnosed | None:
@@ -63,8 +67,7 @@ def gap_table(results: SplitResults, models: Sequence[Diagnosed]) -> Table | Non
     for one in models:
         samples = []
         for score in scores:
-            both = {seed: pair for seed, own in one.by_seed.items() if (pair := own.seen_and_unseen(score))}
-            seen, unseen = (one.sample(score, {seed: pair[k] for seed, pair in both.items()}) for k in (0, 1))
+            seen, unseen = one.seen_and_unseen(score)
             samples += [seen, unseen, seen - unseen]
         if any(sample.n for sample in samples):
             fit = f"{READOUT_LABELS[one.first.readout]}, {one.first.n_labels:,}"
@@ -117,7 +120,9 @@ def error_maps(results: SplitResults, one: Diagnosed, number: int = 1) -> Chart 
         pair, rows, columns = pairs[k], bins[pairs[k].rows], bins[pairs[k].columns]
         grid = Grid(one.own.maps[k], rows, columns, darkest, "error", pair.held_out)
         panels.append(Panel([], x_label=pair.columns, y_label=pair.rows, grid=grid))
-        for row, column in np.argwhere(maps[k] > max(one.own.error, 0.005)):
+        # Outside a held-out region the map shows train items, which the caption is not about.
+        is_held_out = np.array(pair.held_out) | ~np.any(pair.held_out)
+        for row, column in np.argwhere(is_held_out & (maps[k] > max(one.own.error, 0.005))):
             worst.append(
                 (maps[k][row, column], f"{pair.rows} {rows[row]} with {pair.columns} {columns[column]}")
             )

@@ -45,6 +45,9 @@ def draw_grid(axes: Axes, panel: Panel, grid: Grid) -> QuadMesh:
     if np.any(grid.outlined):
         edges = LineCollection(_edges(np.array(grid.outlined)), colors=OUTLINE, lw=1.6, capstyle="round")
         axes.add_collection(edges).set(clip_on=False, zorder=3)
+        # An outline alone does not tell the inside of a diagonal band from its outside.
+        rows, columns = np.nonzero(np.array(grid.outlined))
+        axes.scatter(columns + 0.5, rows + 0.5, s=3, color=OUTLINE, linewidths=0, zorder=3)
     return mesh
 
 

@@ -17,6 +17,7 @@ from compogen.report.score_tables import (
 from compogen.report.split_map import split_notes
 from compogen.report.stats import Sample
 from compogen.report.table import ABSENT, Cell, Table, by_seed, flags, interval_text, number
+from compogen.report.terms import score_terms
 
 MOST_DOTTED_MODELS = 60
 
@@ -69,7 +70,8 @@ def headline_table(results: SplitResults, models: Sequence[ModelResults]) -> Tab
             f"{ABSENT}: not scored with this readout, label count and subset ({listing(elsewhere, most=4)})."
         )
     title = f"{results.title}: {results.subset} items, {labels_text(results)}"
-    return Table(name, title, ["model", "mode", *columns, "seeds"], rows, notes + split_notes(results), 2)
+    header, terms = ["model", "mode", *columns, "seeds"], score_terms(results.scores)
+    return Table(name, title, header, rows, notes + split_notes(results), 2, terms=terms)
 
 
 def is_comparison(results: SplitResults) -> bool:
@@ -103,7 +105,7 @@ def difference_table(results: SplitResults, models: Sequence[ModelResults]) -> T
         paired = max(difference.n for difference in differences)
         cells = [_difference_cell(difference, paired) for difference in differences]
         rows.append([name_cell(model), Cell(mode), *cells, Cell(str(paired))])
-    named = f"{reference[0].label} ({reference[1]})"
+    named = reference[0].in_mode(reference[1])
     title = f"{results.title}: differences from {named}, {results.subset} items, {labels_text(results)}"
     notes = [
         "Each row less that model, in points, within each seed that both have: the mean and, from two seeds, its "

@@ -13,7 +13,7 @@ from compogen.spec.model import UNTRAINED
 
 READOUT_LABELS = {name: readout.label for name, readout in READOUTS.items()}
 METRIC_LABELS = {name: label for metric in METRICS.values() for name, label in metric.scores.items()}
-KINDS = {"trained": "trained run", "outside": "outside run", "control": "control"}
+KINDS = {"trained": "trained run", "outside": "outside run", "control": "control run"}
 """What each kind of run is called, in the order of a table's rows."""
 _MODES = ("pre", "latent", "latent_onehot", "post")
 _MESSAGE_SIZE = ("models.length", "models.vocabulary")
@@ -127,6 +127,11 @@ def shortened(label: str, *, longest: int = 44) -> str:
     """For a figure. Both ends are kept, since names often differ only at one of them."""
     label, half = one_line(label), longest // 2
     return label if len(label) <= longest else f"{label[: half - 1]}…{label[-half:]}"
+
+
+def prose(remark: str) -> str:
+    """A stored remark, without its full stop and the backticks that set names off in a terminal."""
+    return remark.rstrip(".").replace("`", "")
 
 
 def one_line(text: str) -> str:

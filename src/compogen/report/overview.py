@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from compogen.encoder_options import ALL_LAYERS
 from compogen.readouts import SCORE_LABELS
 from compogen.report.caveats import caveats
 from compogen.report.chart import (
@@ -69,60 +68,73 @@ def split_chart(
     return Chart(name, title, caption, panels, results.title, notes, caveats(results, models), **look)
 
 
-def _modes(models: Models) -> tuple[dict[str, Style], list[str]]:
-    """The modes to draw, and a note if there are more."""
-    modes = sorted({mode for model in models for mode in model.modes}, key=mode_order)
-    styles = mode_styles(modes[:MOST_MODES])
-    notes = [f"The first {MOST_MODES} of {len(modes)} modes are drawn."] if len(modes) > MOST_MODES else []
-    return {mode: styles[mode] for mode in modes[:MOST_MODES]}, notes
+def _modes(results: SplitResults, models: Models) -> tuple[dict[str, Style], list[str]]:
+    """The modes to draw as lines, and a note if there are more. Each model's chosen mode is among them."""
+    modes = list(dict.fromkeys(mode for model in models for mode in model.modes))
+    chosen = [results.chosen_mode(model) for model in models if model.modes]
+    drawn = sorted(sorted(modes, key=lambda mode: mode not in chosen)[:MOST_MODES], key=mode_order)
+    styles, note = (
+        mode_styles(drawn),
+        f"{MOST_MODES} of {len(modes)} modes are drawn, each model's best among them.",
+    )
+    return {mode: styles[mode] for mode in drawn}, [note] * (len(modes) > MOST_MODES)
 
 
 def by_mode(results: SplitResults, models: Models) -> Chart | None:
+    """A row for each model with a marker for each mode or, with too many modes to tell apart, a row for each."""
     models = [model for model in models if model.modes]
     if not models or not results.labels or not results.scores:
         return None
-    modes, notes = _modes(models)
-    ticks = {float(index): model.label for index, model in enumerate(models)}
+    lines: dict[str, list[tuple[int, ModelResults, str]]]
+    looks, too_many = _modes(results, models)
+    if too_many:
+        rows = [(model, mode) for model in models for mode in results.headline_modes(model)]
+        names = [model.in_mode(mode) for model, mode in rows]
+        looks, lines = {"mean": style(0)}, {"mean": [(at, *row) for at, row in enumerate(rows)]}
+    else:
+        names = [model.label for model in models]
+        lines = {mode: [(at, model, mode) for at, model in enumerate(models)] for mode in looks}
 
     def panel(readout: str, score: str) -> Panel:
-        points = {mode: [results.sample(model, score, mode, readout) for model in models] for mode in modes}
         marks = [
-            Series(mode, look, list(enumerate(points[mode])), joined=False) for mode, look in modes.items()
+            Series(
+                name,
+                looks[name],
+                [(at, results.sample(model, score, mode, readout)) for at, model, mode in line],
+                joined=False,
+            )
+            for name, line in lines.items()
         ]
-        return Panel(marks, f"{READOUT_LABELS[readout]} readout", score_axis(score), ticks=ticks)
+        return Panel(
+            marks, f"{READOUT_LABELS[readout]} readout", score_axis(score), ticks=dict(enumerate(names))
+        )
 
     caption = f"Scores of {results.subset} items, with {labels_text(results)}. {SEEDS_SHOWN}"
     panels = [[panel(readout, score) for readout in results.labels for score in results.scores]]
-    return split_chart(results, models, "modes", "scores by mode", caption, panels, *notes, sideways=True)
+    return split_chart(results, models, "modes", "scores by mode", caption, panels, sideways=True)
 
 
-def by_depth(results: SplitResults, models: Models) -> Chart | None:
-    """For each model whose layers were all scored, a line through them."""
-    deep = [
-        model
-        for model in models
-        if model.settings.get("models.layers") == ALL_LAYERS and len(model.modes) > 1
-    ]
-    if not deep or not results.labels:
+def by_depth(results: SplitResults, model: ModelResults, number: int = 1) -> Chart | None:
+    """A line through all the layers of one model. They run down the side, where any number of names fit."""
+    if not results.labels:
         return None
-    readout, scores = next(iter(results.labels)), [score for score in results.scores if score != "gap"]
-
-    def panel(model: ModelResults) -> Panel:
-        marks = [
-            Series(
-                SCORE_LABELS[score],
-                style(index),
-                [
-                    (depth, results.sample(model, score, mode, readout))
-                    for depth, mode in enumerate(model.modes)
-                ],
-            )
-            for index, score in enumerate(scores)
-        ]
-        return Panel(marks, model.label, "layer", "per cent", dict(enumerate(model.modes)))
-
-    caption = f"Scores of {results.subset} items at each layer, with {labels_text(results)}. {SEEDS_SHOWN}"
-    return split_chart(results, deep, "depth", "scores by depth", caption, in_rows(list(map(panel, deep)), 1))
+    readout, n_labels = next(iter(results.labels.items()))
+    marks = [
+        Series(
+            SCORE_LABELS[score],
+            style(index),
+            [(depth, results.sample(model, score, mode, readout)) for depth, mode in enumerate(model.modes)],
+        )
+        for index, score in enumerate(results.scores)
+        if score != "gap"
+    ]
+    panels = [[Panel(marks, x_label="per cent", y_label="layer", ticks=dict(enumerate(model.modes)))]]
+    caption = (
+        f"Scores of {results.subset} items at each layer, from the input downwards, with the {READOUT_LABELS[readout]} "
+        f"readout and {n_labels:,} labels. {SEEDS_SHOWN}"
+    )
+    title = f"scores by depth, {model.label}"
+    return split_chart(results, [model], f"depth{number}", title, caption, panels, sideways=True)
 
 
 def _by_model(
@@ -140,7 +152,7 @@ def by_labels(results: SplitResults, models: Models) -> Chart | None:
     models = [model for model in models if model.modes]
     if readout is None or not models or not results.scores:
         return None
-    counts, (modes, notes) = results.label_counts(readout), _modes(models)
+    counts, (modes, notes) = results.label_counts(readout), _modes(results, models)
     beside = {
         model.name: model for model in reversed(results.models) if model.is_control and model not in models
     }
@@ -167,7 +179,7 @@ def by_labels(results: SplitResults, models: Models) -> Chart | None:
 def by_step(results: SplitResults, models: Models) -> Chart | None:
     if not models or not results.labels or not results.scores:
         return None
-    (readout, n_labels), (modes, notes) = next(iter(results.labels.items())), _modes(models)
+    (readout, n_labels), (modes, notes) = next(iter(results.labels.items())), _modes(results, models)
 
     def lines(model: ModelResults, score: str) -> list[Series]:
         return [

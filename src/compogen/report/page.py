@@ -55,6 +55,17 @@ def render_page(contents: Mapping[str, Any], *, figure_files: bool) -> tuple[str
             formats["tex"] = export.latex_figure(chart, f"{stem}.pdf").encode()
         return data_uri(formats.pop("svg"), "image/svg+xml"), inches, linked(stem, formats)
 
+    explained: set[str] = set()
+
+    def unexplained(terms: Mapping[str, str]) -> dict[str, str]:
+        new = {term: meaning for term, meaning in terms.items() if term not in explained}
+        explained.update(new)
+        return new
+
     templates = environment()
-    templates.globals |= {"export_table": export_table, "export_chart": export_chart}
+    templates.globals |= {
+        "export_table": export_table,
+        "export_chart": export_chart,
+        "unexplained": unexplained,
+    }
     return templates.get_template("report.html").render(contents), files

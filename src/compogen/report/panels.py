@@ -1,6 +1,7 @@
 """Draws one panel of a chart on matplotlib's axes."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -70,7 +71,10 @@ def _side_by_side(series: Sequence[Series], panel: Panel) -> list[list[float]]:
             if sample.n and position in sharing:
                 sharing[position].append(index)
     span = max(panel.ticks, default=0) - min(panel.ticks, default=0)
-    line_step = 0.018 * span * any(sample.n > 1 for one in series for sample in one.samples())
+    closest = min((high - low for low, high in pairwise(sorted(panel.ticks))), default=0)
+    line_step = min(0.018 * span, 0.2 * closest) * any(
+        sample.n > 1 for one in series for sample in one.samples()
+    )
 
     def moved(index: int, position: float) -> float:
         others = sharing.get(position, [])
@@ -97,7 +101,7 @@ def _set_positions(axes: Axes, chart: Chart, panel: Panel, *, named: bool) -> No
     ]
     low, high = min(positions), max(positions)
     are_lines = all(isinstance(mark, Series) and mark.joined for mark in panel.marks)
-    margin = 0.1 * (high - low) if are_lines and low < high else 0.5
+    margin = 0.1 * (high - low) if are_lines and low < high and not chart.sideways else 0.5
     if chart.sideways:
         axes.set_ylim(high + margin, low - margin)
         for position in list(panel.ticks)[::2]:

@@ -51,7 +51,7 @@ def slot_gallery(model: ModelResults) -> SlotGallery | None:
         ):
             for mode, pictures in diagnosis.slots.items():
                 if pictures:
-                    return SlotGallery(f"{model.label} ({mode}), seed {seed}", pictures)
+                    return SlotGallery(f"{model.in_mode(mode)}, seed {seed}", pictures)
     return None
 
 

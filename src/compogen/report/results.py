@@ -9,7 +9,7 @@ import math
 import re
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 
 from compogen.caveats import read_note
+from compogen.encoder_options import ALL_LAYERS
 from compogen.readouts import READOUTS
 from compogen.report.labels import mode_order, model_labels, model_order, told_apart
 from compogen.report.stats import Sample
@@ -62,8 +63,10 @@ class ModelResults:
         is_mean = (rows.step == step) & (rows.factor == MEAN) & (rows.metric != "run")
         self.means = rows.loc[is_mean, [*QUANTITY, "seed", "n_items"]]
         """Which numbers it has at its last step, leaving out those of single factors."""
-        self.modes: list[str] = sorted(set(self.means["mode"][self.means.readout != ""]), key=mode_order)
-        """The modes that were read out."""
+        self.has_all_layers = self.settings.get("models.layers") == ALL_LAYERS
+        modes = list(dict.fromkeys(self.means["mode"][self.means.readout != ""]))
+        self.modes: list[str] = modes if self.has_all_layers else sorted(modes, key=mode_order)
+        """The modes that were read out. Layers are stored from the input onwards, which their names do not show."""
         flags = rows[(rows.metric == "collapsed") & (rows.value == 1)] if self.is_trained else rows[:0]
         self._collapses = {
             (step, seed): "".join(read_note(note)[:1])
@@ -81,6 +84,10 @@ class ModelResults:
     @property
     def is_users_own(self) -> bool:
         return "models.digest" in self.settings
+
+    def in_mode(self, mode: str) -> str:
+        """Its label with a mode, which for a hub model's layer is a bare number."""
+        return f"{self.label} ({'layer ' * mode.isdecimal()}{mode})"
 
     def sample(
         self,
@@ -246,7 +253,9 @@ class SplitResults:
         return [self.chosen_mode(model)] if shows_one else model.modes
 
 
-def by_split(table: pd.DataFrame, added_caveats: Caveats = lambda models: []) -> list[SplitResults]:
+def by_split(
+    table: pd.DataFrame, added_caveats: Caveats = lambda models: [], first_data: Collection[str] = ()
+) -> list[SplitResults]:
     """Divide a results table, and name its parts."""
     comparable: dict[tuple[str, ...], list[ModelResults]] = defaultdict(list)
     for model in sorted(
@@ -254,7 +263,7 @@ def by_split(table: pd.DataFrame, added_caveats: Caveats = lambda models: []) ->
     ):
         comparable[tuple(model.first_row[column] for column in BASIS)].append(model)
     splits = [SplitResults(models, added_caveats=added_caveats) for models in comparable.values()]
-    splits.sort(key=lambda results: (results.dataset, -len(results.models), results.split))
+    splits.sort(key=lambda one: (one.dataset not in first_data, one.dataset, -len(one.models), one.split))
 
     names = [f"{results.dataset}, split {results.split}" for results in splits]
     differing = [column for column in BASIS if len({results.basis[column] for results in splits}) > 1]

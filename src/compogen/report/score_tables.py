@@ -10,19 +10,13 @@ from compogen.report.labels import READOUT_LABELS, listing
 from compogen.report.results import SUBSETS, ModelResults, SplitResults
 from compogen.report.stats import Sample
 from compogen.report.table import Cell, Table, spread_cell
+from compogen.report.terms import score_terms
 from compogen.representation import IMAGE
 
 SPREAD = "Mean ± sample SD over seeds"
 MOST_FACTORS = 40
-MEANINGS = {
-    "score": "Score: the share of held-out items with both targets right, and their twins too if they have any. Seen: "
-    "the same with labels from every pair of classes. Gap: seen less score, the cost of never seeing the pair.",
-    "fg_ari": "FG-ARI and mBO: how well the slots' masks divide the image into its objects.",
-    "swapped": "Swapped: of the pairs of objects that differ in an attribute, the share that get each other's.",
-    "exact_match": "Exact match: the share of items with every classified factor right.",
-    "r2_grid": "Grid R² divides the squared error by the factor's variance in all the data.",
-    "r2": "R² divides the squared error by the factor's variance among these items, which a narrow test set lacks.",
-}
+_WITHOUT_READOUT = ("group_score", "text_score", "image_score", "choice", "mapped", "fg_ari", "mbo")
+"""They are stored with each readout's scores, and owe nothing to it."""
 
 Columns = Mapping[str, Mapping[str, Any]]
 """Each column's title, and the keywords with which `SplitResults.sample` finds its numbers."""
@@ -74,12 +68,15 @@ def scores_note(results: SplitResults) -> str:
         ],
     }
     notes += [f"{role}: {listing(names, most=12)}." for role, names in factors.items() if names]
-    return " ".join(notes + [MEANINGS[score] for score in results.scores if score in ("r2_grid", "score")])
+    return " ".join(notes)
 
 
 def score_columns(results: SplitResults, scores: Sequence[str]) -> Columns:
     return {
-        f"{READOUT_LABELS[readout]} {SCORE_LABELS[score]}": {"metric": score, "readout": readout}
+        f"{READOUT_LABELS[readout]} " * (score not in _WITHOUT_READOUT) + SCORE_LABELS[score]: {
+            "metric": score,
+            "readout": readout,
+        }
         for readout in results.labels
         for score in scores
     }
@@ -108,7 +105,8 @@ def _table(
     ]
     name, title = f"{name}-{results.slug}", f"{results.title}: {title}"
     header = ["model", "mode", *columns, "seeds"]
-    return Table(name, title, header, rows, notes, 2, caveats(results, models)) if rows else None
+    terms = score_terms(column["metric"] for column in columns.values())
+    return Table(name, title, header, rows, notes, 2, caveats(results, models), terms) if rows else None
 
 
 def variant_table(
@@ -120,7 +118,7 @@ def variant_table(
     title = (
         f"{listing(SCORE_LABELS[score] for score in scores)}, {results.subset} items, {labels_text(results)}"
     )
-    notes = [f"{SPREAD}, in per cent.", *(MEANINGS[score] for score in scores)]
+    notes = [f"{SPREAD}, in per cent."]
     return _table(results, models, "variants", title, score_columns(results, scores), notes)
 
 
@@ -128,24 +126,24 @@ def slot_table(results: SplitResults, models: Sequence[ModelResults]) -> Table |
     present = {metric for model in models for metric in model.means.metric}
     scores = [score for score in ("fg_ari", "mbo", "swapped") if score in present]
     title = f"slots, {results.subset} items, {labels_text(results)}"
-    notes = [f"{SPREAD}, in per cent.", *(MEANINGS[score] for score in scores if score in MEANINGS)]
+    notes = [f"{SPREAD}, in per cent."]
     return _table(results, models, "slots", title, score_columns(results, scores), notes)
 
 
 def matching_table(results: SplitResults, models: Sequence[ModelResults]) -> Table | None:
     matched = [model for model in models if "group_score" in set(model.means.metric)]
-    columns = score_columns(results, ["group_score", "text_score", "image_score", "choice", "mapped"])
+    scores = ["group_score", "text_score", "image_score", "choice", "mapped"]
+    columns = score_columns(results, scores)
     rows = [
         [name_cell(one), *spread_cells(results, samples_of(results, one, IMAGE, columns))] for one in matched
     ]
-    note = (
-        f"{SPREAD}, in per cent. Twins pass the text score if each image prefers its own caption, the image score if "
-        "each caption prefers its own image, and the group score if both hold; a random guess gets 25, 25 and 17. "
-        "Choice is the share of images that prefer their own caption. Mapped is the group score after a linear map."
+    name, title = (
+        f"matching-{results.slug}",
+        f"{results.title}: matching images with captions, {results.subset} items",
     )
-    title = f"{results.title}: matching images with captions, {results.subset} items"
+    header, notes = ["model", *columns, "seeds"], [f"{SPREAD}, in per cent."]
     return (
-        Table(f"matching-{results.slug}", title, ["model", *columns, "seeds"], rows, [note], 1)
+        Table(name, title, header, rows, notes, 1, caveats(results, matched), score_terms(scores))
         if rows
         else None
     )
@@ -170,7 +168,7 @@ def angle_table(results: SplitResults, models: Sequence[ModelResults]) -> Table 
         for factor in results.factors["angular_error"]
     }
     title = f"mean angular error, {results.subset} items, {labels_text(results)}"
-    note = f"{SPREAD}, in degrees. Lower is better, and a random guess gives 90."
+    note = f"{SPREAD}, in degrees."
     return _table(results, models, "angles", title, columns, [note], scale=1)
 
 

@@ -1,9 +1,16 @@
 """The parts that a page is made of, and what a caller may add to a report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from compogen.report.results import Caveats, SplitResults
+from compogen.report.terms import Terms
+
+
+class Links(NamedTuple):
+    lead: str
+    anchors: Mapping[str, str]
+    """Each link's text, and where on the page it leads."""
 
 
 class Section:
@@ -14,7 +21,7 @@ class Section:
 
     def __bool__(self) -> bool:
         """A section with only text is left out too, since that text describes what is missing."""
-        return any(not isinstance(block, str) for block in self.blocks)
+        return any(not isinstance(block, str | Terms | Links) for block in self.blocks)
 
 
 class Details(Section):
@@ -29,6 +36,8 @@ class Additions(NamedTuple):
     caveats: Caveats = lambda models: []
     """Shown at the top of the page, and with every table and figure of those models."""
     chapters: Callable[[Sequence[SplitResults]], list[Section]] = lambda splits: []
+    first_data: Collection[str] = ()
+    """The data sets whose chapters come before the others."""
 
 
 NO_ADDITIONS = Additions()

@@ -1,10 +1,10 @@
 """A table, before it becomes HTML, LaTeX, Markdown or terminal text."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from compogen.report.labels import listing
+from compogen.report.labels import listing, prose
 from compogen.report.stats import Sample
 
 ABSENT = "–"
@@ -30,6 +30,8 @@ class Cell:
     style: str = ""
     notes: tuple[str, ...] = ()
     """The caveats on its number."""
+    anchor: str = ""
+    """Where on the page it links to."""
 
 
 @dataclass(frozen=True)
@@ -44,14 +46,19 @@ class Table:
     """How many columns, from the left, hold words. The others hold numbers."""
     caveats: list[str] = field(default_factory=list)
     """What the headline has said already, and a file that travels alone must say again."""
+    terms: Mapping[str, str] = field(default_factory=dict)
+    """What its scores mean. A page says that once, and a file or a terminal with each table."""
 
     def own_notes(self) -> list[str]:
         flagged = any(cell.text.rstrip(NOTED).endswith(COLLAPSED) for row in self.rows for cell in row[1:])
         noted = ((row[0].text, note) for row in self.rows for cell in row for note in cell.notes)
         return [*self.notes, *[COLLAPSED_NOTE] * flagged, *footnotes(noted)]
 
+    def definitions(self) -> list[str]:
+        return [f"{term}: {meaning}" for term, meaning in self.terms.items() if term != "accuracy"]
+
     def all_notes(self) -> list[str]:
-        return [*self.own_notes(), *self.caveats]
+        return [*self.own_notes(), *self.definitions(), *self.caveats]
 
 
 def footnotes(noted: Iterable[tuple[str, str]]) -> list[str]:
@@ -65,7 +72,7 @@ def footnotes(noted: Iterable[tuple[str, str]]) -> list[str]:
         names[note][name] = None
     together: dict[str, list[str]] = defaultdict(list)
     for note in list(names)[:MOST_NOTES]:
-        together[listing(names[note], most=4)].append(note.rstrip("."))
+        together[listing(names[note], most=4)].append(prose(note))
     rest = [f"{NOTED} results.csv has {len(names) - MOST_NOTES:,} more caveats."] * (len(names) > MOST_NOTES)
     return [f"{NOTED} {who}: {'; '.join(notes)}." for who, notes in together.items()] + rest
 

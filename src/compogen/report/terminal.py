@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from compogen.report.answer import answer
 from compogen.report.headline import difference_table, headline_table, is_comparison
 from compogen.report.labels import counted, one_line
 from compogen.report.metric_tables import metric_tables
@@ -22,17 +23,25 @@ class TextTable(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     notes: list[str]
+    answer: str = ""
+    """What a headline table says, in a sentence or two."""
 
 
 def as_text(table: Table) -> TextTable:
-    header, notes = ([one_line(text) for text in texts] for texts in (table.header, table.own_notes()))
+    header, notes = (
+        list(map(one_line, texts)) for texts in (table.header, table.own_notes() + table.definitions())
+    )
     return TextTable(
         one_line(table.title), header, [[one_line(c.text) for c in row] for row in table.rows], notes
     )
 
 
 def printed_tables(splits: Sequence[SplitResults]) -> list[TextTable]:
-    tables = [as_text(table) for results in splits[:MOST_SPLITS] for table in _tables(results) if table]
+    tables = []
+    for results in splits[:MOST_SPLITS]:
+        headline, *others = map(as_text, filter(None, _tables(results)))
+        said = f"{results.title}: " * (len(splits) > 1) + found.brief if (found := answer(results)) else ""
+        tables += [headline._replace(answer=one_line(said)), *others]
     if len(splits) > MOST_SPLITS:
         tables[-1].notes.append(f"Left for report.html: {counted(len(splits) - MOST_SPLITS, 'more split')}.")
     return tables
