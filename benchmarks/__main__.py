@@ -7,7 +7,7 @@ import time
 
 from benchmarks.harness import Bench, Case, Row
 
-SUITES = ("training", "evaluation", "scoring", "pretrained", "launching")
+SUITES = ("training", "evaluation", "scoring", "pretrained", "launching", "leaderboard")
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 AVX2_ALONE = {
     "ATEN_CPU_CAPABILITY": "avx2",

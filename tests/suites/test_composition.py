@@ -1,4 +1,4 @@
-"""The suites with targets: their controls, the choice of settings, and the matching of captions."""
+"""The suites with targets: their controls, slots, and the matching of captions."""
 
 import json
 import re
@@ -9,8 +9,6 @@ import pytest
 
 import compogen
 from compogen import InputError
-from compogen.store.finding import find_runs
-from compogen.store.results import results_table
 from compogen.suites.standings import standings
 from compogen.suites.suite import MEAN, load_suite
 from compogen.tasks.matching import preferences
@@ -30,7 +28,7 @@ def shipped(suite):
 def one_task(folder, data, split, labels=72):
     fingerprint = compogen.load_dataset(data).fingerprint
     task = f'name = "it"\ndata = {{ name = "{data}", split = "{split}" }}\nfingerprint = "{fingerprint}"'
-    (folder / "one.toml").write_text(f"budget = 16\n[[tasks]]\n{task}\nseeds = [0, 1]\nlabels = {labels}\n")
+    (folder / "one.toml").write_text(f"budget = 16\n[[tasks]]\n{task}\nseeds = [0]\nlabels = {labels}\n")
     return folder / "one.toml"
 
 
@@ -51,19 +49,16 @@ def test_the_shipped_controls_keep_their_bounds():
     assert max(text["word-positions"].values()) < 0.1
 
 
-def test_the_guides_slot_model_is_on_the_board_with_settings_chosen_on_validation_items(
-    tmp_path, monkeypatch
-):
+def test_the_guides_slot_model_is_on_the_board_and_over_its_budget(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("mine.py").write_text(re.search(r'title="mine.py"\n(.*?)```', GUIDE.read_text(), re.DOTALL)[1])
-    suite = one_task(tmp_path, "practice-binding", "rotate:cube_colour+sphere_colour,items=1+1+2")
-    settings = {"train.steps": 5, "train.batch": 4, "models.width": [4, 8]}
+    suite = one_task(
+        tmp_path, "practice-binding", "rotate:cube_colour+sphere_colour,diagonals=2,items=1+1+2", labels=36
+    )
+    settings = {"train.steps": 5, "train.batch": 4, "models.width": 4, "local.workers": 1}
     table = compogen.benchmark("mine.py:Mine", suite=suite, set=settings, out="out")
     result = json.loads(Path("out/result.json").read_text())
     assert (set(table.track), result["images_seen"]) == ({"unlimited"}, 20)
-    assert [trial["settings"]["models.width"] for trial in result["tried"]] == [4, 8]
-    assert result["settings"] == max(result["tried"], key=lambda trial: trial["score"])["settings"]
-    assert set(results_table(find_runs([Path("out/search")])).subset.dropna()) == {"validation"}
     assert result["parameters"] > 0 and result["flops"] > 0
     assert "labelled objects" in "".join(result["tasks"]["it"]["caveats"])
 

@@ -8,6 +8,8 @@ import pytest
 import compogen
 from compogen import InputError
 from compogen.encoder_options import EncoderOptions
+from compogen.store.finding import find_runs
+from compogen.store.results import results_table
 from compogen.suites import rerun
 from compogen.suites.command import command_text, read_command
 from compogen.suites.result import read_result
@@ -48,16 +50,29 @@ def test_the_command_tells_a_true_result_from_one_whose_edits_add_up(suite):
         compogen.verify("out", suite=suite, source="noise.npy", out="out")
 
 
-def test_the_chosen_settings_are_trained_again_and_a_false_cost_is_named(suite):
-    suite.write_text(suite.read_text().replace("[0, 1]", "[0]"))
-    settings = {"train.steps": 3, "train.batch": 4, "models.width": np.array([1, 8]), "local.workers": 1}
-    compogen.benchmark("mine.py:Mine", suite=suite, tasks="near", set=settings, out="out")
+def test_settings_are_chosen_on_validation_items_and_trained_again_and_a_false_cost_is_named(suite):
+    factors = np.indices((6, 6, 3)).reshape(3, -1).T
+    images = np.zeros((len(factors), 64, 64), np.uint8)
+    for image, (row, column, shade) in zip(images, factors, strict=True):
+        image[8 * row : 8 * row + 8, :16] = image[8 * column : 8 * column + 8, 32:48] = 255 - shade
+    np.savez("marks.npz", images=images, factors=factors)
+    data = compogen.load_dataset("marks.npz")
+    split = f"rotate:{'+'.join(data.factor_names[:2])},diagonals=4"
+    suite.write_text(
+        f'[[tasks]]\nname = "near"\nseeds = [0]\nlabels = 24\nfingerprint = "{data.fingerprint}"\n'
+        f'data = {{ name = "marks.npz", split = "{split}", categorical = "all" }}'
+    )
+    settings = {"train.steps": 3, "train.batch": 4, "models.width": np.array([1, 64]), "local.workers": 1}
+    compogen.benchmark("mine.py:Mine", suite=suite, set=settings, out="out")
     stated = read_result(Path("out/result.json"))
-    assert stated.settings["models.width"] == 8
+    narrow, wide = stated.tried
+    assert (narrow.score < wide.score, stated.settings) == (True, wide.settings)
+    assert set(results_table(find_runs([Path("out/search")])).subset.dropna()) == {"validation"}
+
     edit(Path("out/result.json"), lambda result: result.update(parameters=7))
-    (row,) = compogen.verify("out", suite=suite, source="mine.py:Mine").itertuples()
-    assert (row.apart, row.agrees) == (pytest.approx(0, abs=1e-4), False)
-    assert row.note == f"it states 7 parameters, and its command gives {8 * 257 + 256 * 9:,}"
+    table = compogen.verify("out", suite=suite, source="mine.py:Mine")
+    assert table[["apart", "agrees"]].values.tolist() == [[0, False]] * 2
+    assert set(table.note) == {f"it states 7 parameters, and its command gives {64 * 257 + 256 * 65:,}"}
 
 
 @pytest.mark.parametrize(

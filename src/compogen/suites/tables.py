@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from compogen.report.labels import listing
 from compogen.report.stats import Sample
-from compogen.report.table import ABSENT, NOTED, Cell, Table
+from compogen.report.table import ABSENT, MOST_NOTES, NOTED, Cell, Table
 from compogen.study.entries import Track
 from compogen.suites.sentences import half_interval, legend, short_number
 from compogen.suites.standings import Ranking, Standing
@@ -84,8 +84,11 @@ def _notes(members: Sequence[Standing], by: str) -> list[str]:
         shown = {
             task: sample.notes for task, sample in one.scores.items() if task != MEAN and by in (task, MEAN)
         }
-        for note in dict.fromkeys(note for notes in shown.values() for note in notes):
+        distinct = list(dict.fromkeys(note for notes in shown.values() for note in notes))
+        for note in distinct[:MOST_NOTES]:
             tasks = [task for task, notes in shown.items() if note in notes]
             names[f" (in {listing(tasks)})" * (len(tasks) < len(shown)), note.rstrip(".")].append(one.name)
+        if len(distinct) > MOST_NOTES:
+            names["", "its result.json has more caveats"].append(one.name)
     partial = [f"{one.name} is partial: {'; '.join(one.gaps)}." for one in members if one.gaps and by == MEAN]
     return partial + [f"{NOTED} {listing(who)}{where}: {note}." for (where, note), who in names.items()]
