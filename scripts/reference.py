@@ -47,7 +47,7 @@ def _short(name: str) -> str:
 
 def _entry(name: str, value: Any) -> str:
     lines = [f"## {name}\n"]
-    if not inspect.isclass(value) or issubclass(value, (compogen.Tokens, compogen.Encoded)):
+    if not inspect.isclass(value) or issubclass(value, (compogen.Tokens, compogen.Encoded, compogen.Slots)):
         lines.append(f"`{name.rpartition('.')[2]}{_signature(value)}`\n")
     lines.append(_markdown(inspect.getdoc(value) or ""))
     if inspect.isclass(value) and (methods := list(_methods(value))):

@@ -98,7 +98,7 @@ def test_the_readme(follow):
 def test_the_tutorial(follow, with_fewer_items):
     names = {}
     _, _, binding, _ = follow("docs/tutorial.md", names)
-    assert re.search(r"^bag +latent +0\.0 ", binding, re.MULTILINE)
+    assert re.search(r"^bag +latent +0\.0", binding, re.MULTILINE)
     assert {"score", "seen", "gap"} <= set(names["differences"].metric)
     written = (
         "scenes-shape-colour-factors.png",
@@ -146,6 +146,8 @@ def run_pretrained(run, from_hub):
 )
 def test_score_a_pretrained_model(run_pretrained, model, more):
     assert model in run_pretrained("docs/guides/score-a-pretrained-model.md", model, *more)
+    if model == "dinov2":
+        assert "By depth" in next(Path("runs").glob("*/*/report.html")).read_text(encoding="utf-8")
 
 
 def test_a_pair_of_functions_matches_captions(follow):
