@@ -98,7 +98,7 @@ def test_every_layer_is_drawn_in_the_order_of_the_network(tmp_path):
     compogen.score(network, squares(), layers="all", controls="none", out=tmp_path, **OPTIONS)
     (results,) = splits_in(find_runs([tmp_path]))
     assert list(by_depth(results, results.models[0]).panels[0][0].ticks.values()) == names
-    assert "chart-depth1" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "chart-depth-" in (tmp_path / "report.html").read_text(encoding="utf-8")
     drawn = plots.by_mode(tmp_path).axes[0].get_yticklabels()
     assert [label.get_text() for label in drawn] == [f"mine ({name})" for name in names]
 

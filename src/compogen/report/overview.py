@@ -133,8 +133,8 @@ def by_depth(results: SplitResults, model: ModelResults, number: int = 1) -> Cha
         f"Scores of {results.subset} items at each layer, from the input downwards, with the {READOUT_LABELS[readout]} "
         f"readout and {n_labels:,} labels. {SEEDS_SHOWN}"
     )
-    title = f"scores by depth, {model.label}"
-    return split_chart(results, [model], f"depth{number}", title, caption, panels, sideways=True)
+    name, title = "depth" + str(number) * (number > 1), f"scores by depth, {model.label}"
+    return split_chart(results, [model], name, title, caption, panels, sideways=True)
 
 
 def _by_model(
