@@ -19,7 +19,7 @@ def test_a_caveat_reaches_the_mean_every_format_and_a_second_call(command):
     for _ in range(2):
         ended = command("score", "tiny.npy", "--factors", "factors.csv", *QUICK_FLAGS, "--out", "out")
         assert "warning: tiny: `linear` is held back" in ended.stderr
-        assert "‡ tiny: `linear` is held back" in ended.stdout
+        assert "‡ tiny: linear is held back" in ended.stdout
     assert (
         "probe"
         in rows(pd.read_csv("out/results.csv"), model="tiny", factor="mean", metric="accuracy").note.iloc[0]
