@@ -92,20 +92,11 @@ def test_the_page_says_what_a_task_asks_who_is_better_and_why_a_model_fails(brow
 
 
 def test_in_a_dark_theme_the_plot_and_the_table_stand_out_from_their_ground(browser, page):
-    def theme(name):
-        features = [{"name": "prefers-color-scheme", "value": name}]
-        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
-        browser.execute_cdp_cmd("Emulation.setAutoDarkModeOverride", {"enabled": name == "dark"})
-
-    theme("dark")
-    try:
-        visit(browser, page)
-        for selector in (".line", ".board td[style]"):
-            picture = browser.find_element("css selector", selector).screenshot_as_png
-            greys = np.array(Image.open(io.BytesIO(picture)).convert("L"))
-            assert np.median(greys) < 70 and greys.max() > 160
-    finally:
-        theme("light")
+    visit(browser, page, dark=True)
+    for selector in (".line", ".board td[style]"):
+        picture = browser.find_element("css selector", selector).screenshot_as_png
+        greys = np.array(Image.open(io.BytesIO(picture)).convert("L"))
+        assert np.median(greys) < 70 and greys.max() > 160
 
 
 def test_a_name_stays_text_in_latex_and_markdown(page):
