@@ -17,10 +17,10 @@ from scripts.result_tables import plain_table
 FAILING = "facebook/dinov2-small"
 IN_README = {
     "ceiling": "the true factors, as a check",
-    "bag": "the true attributes, not tied to objects",
     FAILING: "a self-supervised vision transformer",
     "microsoft/resnet-50": "a network trained on ImageNet's labels",
     "moments": "hand-coded colour blobs and their moments",
+    "random-conv": "untrained convolutional filters",
     "pixels": "the raw image",
 }
 

@@ -98,7 +98,7 @@ class PooledLayers(Representation):
                     name and as_floats(np.array(rows_of(arrays[name])))
                     for name in (mode, self._masks_of[mode])
                 )
-                modes[mode] = Slots(*parts)  # type: ignore[arg-type]
+                modes[mode] = Slots(*parts)
                 continue
             blocks = self._unpadded(arrays, mode)
             if layout := self._layouts.get(mode):

@@ -90,7 +90,7 @@ def _keys_and_sides(frame: pd.DataFrame, where: str) -> tuple[Columns, Columns]:
     for title, cells in (keys | sides).items():
         if title in sides:
             split = option("split", f"column:{title}{meanings_wanted(cells)}")
-            reason = f"it seems to be a split: use it with {split}, or rename it if it is a factor"
+            reason = f"it seems to be a split, for {split}, and no factor: if it is one, rename it"
             is_certain = not meanings_wanted(cells)
         else:
             reason, is_certain = "it seems to name the rows rather than to be a factor", cells.is_unique
