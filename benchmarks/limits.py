@@ -81,7 +81,7 @@ def start_up(scratch: Path) -> Iterator[Line]:
         "shape",
     )
     seconds = typical_seconds(*score, "--labels", 100)
-    yield Line("a second `compogen score`, 1,200 × 32, both readouts", seconds, 3, " s")
+    yield Line("a second `compogen score`, 1,200 × 32", seconds, 3, " s")
 
     code = "import compogen; compogen.load_dataset('dsprites').images([0, 5, 9])"
     for use, limit in (("first", 20), ("later", 1)):
@@ -132,8 +132,10 @@ def small_encoder(scratch: Path) -> Iterator[Line]:
         "import torch\nfrom torch.nn import Conv2d, ReLU, Sequential\ntorch.manual_seed(0)\n"
         "encoder = Sequential(Conv2d(3, 8, 4, 4), ReLU(), Conv2d(8, 16, 4, 4), ReLU())\n"
     )
-    cost = cost_of("benchmark", f"{scratch / 'mine.py'}:encoder", "--out", scratch / "out")
-    yield Line("`compogen benchmark` of two untrained convolutions, 256 features", cost.seconds, 180, " s")
+    nothing_cached = {"COMPOGEN_CACHE": str(scratch), "NUMBA_CACHE_DIR": str(scratch)}
+    source = f"{scratch / 'mine.py'}:encoder"
+    cost = cost_of("benchmark", source, "--out", scratch / "out", environment=nothing_cached)
+    yield Line("`compogen benchmark` of two untrained convolutions, 256 features", cost.seconds, 60, " s")
 
 
 CASES: dict[str, Callable[[Path], Iterator[Line]]] = {

@@ -43,7 +43,7 @@ def status(
                 duration(now.seconds_left),
                 now.host,
                 ", ".join(dict.fromkeys(folder.devices)),
-                "; ".join(filter(None, [*notes, *folder.damage()])),
+                "; ".join(filter(None, [*notes, *folder.damage(only_as_json=True)])),
             )
         )
     print_table("", HEADER, rows, [", ".join(f"{count} {state}" for state, count in states.most_common())])

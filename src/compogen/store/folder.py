@@ -91,13 +91,19 @@ class RunFolder:
     def is_outdated(self) -> bool:
         return self.files.read(OUTDATED) is not None
 
-    def damage(self) -> list[str]:
-        """A sentence for each file that is there but cannot be read."""
+    def damage(self, *, only_as_json: bool = False) -> list[str]:
+        """A sentence for each file that is there but cannot be read. Reading it only as JSON takes half the time."""
+
+        def read(step: int, name: str) -> object:
+            return (
+                self.read_json(self.score_path(step, name)) if only_as_json else self.read_scores(step, name)
+            )
+
         unread = [
             self.score_path(step, name)
             for step in self.scored_steps()
             for name in self.run.score_names
-            if self.score_path(step, name) not in self._whole and self.read_scores(step, name) is None
+            if self.score_path(step, name) not in self._whole and read(step, name) is None
         ]
         return [
             f"{self.path / file} is damaged, so its scores are left out: repeat the command that made it"
