@@ -115,7 +115,7 @@ def held_out_picture() -> Figure:
     left, right = figure.subfigures(1, 2, width_ratios=[4, 1.3])
     left.suptitle("The readout is taught some combinations", weight="bold", size=11)
     right.suptitle("and tested on others", weight="bold", size=11)
-    labels = [*(f"{name(cell)}\n" for cell in taught), f"{name((shape, colour))}\nDINOv2: “{name(said)}”"]
+    labels = [*(f"{name(cell)}\n " for cell in taught), f"{name((shape, colour))}\nDINOv2: “{name(said)}”"]
     for axes, item, label in zip([*left.subplots(1, 4), right.subplots()], items, labels, strict=True):
         axes.imshow(marker.data.images([item], size=224)[0])
         axes.set(xticks=[], yticks=[], xlabel=label)
