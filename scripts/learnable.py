@@ -7,6 +7,7 @@ From the repository's root:
 """
 
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from compogen.store.finding import find_runs
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", ".*a combination of factors that train has too")
     for folder in find_runs([Path(sys.argv[1])]):
         if (run := folder.run).model.name != "supervised":
             continue

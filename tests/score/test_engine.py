@@ -96,5 +96,5 @@ def test_bf16_is_near_float32_and_is_recorded_as_another_model(from_hub):
 def test_a_precision_that_would_have_no_effect_is_refused():
     with pytest.raises(InputError, match="must be float32 or bf16"):
         EncoderOptions(precision="half")
-    with pytest.raises(InputError, match="precision.* does not apply to your own encoder"):
+    with pytest.raises(InputError, match=r"precision.* does not apply to your own encoder"):
         compogen.score(lambda images: images.flatten(1), "dsprites", precision="bf16")
