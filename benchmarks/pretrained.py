@@ -43,7 +43,7 @@ def plain_encoder(name: str, data: FactorDataset) -> Callable[[np.ndarray], np.n
         grid = torch.nn.functional.adaptive_avg_pool2d(last, 4)
         return torch.cat([output.pooler_output.flatten(1), grid.flatten(1)], dim=1)
 
-    size = 16 if tokenise else 8
+    size = 64 if tokenise else 8
     return lambda items: torch.cat(
         list(map(of_batch, np.split(items, range(size, len(items), size))))
     ).numpy()
@@ -62,9 +62,10 @@ def our_encoder(name: str, data: FactorDataset, n_items: int, **options: Any) ->
 
 def encoding(name: str, bench: Bench) -> Iterator[Row]:
     data = compogen.load_dataset("sentences-roles" if name == MINILM else "practice-shape-colour")
-    n_items = 320 if name == MINILM else 40
+    n_items = 330 if name == MINILM else 40
     sides = {kind: our_encoder(name, data, n_items, precision=kind) for kind in ("float32", "bf16")}
-    seconds = bench.interleave(sides | {"plain": on_new_items(plain_encoder(name, data), n_items)})
+    plain = on_new_items(plain_encoder(name, data), n_items)
+    seconds = bench.interleave(sides | {"plain": plain}, warm_up=2)
     for kind, target in {"float32": 2.4, "bf16": 4}.items():
         note = f"{n_items / seconds[kind]:.0f} items a second"
         yield Row(f"{name} in {kind}", PLAIN, target, seconds[kind], seconds["plain"], note)

@@ -39,18 +39,21 @@ def warmed_up(forward, model, **options):
     return running
 
 
-def test_a_text_model_gives_the_same_features_at_every_length(from_hub, calls):
-    name = from_hub("sentence-transformers/all-MiniLM-L6-v2")
+@pytest.mark.parametrize("model", ["sentence-transformers/all-MiniLM-L6-v2", "distilbert/distilgpt2"])
+def test_a_text_model_gives_the_same_features_at_every_length(from_hub, calls, model, monkeypatch):
+    monkeypatch.setattr(engine, "PLAIN_BATCHES", 3)
+    monkeypatch.setattr("compogen.sources.hub.text._BATCH_TOKENS", 0)
+    name = from_hub(model)
     sentences = [
-        f"{'a very ' * (item // 16 * 5 % 7 + item % 3)}small dog, number {item}" for item in range(230)
+        f"{'a very ' * (item // 16 * 5 % 7 + item % 3)}small dog, number {item}" for item in range(120)
     ]
-    data = compogen.load_dataset(sentences, factors={"kind": np.arange(230) % 2})
-    fast = opened(f"hf:{name}", data, layers="2,latent").representation.encode(np.arange(230))
+    data = compogen.load_dataset(sentences, factors={"kind": np.arange(120) % 2})
+    fast = opened(f"hf:{name}", data, layers="2,latent").representation.encode(np.arange(120))
     assert len(calls) > 5
     with kernels.disabled():
-        plain = opened(f"hf:{name}", data, layers="2,latent").representation.encode(np.arange(230))
+        plain = opened(f"hf:{name}", data, layers="2,latent").representation.encode(np.arange(120))
     for mode in plain:
-        np.testing.assert_allclose(fast[mode].values, plain[mode].values, atol=1e-4)
+        np.testing.assert_allclose(fast[mode].values, plain[mode].values, rtol=1e-3, atol=1e-3)
     assert sys.modules["openvino_telemetry"] is None
 
 

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 BATCH_PIXELS = 2**20
 MASK = "attention_mask"
-_MAX_BATCH, _BATCH_OF_OTHER_ITEMS = 256, 16
+BATCH_OF_OTHER_ITEMS = 16
+_MAX_BATCH = 256
 _TRIAL_ITEMS = 7
 _MAX_NAMED = 8
 _RETURNED = ""
@@ -50,6 +51,8 @@ class Encoder:
     batch_pixels: int = BATCH_PIXELS
     stages: Sequence[str] = ()
     """The submodules that make up all its layers. Without them, those are the returned arrays."""
+    batch_items: int = BATCH_OF_OTHER_ITEMS
+    """The size of a batch that is not of images."""
 
 
 class Layers:
@@ -69,7 +72,7 @@ class Layers:
 
         (item,) = batch = encoder.read(np.array([0]))
         self.image_size: tuple[int, int] | None = item.shape[:2] if isinstance(batch, np.ndarray) else None
-        self._batch_size = _BATCH_OF_OTHER_ITEMS
+        self._batch_size = encoder.batch_items
         if self.image_size:
             self._batch_size = int(np.clip(encoder.batch_pixels // np.prod(self.image_size), 2, _MAX_BATCH))
 

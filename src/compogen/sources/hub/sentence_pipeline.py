@@ -27,8 +27,10 @@ _POOLING_FLAGS = {
 def pool_tokens(kind: str, tokens: Tensor, mask: Tensor) -> Tensor:
     """One row for each sentence, from its tokens, which are padded on the right."""
     lengths = mask.sum(dim=1, keepdim=True)
-    if kind in ("cls", "lasttoken"):
-        return tokens.take_along_dim((lengths[..., None] - 1) * (kind == "lasttoken"), dim=1)[:, 0]
+    if kind == "cls":
+        return tokens[:, 0]
+    if kind == "lasttoken":
+        return (tokens * (mask * (mask.cumsum(dim=1) == lengths))[..., None]).sum(dim=1)
     if kind == "max":
         return tokens.masked_fill(mask[..., None] == 0, -torch.inf).amax(dim=1)
     weights = mask * mask.cumsum(dim=1) if kind == "weightedmean" else mask

@@ -14,11 +14,12 @@ from compogen.sources.hub.checkpoint import Checkpoint
 from compogen.sources.hub.engine import Engine
 from compogen.sources.hub.sentence_pipeline import SentencePipeline, pool_tokens
 from compogen.sources.hub.states import LAST_LAYER, chosen_states, pooled_source, wants_states
-from compogen.sources.layers import MASK, Encoder
+from compogen.sources.layers import BATCH_OF_OTHER_ITEMS, MASK, Encoder
 from compogen.sources.layout import Layout
 from compogen.sources.source import DEFAULT_MODE, Source
 
 _CHECKED_AT_ONCE = 1024
+_BATCH_TOKENS = 1024
 
 
 class Tokeniser:
@@ -47,18 +48,21 @@ class Tokeniser:
         )
         return {key: encoded[key] for key in encoded if key in self._own.model_input_names}, encoded[MASK]
 
-    def check(self, sentences: Sequence[Any], first_item: int = 0) -> None:
+    def check(self, sentences: Sequence[Any], first_item: int = 0) -> int:
+        """Returns the most tokens that any of them has."""
         for item, sentence in enumerate(sentences, first_item):
             if not isinstance(sentence, str):
                 raise InputError(
                     f"{self._checkpoint} is a model of text, and item {item} is a {type(sentence).__name__}"
                 )
-        for row, ids in enumerate(self._own(self._prepared(sentences), verbose=False).input_ids):
+        tokenised = self._own(self._prepared(sentences), verbose=False).input_ids
+        for row, ids in enumerate(tokenised):
             if not 0 < len(ids) <= self.limit:
                 raise InputError(
                     f"item {first_item + row} ({sentences[row][:40]!r}) has {len(ids):,} tokens, and "
                     f"{self._checkpoint} takes from 1 to {self.limit:,}: change it, or remove it"
                 )
+        return max(map(len, tokenised))
 
     def _prepared(self, sentences: Sequence[str]) -> list[str]:
         return list(map(self._pipeline.prepare if self._pipeline else str, sentences))
@@ -68,8 +72,10 @@ def text_source(checkpoint: Checkpoint, data: FactorDataset, options: EncoderOpt
     model, has_pooler = checkpoint.tower("text")
     pipeline = SentencePipeline.of(checkpoint)
     tokeniser = Tokeniser(checkpoint, pipeline)
-    for start in range(0, len(data), _CHECKED_AT_ONCE):
+    longest = max(
         tokeniser.check(data.items(np.arange(start, min(start + _CHECKED_AT_ONCE, len(data)))), start)
+        for start in range(0, len(data), _CHECKED_AT_ONCE)
+    )
     is_causal = any(getattr(module, "is_causal", False) for module in model.modules())
 
     # A decoder would also keep its keys and values, for a next token that never comes.
@@ -93,6 +99,14 @@ def text_source(checkpoint: Checkpoint, data: FactorDataset, options: EncoderOpt
         inputs, mask = tokeniser(sentences)
         return engine(mask=mask.clone(), **inputs) | {MASK: mask.to(engine.device)}
 
-    encoder = Encoder(checkpoint.name, forward, data.items, model, engine.device, lambda _: Layout(False))
+    encoder = Encoder(
+        checkpoint.name,
+        forward,
+        data.items,
+        model,
+        engine.device,
+        lambda _: Layout(False),
+        batch_items=max(BATCH_OF_OTHER_ITEMS, _BATCH_TOKENS // longest),
+    )
     settings = [checkpoint.settings, tokeniser.settings, pipeline and pipeline.settings]
     return pooled_source(encoder, data, options, "mean", settings)
