@@ -72,16 +72,14 @@ def encoding(name: str, bench: Bench) -> Iterator[Row]:
 
 
 def all_layers(bench: Bench) -> Iterator[Row]:
-    data, split = "practice-binding", "rotate:cube_colour+sphere_colour,validation=2,twins=yes,items=10+2+12"
-
     def score(layers: str) -> None:
         with tempfile.TemporaryDirectory() as out:
-            compogen.score(f"hf:{DINO}", data, split=split, labels=432, layers=layers, out=out)
+            compogen.benchmark(f"hf:{DINO}", tasks="binding", layers=layers, out=out)
 
     seconds = bench.interleave(
         {"all": partial(score, "all"), "one": partial(score, "12")}, rounds=1, warm_up=0
     )
-    yield Row("`score --layers all` of DINOv2-small", "one layer", 0.5, seconds["all"], seconds["one"])
+    yield Row("`--layers all` of DINOv2-small on `binding`", "one layer", 0.5, seconds["all"], seconds["one"])
 
 
 def one_task(bench: Bench) -> Iterator[Row]:
