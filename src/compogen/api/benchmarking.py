@@ -151,15 +151,13 @@ class Benchmark:
         Returns everyone's standing, or nothing where the work is left in Slurm's queue.
         """
         with self._sole_use_of_folder():
-            self.stored_tasks()
+            in_result = self.stored_tasks()
             chosen = self.choose_settings()
-            return chosen._carry_out() if chosen else []
+            return chosen._carry_out(in_result) if chosen else []
 
-    def _carry_out(self) -> list[Standing]:
+    def _carry_out(self, in_result: list[str]) -> list[Standing]:
         asked = [each.task.name for each in self.asked]
-        stored = [
-            task for task in self.suite.tasks if task.name in self.stored_tasks() and task.name not in asked
-        ]
+        stored = [task for task in self.suite.tasks if task.name in in_result and task.name not in asked]
         if (outcome := self.outcome(list(map(self.candidate.entries, stored)))) is None:
             return []
         result, folders = outcome
