@@ -6,6 +6,7 @@ So neither the words nor their positions tell the targets apart, and only the gr
 
 import hashlib
 from dataclasses import dataclass
+from functools import cache
 from itertools import permutations, product
 from typing import NamedTuple
 
@@ -68,14 +69,19 @@ GRAMMARS = {
 def sentences_of(grammar: Grammar) -> tuple[list[str], np.ndarray]:
     """The sentences, and for each its two classes and its frame. The forms take turns in every cell."""
     classes, forms = grammar.classes.split(), [form for pair in grammar.forms for form in pair]
+
+    @cache
+    def in_order(low: int, high: int, form: int) -> list[tuple[str, str]]:
+        """The openings with the fillers, one for each turn, in an order that twins share."""
+        return sorted(
+            product(OPENINGS, grammar.fillers),
+            key=lambda rest: hashlib.sha256(f"{low} {high} {form} {rest}".encode()).digest(),
+        )
+
     sentences, indices = [], []
     for frame, cell in product(range(ITEMS_PER_CELL), permutations(range(len(classes)), 2)):
         turn, form = divmod(frame, len(forms))
-        # The order depends on nothing that tells twins apart, and each turn takes another member of it.
-        opening, filler = sorted(
-            product(OPENINGS, grammar.fillers),
-            key=lambda rest: hashlib.sha256(f"{min(cell)} {max(cell)} {form} {rest}".encode()).digest(),
-        )[turn]
+        opening, filler = in_order(min(cell), max(cell), form)[turn]
         text = opening + forms[form].format(*(classes[index] for index in cell), *filler.split("/"))
         sentences.append(f"{text.capitalize()}.")
         indices.append((*cell, frame))
