@@ -29,8 +29,6 @@ class Source:
     """Whether an equal digest promises equal features. It cannot where a user's code computes them."""
     caveats: tuple[Caveat, ...] = ()
     """Sentences that belong with every number that comes from it."""
-    about: str = ""
-    """What it is, in a sentence, where that is known."""
     weights: str | None = None
     """The digest of a user's module's weights. Unlike `digest`, it is the same on every machine."""
 

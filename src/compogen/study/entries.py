@@ -165,14 +165,9 @@ class OutsideModel(Entry):
     step: int = 0
     log: Sequence[dict[str, Any]] = ()
 
-    about: str = ""
-
     is_in_memory = True
     track = "frozen"
-
-    @property
-    def summary(self) -> str:
-        return self.about
+    summary = ""
 
     def representation(self, folder: RunFolder, step: int, device: str | None) -> Representation:
         return self.given
@@ -237,7 +232,6 @@ class Setup:
             source.reusable,
             given=source.representation,
             step=step or 0,
-            about=source.about,
         )
 
 
