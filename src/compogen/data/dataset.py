@@ -197,6 +197,10 @@ class FactorDataset:
         info, indices = zip(*self._require_objects().table.columns, strict=True)
         return FactorDataset(f"the objects of {self.name}", np.column_stack(indices), info)
 
+    @property
+    def scored_data(self) -> "FactorDataset":  # This, or `object_data` if it has no factors of its own.
+        return self.object_data if self.has_only_objects else self
+
     def holder_of(
         self, names: Iterable[str]
     ) -> "FactorDataset":  # This, or `object_data` if they are its columns.

@@ -96,8 +96,7 @@ class Examiner:
         return marked
 
     def _check_factors(self, result: SeedResult) -> None:
-        holder = self.data.object_data if self.data.has_only_objects else self.data
-        names = {factor.name for factor in holder.factor_info if factor.size > 1}
+        names = {factor.name for factor in self.data.scored_data.factor_info if factor.size > 1}
         for name in sorted(names ^ result.factors.keys()):
             if name not in names:
                 raise ValueError(

@@ -72,7 +72,7 @@ class FactorReadout(TaskKind):
 
     def check(self) -> None:
         evaluation, data, split = check_names(self.run.evaluate), self.data, self.split
-        if max((data.object_data if data.has_only_objects else data).sizes) < 2:
+        if max(data.scored_data.sizes) < 2:
             raise InputError(
                 f"no factor of {data.name} takes more than one value, so there is nothing to predict"
             )
@@ -154,8 +154,7 @@ class FactorReadout(TaskKind):
             folder.write_scores(step, name, scores)
 
     def main_score(self, scores: ScoreFile, chance: ScoreFile) -> MainScore:
-        holder = self.data.object_data if self.data.has_only_objects else self.data
-        sizes = {factor.name: factor.size for factor in holder.factor_info}
+        sizes = {factor.name: factor.size for factor in self.data.scored_data.factor_info}
         rows, floors = _of_single_factors(scores.rows), {}
         for row in _of_single_factors(chance.rows):
             uniform = 1 / sizes[str(row.factor)] if row.metric == "accuracy" else 0

@@ -33,7 +33,7 @@ class Holdout(SplitSpec):
 
 def holding_out(data: FactorDataset, combinations: Collection[Any]) -> Holdout:
     """The spec for a list of dicts from factor to value, or of tuples with a value for each factor."""
-    data = data.object_data if data.has_only_objects else data
+    data = data.scored_data
     names = [factor.name for factor in data.combined]
     rows = []
     for given in combinations:
