@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from compogen.data import sentences
-from compogen.data.built_in import colour_sprites, dsprites, mpi3d, shapes3d, two_shapes
+from compogen.data.built_in import colour_sprites, dsprites, mpi3d, robot_arm, shapes3d, two_shapes
 from compogen.data.built_in.outline import Outline
 from compogen.data.scenes import pool
 from compogen.errors import InputError, suggest
@@ -12,6 +12,7 @@ RENDERED: dict[str, Outline] = {
     "dsprites": dsprites.SUBSET,
     "dsprites-full": dsprites.FULL,
     "colour-sprites": colour_sprites.OUTLINE,
+    "robot-arm": robot_arm.OUTLINE,
     "two-shapes": two_shapes.OUTLINE,
     **pool.OUTLINES,
     **sentences.OUTLINES,

@@ -51,4 +51,5 @@ SHAPES: dict[str, list[Part]] = {
     ],
     "snowman": [_ball(0.66, z=-0.34), _ball(0.44, z=0.56)],
     "board": [_box((-1, 1), (-0.05, 0.05), (-1, 1))],
+    "rod": [_cylinder(0.08, (-1, 1))],
 }
