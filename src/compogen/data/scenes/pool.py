@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import permutations, product
 
 import numpy as np
@@ -46,7 +46,7 @@ class Pool(Images):
         )
 
     def read(self, items: np.ndarray) -> np.ndarray:
-        return self.read_resized(items, SIDE)
+        return np.array([_image(self, int(item)) for item in items], np.uint8).reshape(-1, *self.shape)
 
     def read_resized(self, items: np.ndarray, size: int) -> np.ndarray:
         """Draw the same scenes at another size."""
@@ -96,6 +96,12 @@ class Pool(Images):
 
 
 _pool = cache(Pool)
+
+
+@lru_cache(maxsize=40_000)
+def _image(pool: Pool, item: int) -> np.ndarray:
+    """One task's scenes are kept, in 500 MB at most, since each run and each seed reads much the same ones."""
+    return render(pool.scene(item), SIDE)[0]
 
 
 @dataclass(frozen=True, kw_only=True)
