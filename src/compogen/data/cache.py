@@ -15,7 +15,7 @@ import platformdirs
 
 from compogen.errors import InputError
 from compogen.formats.atomic import atomic_writer
-from compogen.store.ownership import Ownership
+from compogen.store.ownership import taking_turns
 
 CHECKSUM_BYTES = 4
 DECODING_VERSION = 2
@@ -69,24 +69,13 @@ def forget(entry: Path) -> None:
 
 
 @contextlib.contextmanager
-def taking_turns(folder: Path, name: str) -> Iterator[None]:
-    """A lease, not `flock`: where that is missing, filelock's stand-in waits for ever on another host's dead."""
-    ownership = Ownership(folder, marker=f"{name}.lease")
-    ownership.wait_and_take()
-    try:
-        yield
-    finally:
-        ownership.release()
-
-
-@contextlib.contextmanager
 def locked(entry: Path) -> Iterator[None]:
     """Let one process at a time fill an entry, and drop what earlier states of its source left behind."""
     with contextlib.ExitStack() as held:
         # Without a cache the work is only repeated.
         with contextlib.suppress(OSError):
             entry.parent.mkdir(parents=True, exist_ok=True)
-            held.enter_context(taking_turns(entry.parent, "filling"))
+            held.enter_context(taking_turns(entry.parent, "filling.lease"))
             for other in entry.parent.iterdir():
                 if other.stem != entry.stem and "filling" not in other.name:
                     other.unlink()

@@ -1,41 +1,29 @@
 """Where one run's files are: on disk, or in memory, as an archive's are and those of a score that is not kept."""
 
-from abc import ABC, abstractmethod
 from pathlib import Path
 
 from compogen.formats.atomic import write_bytes
 
 
-class Files(ABC):
-    """A name is relative to the run's folder, with `/` between its parts."""
+class Files:
+    """A run's folder on disk. A name is relative to it, with `/` between its parts."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    @abstractmethod
     def read(self, name: str) -> bytes | None:
         """The file's content, or None where there is no such file."""
-
-    @abstractmethod
-    def write(self, name: str, content: bytes, *, durable: bool = True) -> None:
-        """Replace the file, whole or not at all."""
-
-    @abstractmethod
-    def names(self, folder: str = "") -> list[str]:
-        """What lies directly in this folder."""
-
-
-class DiskFiles(Files):
-    def read(self, name: str) -> bytes | None:
         try:
             return (self.path / name).read_bytes()
         except (FileNotFoundError, NotADirectoryError):
             return None
 
     def write(self, name: str, content: bytes, *, durable: bool = True) -> None:
+        """Replace the file, whole or not at all."""
         write_bytes(self.path / name, content, durable=durable)
 
     def names(self, folder: str = "") -> list[str]:
+        """What lies directly in this folder."""
         return sorted(path.name for path in (self.path / folder).glob("*"))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from compogen.errors import CompogenWarning, InputError
 from compogen.store.archive import ARCHIVE, read_archive
-from compogen.store.files import DiskFiles, Files
+from compogen.store.files import Files
 from compogen.store.folder import SUBFOLDERS, DamagedRun, RunFolder
 
 
@@ -39,7 +39,7 @@ def find_runs(places: Iterable[Path], on_damage: Callable[[str], None] = _warn) 
 def runs_in(directory: Path, on_damage: Callable[[str], None] = _warn) -> list[RunFolder]:
     """Outdated ones too. A run on disk takes the place of its copy in the folder's archive."""
     archived = read_archive(directory / ARCHIVE) if (directory / ARCHIVE).is_file() else []
-    files = {each.path.name: each for each in (*archived, *map(DiskFiles, run_paths(directory)))}
+    files = {each.path.name: each for each in (*archived, *map(Files, run_paths(directory)))}
     return _open(files.values(), on_damage)
 
 

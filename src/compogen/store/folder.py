@@ -25,10 +25,10 @@ from compogen.spec.evaluation import INSPECTION
 from compogen.spec.run import Run
 from compogen.split import Split
 from compogen.store.diagnosis import Diagnosis
-from compogen.store.files import DiskFiles, Files, MemoryFiles
+from compogen.store.files import Files, MemoryFiles
 from compogen.store.log import Log
 from compogen.store.migration import migrate_scores, migrate_spec
-from compogen.store.ownership import Ownership
+from compogen.store.ownership import taking_turns
 from compogen.store.scores import Collapse, ScoreFile
 from compogen.store.tensors import DamagedFile, Tensors, read_tensors, write_tensors
 from compogen.threads import cpu_name
@@ -53,7 +53,7 @@ class RunFolder:
 
     def __init__(self, where: Path | Files, run: Run | None = None) -> None:
         """With `run`, the folder need not exist yet, and is seen as that spec would have it."""
-        self.files = where if isinstance(where, Files) else DiskFiles(where)
+        self.files = where if isinstance(where, Files) else Files(where)
         self.path = self.files.path
         self.log = Log(self.files)
         self._written: dict[str, ScoreFile] | None = None
@@ -114,7 +114,7 @@ class RunFolder:
     def unpack_into(self, out: Path) -> None:
         """Put an archived run on disk, where it can be worked on."""
         if isinstance(self.files, MemoryFiles):
-            disk = DiskFiles(self.locate(out, self.run))
+            disk = Files(self.locate(out, self.run))
             for name in sorted(self.files.contents, key=lambda name: name == "run.json"):
                 disk.write(name, self.files.contents[name], durable=False)
 
@@ -124,13 +124,13 @@ class RunFolder:
         if isinstance(self.files, MemoryFiles):
             yield
             return
-        ownership = Ownership(self.path)
         try:
-            ownership.wait_and_take(lambda: tell("waiting for another command"))
-            with ownership.fencing():
+            with (
+                taking_turns(self.path, waiting=lambda: tell("waiting for another command")) as lock,
+                lock.fencing(),
+            ):
                 yield
         finally:
-            ownership.release()
             with contextlib.suppress(OSError):
                 self.path.rmdir()
 
@@ -163,9 +163,7 @@ class RunFolder:
     def record_start(self, **facts: Any) -> None:
         """Record the facts that are not yet on record. Those that are keep their value."""
         if facts.keys() - self.started.keys():
-            record = self._read_record()
-            self._record = record | {"started": facts | record["started"]}
-            self.write_json("run.json", self._record, indent=1)
+            self._amend_record(started=facts | self._read_record()["started"])
 
     @property
     def devices(self) -> list[str]:
@@ -175,14 +173,14 @@ class RunFolder:
 
     def record_device(self, name: str) -> None:
         if self.devices[-1:] != [name]:
-            self._record = self._read_record() | {"devices": [*self.devices, name]}
-            self.write_json("run.json", self._record, indent=1)
+            self._amend_record(devices=[*self.devices, name])
 
     def add_caveat(self, caveat: Caveat) -> None:
         """Record what went wrong in training. Every score of the run carries it from then on."""
-        self._record = self._read_record() | {
-            "caveats": list(dict.fromkeys([*self.training_caveats(), caveat]))
-        }
+        self._amend_record(caveats=list(dict.fromkeys([*self.training_caveats(), caveat])))
+
+    def _amend_record(self, **fields: Any) -> None:
+        self._record = self._read_record() | fields
         self.write_json("run.json", self._record, indent=1)
 
     def training_caveats(self) -> list[Caveat]:
@@ -202,14 +200,8 @@ class RunFolder:
         # The test side is most of the data, so one bit an item is far smaller than its indices.
         in_test = np.zeros(int(split.test.max(initial=-1)) + 1, dtype=bool)
         in_test[split.test] = True
-        self._write_arrays(
-            "split.npz",
-            {
-                "train": split.train.astype(np.uint32),
-                "validation": split.validation.astype(np.uint32),
-                "test_bits": np.packbits(in_test),
-            },
-        )
+        listed = {side: getattr(split, side).astype(np.uint32) for side in ("train", "validation")}
+        self._write_arrays("split.npz", listed | {"test_bits": np.packbits(in_test)})
 
     def read_split(self) -> Split | None:
         arrays = self._read_arrays("split.npz")
@@ -279,10 +271,7 @@ class RunFolder:
         if not self.weights_path(step).exists():
             kept = ", ".join(map(str, self.weight_steps())) or "none"
             raise InputError(f"{self.path} kept no weights for step {step} (kept steps: {kept})")
-        try:
-            return read_tensors(self.weights_path(step))
-        except DamagedFile as error:
-            raise InputError(str(error)) from error
+        return read_tensors(self.weights_path(step))
 
     # Evaluation
 

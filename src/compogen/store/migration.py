@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from compogen.caveats import Caveat
 from compogen.spec.run import Run
 from compogen.store.scores import REVISION, ScoreFile, ScoreRow
@@ -23,6 +25,7 @@ OWN_DATA = (
     "stored by compogen 0.1, which could misread transparent images and the names of classes: run it again"
 )
 _SIDE_TITLE = re.compile(r"(data_?)?(split|partition|fold|(sub)?set)|(is_?)?(train|test)")
+_SCORE_FILE = TypeAdapter(ScoreFile)
 
 
 def migrate_spec(spec: Any) -> Any:
@@ -32,10 +35,10 @@ def migrate_spec(spec: Any) -> Any:
 
 
 def migrate_scores(content: Any, run: Run) -> ScoreFile:
-    """A stored file of scores, in today's form."""
+    """A stored file of scores, in today's form. Any other content raises KeyError, TypeError or ValueError."""
     if content["rows"] and "note" in content["rows"][0]:
         content = content | {"rows": _with_typed_caveats(content["rows"], content.get("revision", 0))}
-    stored = ScoreFile.from_json({"revision": 0} | content)
+    stored = _SCORE_FILE.validate_python({"revision": 0} | content)
     if stored.revision >= REVISION:
         return stored
     rows = [row.with_caveats(_doubts(row, stored, run)) for row in stored.rows]

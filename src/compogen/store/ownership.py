@@ -4,7 +4,7 @@ import contextlib
 import os
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from compogen.formats.atomic import fenced
@@ -87,6 +87,19 @@ class Ownership:
             zombie = owner is not None and _is_zombie(owner.hostname.partition("?")[0], owner.pid)
             if (blank or zombie) and self._marker.stat().st_mtime_ns == marker.st_mtime_ns:
                 self._marker.unlink()
+
+
+@contextlib.contextmanager
+def taking_turns(
+    directory: Path, marker: str = _MARKER, waiting: Callable[[], None] = lambda: None
+) -> Iterator[Ownership]:
+    """Wait for the folder's lock, and hold it inside the block. `waiting` is called meanwhile, and may raise."""
+    ownership = Ownership(directory, marker=marker)
+    try:
+        ownership.wait_and_take(waiting)
+        yield ownership
+    finally:
+        ownership.release()
 
 
 def has_heartbeat(directory: Path) -> bool:

@@ -64,28 +64,10 @@ class ScoreFile:
     """For each mode, the test items' predictions, where the kind of task keeps them."""
     slot_modes: list[str] = field(default_factory=list)
 
-    @classmethod
-    def from_json(cls, content: Any) -> Self:
-        """Raises KeyError, TypeError or ValueError where the content is not such a file's."""
-        rows = [
-            ScoreRow(**row | {"caveats": tuple(map(Caveat._make, row["caveats"]))}) for row in content["rows"]
-        ]
-        matrices = [Matrix(**matrix) for matrix in content["matrices"]]
-        return cls(
-            rows,
-            matrices,
-            int(content["revision"]),
-            dict(content.get("evidence", {})),
-            list(content.get("slot_modes", ())),
-        )
-
     def to_json(self) -> dict[str, Any]:
-        return {
-            "rows": [row._asdict() for row in self.rows],
-            "matrices": [matrix._asdict() for matrix in self.matrices],
-            "revision": self.revision,
-            "evidence": self.evidence,
-            "slot_modes": self.slot_modes,
+        """Rows and matrices are stored with the names of their fields."""
+        return vars(self) | {
+            key: [each._asdict() for each in vars(self)[key]] for key in ("rows", "matrices")
         }
 
     def with_caveats(self, caveats: tuple[Caveat, ...]) -> Self:

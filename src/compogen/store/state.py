@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from pydantic import TypeAdapter, ValidationError
+
 from compogen.store.folder import RunFolder
 from compogen.store.ownership import has_heartbeat, is_known_dead
 
@@ -38,6 +40,9 @@ class Status:
     @property
     def active(self) -> bool:
         return self.state in ("training", "evaluating")
+
+
+_STATUS = TypeAdapter(Status)
 
 
 def write_status(folder: RunFolder, status: Status) -> None:
@@ -75,14 +80,10 @@ def saved_step(folder: RunFolder) -> int:
 
 
 def _recorded_status(folder: RunFolder) -> Status:
-    recorded = folder.read_json("state.json")
-    if not isinstance(recorded, dict) or "state" not in recorded:
+    try:
+        return _STATUS.validate_python(folder.read_json("state.json"))
+    except ValidationError:
         return Status("pending")
-    known = {
-        field.name: recorded[field.name] for field in dataclasses.fields(Status) if field.name in recorded
-    }
-    known["warnings"] = tuple(known.get("warnings", ()))
-    return Status(**known)
 
 
 def _owner_lives(folder: RunFolder, status: Status) -> bool:

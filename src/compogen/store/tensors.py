@@ -11,10 +11,11 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from compogen.errors import InputError
 from compogen.formats.atomic import write_bytes
 
 
-class DamagedFile(Exception):
+class DamagedFile(InputError):
     """A stored file is cut short, or differs from what was written."""
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from compogen import progress
-from compogen.data.cache import NoRoom, cache_folder, needing_room, taking_turns
+from compogen.data.cache import NoRoom, cache_folder, needing_room
 from compogen.data.catalogue import PUBLISHED
 from compogen.data.dataset import FactorDataset
 from compogen.data.readers.array_file import find_factors, image_array
@@ -20,6 +20,7 @@ from compogen.data.readers.stored_images import open_images
 from compogen.errors import DataNotFetched, InputError, import_extra
 from compogen.formats.arrays import read_arrays
 from compogen.formats.atomic import read_json, write_json
+from compogen.store.ownership import taking_turns
 
 
 def fetched_file(name: str) -> Path | None:
@@ -47,7 +48,7 @@ def fetch(name: str, source: str | None = None) -> FactorDataset:
     record = _record_of(name)
     with contextlib.ExitStack() as held:
         with needing_room(record.parent, 0, f"fetch {name}"):
-            held.enter_context(taking_turns(record.parent, name))
+            held.enter_context(taking_turns(record.parent, f"{name}.lease"))
         if fetched_file(name) is None:
             record.unlink(missing_ok=True)  # It must not vouch for the next file of that name.
         if source is None or source.startswith(("http://", "https://")):
