@@ -188,6 +188,7 @@ def test_one_split_has_one_name():
         ("composition,validation=(composition)", "left for validation"),
         ("composition,validation=(random)", "no region"),
         ("composition,validation=(extrapolation,train=0.1)", "no train="),
+        ("rotate:shape+scale,validation=(composition)", "should be a whole number"),
         ("orthotopic:4", "left for test"),
         ("holdout", "name the region"),
         ("holdout:shape=elipse", "did you mean 'ellipse'"),

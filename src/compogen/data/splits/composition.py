@@ -3,13 +3,13 @@
 import numpy as np
 
 from compogen.data.dataset import FactorDataset
+from compogen.data.splits.extrapolation import Extrapolation
 from compogen.data.splits.kind import ByValues
 from compogen.errors import InputError
 
 
 class Composition(ByValues):
-    kind, default = "composition", 0.5
-    options = ("factors", "low", "train", "validation")
+    kind, default, options = "composition", 0.5, Extrapolation.options
     summary = "every factor is at one of its top values"
 
     def held_out(self, data: FactorDataset) -> np.ndarray:

@@ -17,9 +17,6 @@ class Groups(SplitSpec):
     kind, default, unit = "groups", 0.5, "groups"
     summary = "all but a random share of the groups, whether or not train has their combinations"
 
-    def held_out(self, data: FactorDataset) -> None:
-        return None
-
     def units(self, data: FactorDataset) -> np.ndarray:
         if data.groups is None:
             raise InputError(f"name the column that holds the groups with {option('group')}")
@@ -53,10 +50,18 @@ def _balanced_order(data: FactorDataset, groups: np.ndarray, members: np.ndarray
     constant = [column for column in columns if (column.indices[first_items][groups] == column.indices).all()]
     members = members[shuffle(len(members), seed, GROUP_STREAM)]
     strata = rank_combinations(constant, len(data))[first_items[members]]
-    by_stratum, places = np.argsort(strata, kind="stable"), np.empty(len(members))
-    in_order = strata[by_stratum]
-    places[by_stratum] = np.arange(len(members)) - np.searchsorted(in_order, in_order)
-    return members[np.argsort((places + 0.5) / np.bincount(strata)[strata], kind="stable")]
+    return members[np.argsort((ranks_within(strata) + 0.5) / np.bincount(strata)[strata], kind="stable")]
+
+
+def ranks_within(keys: np.ndarray) -> np.ndarray:
+    """How many earlier entries have each entry's key.
+
+    >>> ranks_within(np.array([7, 3, 7, 7, 3])).tolist()
+    [0, 0, 1, 2, 1]
+    """
+    order, ranks = np.argsort(keys, kind="stable"), np.empty(len(keys), np.int64)
+    ranks[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return ranks
 
 
 def check_groups(data: FactorDataset, split: Split) -> None:

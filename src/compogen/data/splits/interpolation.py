@@ -13,6 +13,3 @@ class Interpolation(ByValues):
     def held_back(self, factor: Factor, data: FactorDataset) -> np.ndarray:
         count = self.count(factor, self.argument)
         return (2 * np.arange(1, count + 1) * (factor.size - 1) + count + 1) // (2 * (count + 1))
-
-    def held_out(self, data: FactorDataset) -> np.ndarray:
-        return np.logical_or.reduce(self.marks(data))

@@ -1,6 +1,7 @@
 """What a kind of split declares, and what the kinds share."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -15,6 +16,8 @@ from compogen.shuffling import shuffle
 
 Sides = tuple[np.ndarray, np.ndarray, np.ndarray]
 """The items of train, in the order in which they get labels; those of validation; and those of test."""
+Options = Mapping[str, Callable[[str], Any]]
+"""For each option, what turns its text into its value. A spec spells them in this order."""
 UNIT_STREAM, ITEM_STREAM, GROUP_STREAM = 0, 1, 20
 
 
@@ -34,6 +37,10 @@ def whole_number(text: str) -> int:
     return int(text)
 
 
+def names(text: str) -> tuple[str, ...]:
+    return tuple(sorted({name.strip() for name in re.split("[+|]", text)}))
+
+
 def share_of(count: int, part: float | None) -> int:
     return math.floor(count * Fraction(str(part or 0)) + Fraction(1, 2))
 
@@ -49,7 +56,7 @@ class SplitSpec:
     """The argument that may be left out."""
     spells_default: ClassVar[bool] = True
     unit: ClassVar[str] = "combinations"
-    options: ClassVar[tuple[str, ...]] = ("train", "validation")
+    options: ClassVar[Options] = {"train": share, "validation": share}
     operators: ClassVar[tuple[str, ...]] = ()
     """Those of the conditions that it takes."""
 
@@ -65,16 +72,13 @@ class SplitSpec:
     read_argument: ClassVar[Any] = staticmethod(share)
     """Turns the argument's text into its value. None where it takes no argument."""
 
-    option_readers: ClassVar[Mapping[str, Callable[[str], Any]]] = {}
-    """For the options that it reads in a way of its own."""
-
     def own_sides(self, data: FactorDataset, seed: int) -> Sides | None:
         """The sides, for a kind that draws them itself. Other kinds only say what is `held_out`."""
         return None
 
     def held_out(self, data: FactorDataset) -> np.ndarray | None:
         """For each item, whether it is a test item. None leaves that to the seed."""
-        raise NotImplementedError
+        return None
 
     def used(self, data: FactorDataset) -> np.ndarray:
         """For each item, whether it is on any side."""
@@ -94,23 +98,32 @@ class SplitSpec:
 
     def __str__(self) -> str:
         spelt = self.argument is not None and (self.spells_default or self.argument != self.default)
-        parts = [str(self.argument)] * spelt + [str(condition) for condition in self.conditions]
+        parts = [_spelt(self.argument)] * spelt + [str(condition) for condition in self.conditions]
         separator = ":" if parts else ","
-        parts += [f"{key}={_spelt(value)}" for key in self.options if (value := getattr(self, key))]
+        parts += [
+            f"{key}={_spelt(value)}"
+            for key in self.options
+            if (value := getattr(self, key)) not in (None, ())
+        ]
         return f"{self.kind}{separator}{','.join(parts)}" if parts else self.kind
 
 
 def _spelt(option: object) -> str:
     if isinstance(option, SplitSpec):
         return f"({option})"
-    return "+".join(option) if isinstance(option, tuple) else str(option)
+    if isinstance(option, bool):
+        return "yes" if option else "no"
+    return "+".join(map(str, option)) if isinstance(option, tuple) else str(option)
 
 
 class ByValues(SplitSpec):
     """A kind that holds back some values of each factor, and goes by how many of them an item has."""
 
-    options: ClassVar[tuple[str, ...]] = ("factors", "train", "validation")
+    options: ClassVar[Options] = {"factors": names, **SplitSpec.options}
     fewest_values: ClassVar[int] = 2
+
+    def held_out(self, data: FactorDataset) -> np.ndarray:
+        return self.marks(data).any(axis=0)
 
     def default_factors(self, data: FactorDataset) -> list[str]:
         ordered = (factor for factor in data.combined if not factor.categorical)

@@ -1,7 +1,6 @@
 """The kinds of split, and reading the text that names one, such as `composition:0.5,train=0.1`."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from compogen.data.splits.camposampiero import Camposampiero
@@ -11,7 +10,7 @@ from compogen.data.splits.extrapolation import Extrapolation
 from compogen.data.splits.groups import Groups
 from compogen.data.splits.holdout import Holdout
 from compogen.data.splits.interpolation import Interpolation
-from compogen.data.splits.kind import SplitSpec, share, whole_number
+from compogen.data.splits.kind import SplitSpec
 from compogen.data.splits.montero import Montero
 from compogen.data.splits.orthotopic import Orthotopic
 from compogen.data.splits.random import Random
@@ -40,19 +39,6 @@ KINDS = {
 REGION = re.compile(r"[,&]\s*validation\s*=\s*\((.*)\)\s*(?=[,&]|$)")
 
 
-def _names(text: str) -> tuple[str, ...]:
-    return tuple(sorted({name.strip() for name in re.split("[+|]", text)}))
-
-
-OPTIONS: dict[str, Callable[[str], Any]] = {
-    "factors": _names,
-    "low": _names,
-    "n": whole_number,
-    "train": share,
-    "validation": share,
-}
-
-
 def kind_of(text: str) -> str:
     return re.split("[:,]", text)[0].strip().lower().replace("hold-out", "holdout")
 
@@ -72,12 +58,12 @@ def parse_split(text: str) -> SplitSpec:
 def _parse(text: str) -> SplitSpec:
     if kind_of(text) not in KINDS:
         raise InputError(f"no such kind of split, and no such file; {suggest(kind_of(text), KINDS)}")
-    options: dict[str, Any] = {}
-    if region := REGION.search(text):
+    kind, options = KINDS[kind_of(text)], dict[str, Any]()
+    if kind is not Rotate and (region := REGION.search(text)):
         text, options["validation"] = REGION.sub("", text), _parse(region[1])
         if options["validation"].train or options["validation"].validation:
             raise InputError("a validation region takes no train= or validation= of its own")
-    kind, rest = KINDS[kind_of(text)], re.split("[:,]", text, maxsplit=1)[1:]
+    rest = re.split("[:,]", text, maxsplit=1)[1:]
     parts = [part.strip() for part in re.split("[,&]", rest[0])] if rest else []
     argument = kind.default
     if parts and kind.read_argument and not CLAUSE.fullmatch(parts[0]):
@@ -88,9 +74,7 @@ def _parse(text: str) -> SplitSpec:
         if clause.factor in options and clause.operator == "=":
             raise InputError(f"{clause.factor}= is given twice")
         if clause.factor in kind.options and clause.operator == "=":
-            options[clause.factor] = {**OPTIONS, **kind.option_readers}[clause.factor](
-                "|".join(clause.values)
-            )
+            options[clause.factor] = kind.options[clause.factor]("|".join(clause.values))
         elif clause.operator in kind.operators:
             conditions.add(clause)
         else:

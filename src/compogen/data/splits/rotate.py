@@ -15,7 +15,7 @@ import numpy as np
 from compogen.caveats import caution
 from compogen.data.dataset import FactorDataset
 from compogen.data.factor import Column, rank_combinations
-from compogen.data.splits.groups import Groups
+from compogen.data.splits.groups import Groups, ranks_within
 from compogen.data.splits.kind import Sides, SplitSpec, whole_number
 from compogen.errors import InputError, option
 from compogen.formats.spelling import looks_numeric
@@ -65,15 +65,10 @@ class Rotation(NamedTuple):
 
 @dataclass(frozen=True)
 class Rotate(SplitSpec):
-    kind, options = "rotate", ("diagonals", "validation", "twins", "items")
+    kind = "rotate"
     summary = "the two targets whose pairs are held out in rotation, as in rotate:shape+colour"
     read_argument = staticmethod(_two_names)
-    option_readers = {  # noqa: RUF012
-        "diagonals": whole_number,
-        "validation": whole_number,
-        "twins": _yes_or_no,
-        "items": _counts,
-    }
+    options = {"diagonals": whole_number, "validation": whole_number, "twins": _yes_or_no, "items": _counts}  # noqa: RUF012
 
     diagonals: int | None = None
     """How many diagonals are trained on. By default half of them."""
@@ -81,12 +76,6 @@ class Rotate(SplitSpec):
     """By default, yes where the targets have the same named classes and every item has a twin."""
     items: tuple[int, ...] = ()
     """Each cell's test, validation and labelled items. Further items are trained on, and get labels last."""
-
-    def __str__(self) -> str:
-        twins = None if self.twins is None else "yes" if self.twins else "no"
-        said = (self.diagonals, self.validation, twins, "+".join(map(str, self.items)) or None)
-        parts = [f"{key}={value}" for key, value in zip(self.options, said, strict=True) if value is not None]
-        return ",".join([f"rotate:{'+'.join(self.argument)}", *parts])
 
     def pinned(self, data: FactorDataset) -> "Rotate":
         first, second = self._targets(data)
@@ -203,7 +192,7 @@ class Rotate(SplitSpec):
             # Where the counts are stated, the items are taken in the data's order, so that a pool can grow.
             leaders = leaders if self.items else leaders[shuffle(len(leaders), 0, _DIVISION_STREAM)]
             ranks = np.zeros(len(data), np.int64)
-            ranks[leaders] = _ranks_within(cell_of[leaders])
+            ranks[leaders] = ranks_within(cell_of[leaders])
             ranks, sizes = ranks[leader], np.bincount(cell_of)[cell_of]
         n_test, n_validation, n_labelled = self.items or (
             np.ceil(TEST_SHARE * sizes),
@@ -260,19 +249,8 @@ def _find_twins(data: FactorDataset, first: Column, second: Column) -> np.ndarra
     return twins if (first.indices[twins] == second.indices).all() else None
 
 
-def _ranks_within(keys: np.ndarray) -> np.ndarray:
-    """How many earlier entries have each entry's key.
-
-    >>> _ranks_within(np.array([7, 3, 7, 7, 3])).tolist()
-    [0, 0, 1, 2, 1]
-    """
-    order, ranks = np.argsort(keys, kind="stable"), np.empty(len(keys), np.int64)
-    ranks[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    return ranks
-
-
 def _evenly(items: np.ndarray, cell_of: np.ndarray, is_labelled: np.ndarray, seed: int) -> np.ndarray:
     """A random order in which every cell gets its n-th label before any gets another."""
     items = items[shuffle(len(items), seed, _LABEL_STREAM)]
     items = items[np.argsort(~is_labelled[items], kind="stable")]
-    return items[np.argsort(_ranks_within(cell_of[items]), kind="stable")]
+    return items[np.argsort(ranks_within(cell_of[items]), kind="stable")]

@@ -12,12 +12,10 @@ from compogen.data.dataset import FactorDataset
 from compogen.data.file_names import file_column
 from compogen.data.readers.sides import SIDES, Meanings, says_sides, sides_of
 from compogen.data.row_keys import index_keys, match_rows, names_rows
+from compogen.data.splits.kind import Sides
 from compogen.errors import InputError
 from compogen.formats.spelling import INDEX
 from compogen.split import Split
-
-Sides = Sequence[np.ndarray]
-"""The rows of train, in the order in which they get labels; those of validation; those of test."""
 
 
 class SideTable:
@@ -122,11 +120,11 @@ def rows_by_side(sides: np.ndarray, order: pd.Series | None, where: str) -> Side
     return train, validation, test
 
 
-def split_of(name: str, sides: Sides, where: str, digest: str | None = None) -> Split:
+def split_of(name: str, sides: Sequence[np.ndarray], where: str, digest: str | None = None) -> Split:
     train, validation, test = sides[0], np.sort(sides[1]), np.sort(sides[2])
     if not (len(train) and len(test)):
         raise InputError(f"{where} has no {'test' if len(train) else 'train'} rows")
-    return Split(name, digest or digest_of_sides([train, validation, test]), train, validation, test)
+    return Split(name, digest or digest_of_sides((train, validation, test)), train, validation, test)
 
 
 def digest_of_sides(sides: Sides, names: list[str] | None = None) -> str:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from compogen.data.dataset import FactorDataset
-from compogen.data.splits.kind import SplitSpec, whole_number
+from compogen.data.splits.kind import ByValues, SplitSpec, whole_number
 from compogen.errors import InputError
 
 
 @dataclass(frozen=True)
 class Uselis(SplitSpec):
-    kind, default, options = "uselis", 2, ("n", "factors", "train", "validation")
+    kind, default, options = "uselis", 2, {"n": whole_number, **ByValues.options}
     summary = "all pairs of two factors' values but this many for each value"
     read_argument = staticmethod(whole_number)
 
