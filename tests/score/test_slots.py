@@ -156,6 +156,18 @@ def test_a_folder_in_clevrs_layout_is_scored(command):
         assert value(pd.read_csv("out/results.csv"), "slots", "accuracy", factor="color") >= 0.99
 
 
+def test_clevrs_coordinates_are_numbers_even_in_quotes(tmp_path):
+    def read(spell):
+        listed = [{"objects": [{"shape": "cube", "pixel_coords": spell([x, 4.5, 9])}]} for x in (9, 10)]
+        (tmp_path / "scenes.json").write_text(json.dumps({"scenes": listed}))
+        return compogen.load_dataset(tmp_path / "scenes.json")
+
+    quoted = read(lambda place: list(map(str, place)))
+    assert (quoted.fingerprint, quoted.objects.x.tolist()) == (read(list).fingerprint, [9, 10])
+    with pytest.raises(InputError, match="coordinates should be a list of numbers"):
+        read(str)
+
+
 def test_a_method_is_trained_on_objects_that_are_in_memory(tmp_path):
     objects = objects_table(80)
     data = scenes(objects, masks=np.broadcast_to(np.eye(8, dtype=int), (80, 8, 8)))

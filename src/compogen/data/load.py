@@ -21,7 +21,7 @@ from compogen.data.readers.arrays import as_array, as_frame
 from compogen.data.readers.columns import dataset_from_frame
 from compogen.data.readers.folder import find_table, list_images, load_folder
 from compogen.data.readers.item_columns import dataset_from_table
-from compogen.data.readers.object_folder import load_folder_with_objects, load_scenes, object_files
+from compogen.data.readers.object_folder import load_folder_with_objects, load_scenes
 from compogen.data.readers.objects import counts_of, numbered_items, with_objects
 from compogen.data.readers.pixel_encoding import ArrayImages
 from compogen.data.readers.published import load_published
@@ -111,8 +111,8 @@ def _from_path(given: PathLike, table: Path | None, roles: Roles) -> FactorDatas
     if table is None and (scenes := load_scenes(path, roles)) is not None:
         return scenes
     if path.is_dir():
-        if objects := object_files(path):
-            return load_folder_with_objects(path, *objects, table, roles)
+        if (data := load_folder_with_objects(path, table, roles)) is not None:
+            return data
         files, table = list_images(path), table or find_table(path)
         return load_folder(path.absolute(), files, _table(table, FILE_COLUMNS), table, roles)
     if is_array_file(path):

@@ -1,6 +1,5 @@
 """Write a data set that is in memory to a file, so that workers and later commands can open it."""
 
-import io
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from compogen.data.dataset import FactorDataset
 from compogen.data.factor import Column
 from compogen.data.readers.array_file import OBJECTS
-from compogen.formats.atomic import write_bytes
+from compogen.formats.atomic import atomic_writer
 
 
 def save_dataset(data: FactorDataset, folder: Path) -> Path:
@@ -26,9 +25,8 @@ def save_dataset(data: FactorDataset, folder: Path) -> Path:
         arrays[f"{OBJECTS}item"] = objects.table.items
         arrays |= {OBJECTS + column.factor.name: _cells(column) for column in objects.table.columns}
         arrays |= {"masks": objects.masks(items)} if objects.masks else {}
-    np.savez(content := io.BytesIO(), **arrays)  # type: ignore[arg-type]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_bytes(path, content.getvalue())
+    with atomic_writer(path) as file:
+        np.savez(file, **arrays)  # type: ignore[arg-type]
     return path
 
 

@@ -40,16 +40,11 @@ def load_scenes(path: Path, roles: Roles) -> FactorDataset | None:
     return with_objects(data, objects, None, str(path), roles)
 
 
-def object_files(folder: Path) -> tuple[Path, Path | None] | None:
-    """The folder's table of objects, and its array of masks if it has one."""
-    tables = [path for path in sorted(folder.glob("objects.*")) if path.suffix.lower() in TABLE_SUFFIXES]
-    return (tables[0], next(filter(is_array_file, sorted(folder.glob("masks.*"))), None)) if tables else None
-
-
-def load_folder_with_objects(
-    folder: Path, objects_file: Path, masks_file: Path | None, table: Path | None, roles: Roles
-) -> FactorDataset:
+def load_folder_with_objects(folder: Path, table: Path | None, roles: Roles) -> FactorDataset | None:
     """The items are the rows of its table of factors, or without one, its images in the order of their names."""
+    tables = (path for path in folder.glob("objects.*") if path.suffix.lower() in TABLE_SUFFIXES)
+    if (objects_file := min(tables, default=None)) is None:
+        return None
     images, objects = list_images(folder), read_table(objects_file, text=FILE_COLUMNS)
     objects, own = objects.rename(columns={file_column(objects): "file"}), roles.without(objects.columns)
     with contextlib.suppress(InputError):
@@ -61,5 +56,6 @@ def load_folder_with_objects(
     else:
         data = load_folder(folder.absolute(), images, read_table(table, text=FILE_COLUMNS), table, own)
         objects = numbered_items(objects, len(data), list(data.item_names or ()), str(objects_file))
+    masks_file = min(filter(is_array_file, folder.glob("masks.*")), default=None)
     masks = next(iter(read_arrays(masks_file).values())).read() if masks_file else None
     return with_objects(data, objects, masks, str(objects_file), roles)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,14 +19,6 @@ from compogen.spec.data import Roles
 
 MAX_OBJECTS = 255
 ITEM = "item"
-
-
-def object_table(frame: pd.DataFrame, where: str = "the objects", roles: Roles = Roles()) -> ObjectTable:  # noqa: B008
-    """The frame's column `item` has each object's item. An item's objects keep their order."""
-    frame = frame.sort_values(ITEM, kind="stable")
-    attributes = frame.drop(columns=ITEM)
-    data = dataset_from_frame(where, attributes, where, roles.among(attributes.columns))
-    return ObjectTable(frame[ITEM].to_numpy(np.int64), tuple(data.columns.values()))
 
 
 def numbered_items(
@@ -61,19 +52,22 @@ def counts_of(frame: pd.DataFrame, n_items: int | None) -> pd.DataFrame:
 def with_objects(
     data: FactorDataset, frame: pd.DataFrame, masks: np.ndarray | None, where: str, roles: Roles
 ) -> FactorDataset:
-    table = object_table(frame, where, roles)
+    """The frame's column `item` has each object's item. An item's objects keep their order."""
+    frame = frame.sort_values(ITEM, kind="stable")
+    attributes = dataset_from_frame(
+        where, frame.drop(columns=ITEM), where, roles.among(frame.columns.drop(ITEM))
+    )
+    table = ObjectTable(frame[ITEM].to_numpy(np.int64), tuple(attributes.columns.values()))
     counts = np.bincount(table.items, minlength=len(data))
     if counts.max() > MAX_OBJECTS:
         raise InputError(
             f"{where}: item {counts.argmax()} has {counts.max():,} objects; the limit is {MAX_OBJECTS}"
         )
-    for name in {column.factor.name for column in table.columns} & data.columns.keys():
+    for name in attributes.columns.keys() & data.columns.keys():
         raise InputError(f"{name!r} is a column of both the factors and {where}: rename one")
-    digest = hashlib.sha256(
-        json.dumps([[one.factor.name, one.factor.levels] for one in table.columns]).encode()
-    )
-    digest.update(np.array([table.items, *(one.indices for one in table.columns)], "<i8").data)
-    read_masks: Callable[[np.ndarray], np.ndarray] | None = None
+    digest = hashlib.sha256(json.dumps([[one.name, one.levels] for one in attributes.factor_info]).encode())
+    digest.update(np.array([table.items, *attributes.factors.T], "<i8").data)
+    read_masks = None
     if masks is not None:
         labels = _as_labels(masks, data, counts)
         digest.update(labels.data)
@@ -125,6 +119,12 @@ def _attributes(described: Any) -> dict[str, Any]:
     """An object's attributes, and its place in the picture. Its rotation is left out: a sphere's cannot be seen."""
     if not isinstance(described, dict):
         raise InputError(f"each object of a scene should be a record of its attributes, not {described!r}")
-    place = dict(zip("xy", described.get("pixel_coords") or described.get("3d_coords") or (), strict=False))
+    coordinates = described.get("pixel_coords") or described.get("3d_coords") or []
+    try:
+        place = dict(zip("xy", np.array(coordinates, float).tolist(), strict=False))
+    except (TypeError, ValueError):
+        raise InputError(
+            f"an object's coordinates should be a list of numbers, not {coordinates!r}"
+        ) from None
     plain = {key.lower(): value for key, value in described.items() if not isinstance(value, list | dict)}
     return {key: value for key, value in plain.items() if key != "rotation"} | place

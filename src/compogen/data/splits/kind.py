@@ -123,7 +123,7 @@ class ByValues(SplitSpec):
     fewest_values: ClassVar[int] = 2
 
     def held_out(self, data: FactorDataset) -> np.ndarray:
-        return self.marks(data).any(axis=0)
+        return np.logical_or.reduce(self.marks(data))
 
     def default_factors(self, data: FactorDataset) -> list[str]:
         ordered = (factor for factor in data.combined if not factor.categorical)
