@@ -4,7 +4,7 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 
 def _known(*names: str) -> list[int]:
@@ -32,6 +32,18 @@ class StopRequests:
         # Wrappers such as `timeout` and `make` deliver one Ctrl-C twice, in the same instant.
         elif signal_number == signal.SIGINT and time.monotonic() - self._asked_at > 1:
             self.urgent = True
+
+    def or_when(self, is_called_off: Callable[[], bool], seconds: float) -> Callable[[], bool]:
+        """A test of whether to stop that is cheap at every step: it asks `is_called_off` only so many seconds apart."""
+        called_off, looked_at = False, 0.0
+
+        def should_stop() -> bool:
+            nonlocal called_off, looked_at
+            if time.monotonic() - looked_at > seconds:
+                called_off, looked_at = is_called_off(), time.monotonic()
+            return called_off or bool(self)
+
+        return should_stop
 
     def sleep(self, seconds: float) -> None:
         """Wait that long, or until a stop is asked for."""

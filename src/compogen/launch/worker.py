@@ -6,7 +6,6 @@ import multiprocessing
 import os
 import signal
 import sys
-import time
 from collections.abc import Iterator
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
@@ -106,14 +105,7 @@ def _serve(connection: Connection) -> None:
     with catching_stop_signals() as signalled, contextlib.suppress(EOFError, OSError):
         if os.name == "posix":
             signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-        called_off, looked_at = False, 0.0
-
-        def should_stop() -> bool:
-            # During a job, the launcher either asks for a stop or, by dying, closes its end. Both read as ready.
-            nonlocal called_off, looked_at
-            if time.monotonic() - looked_at > _SECONDS_BETWEEN_LOOKS:
-                called_off, looked_at = connection.poll(), time.monotonic()
-            return called_off or bool(signalled)
-
+        # During a job, the launcher either asks for a stop or, by dying, closes its end. Both read as ready.
+        should_stop = signalled.or_when(connection.poll, _SECONDS_BETWEEN_LOOKS)
         while (job := connection.recv()) is not None:
             connection.send(work_on(job, should_stop))

@@ -6,7 +6,6 @@ import io
 import lzma
 import re
 import tarfile
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -42,15 +41,9 @@ def read_archive(path: Path) -> list[MemoryFiles]:
             # tarfile takes a header that is cut or damaged for the end, which a whole archive marks with zeros.
             if content[archive.offset :][: tarfile.BLOCKSIZE] != bytes(tarfile.BLOCKSIZE):
                 raise EOFError
-    except (
-        tarfile.TarError,
-        EOFError,
-        OSError,
-        OverflowError,
-        RecursionError,
-        lzma.LZMAError,
-        zlib.error,
-    ) as error:
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # tarfile and each decompressor have errors of their own.
         raise InputError(f"{path} is not a folder or a tar archive of runs, or is damaged") from error
     return [MemoryFiles(path / run.lstrip("/"), files) for run, files in runs.items() if "run.json" in files]
 

@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from compogen import readouts
-from compogen.data import FactorDataset, load_dataset, outline
+from compogen.data import FactorDataset, Split, load_dataset, outline
 from compogen.evaluate.subsets import scored_items
-from compogen.representation import Representation
-from compogen.sources.controls import control
 from compogen.spec.fields import canonical_json
 from compogen.spec.run import Run
 from compogen.store.folder import RunFolder
 from compogen.store.state import saved_step
+from compogen.study.entries import Entry, entry_for
 from compogen.study.folders import check_against, existing_folders
 from compogen.study.missing import is_finished
 from compogen.study.plan import Plan
@@ -55,20 +54,15 @@ def estimate_runs(plan: Plan, out: Path, threads_for: Callable[[Run], int]) -> I
             yield Estimate(run, "done", threads)
             continue
         scored = max(run.evaluate.labels) + sum(map(len, scored_items(run, entry.split).values()))
-        if not run.model.has_network:
-            timer.time_features(
-                run, entry.representation(RunFolder.planned(None, run), 0, None), entry.split.train
-            )
-        cost = timer.cost(run, entry.data, entry.split.train, entry.code_file, threads, scored, folder)
+        cost = timer.cost(entry, threads, scored, folder)
         yield Estimate(run, "started" if folder and saved_step(folder) else "to do", threads, *cost)
     for run in plan.unfetched:
         published, threads = outline(run.data.name), threads_for(run)
         stand_in = load_dataset("colour-sprites" if published.image_shape == (64, 64, 3) else "dsprites")
         scored = min(published.n_items, 2 * (run.evaluate.max_items or published.n_items))
-        if not run.model.has_network:
-            timer.time_features(run, control(run.model.name, stand_in), np.arange(len(stand_in)))
-        cost = timer.cost(run, stand_in, np.arange(len(stand_in)), None, threads, scored, None)
-        yield Estimate(run, "needs data", threads, *cost)
+        items = np.arange(len(stand_in))
+        entry = entry_for(run, stand_in, Split(run.data.split, None, items, items[:0], items[:0]))
+        yield Estimate(run, "needs data", threads, *timer.cost(entry, threads, scored, None))
 
 
 class _Timer:
@@ -79,35 +73,17 @@ class _Timer:
         self._readouts: dict[tuple[str, str], tuple[float, float]] = {}
         self._features: dict[tuple[str, str], tuple[int, float]] = {}
 
-    def time_features(self, run: Run, representation: Representation, items: np.ndarray) -> None:
-        """Note the width, and the seconds for one item, of what has no network of ours."""
-        if (key := (run.model.name, run.data.fingerprint)) not in self._features:
-            start, some = time.perf_counter(), items[:_TRIAL_ITEMS]
-            width = sum(mode.width for mode in representation.encode(some).values())
-            self._features[key] = width, (time.perf_counter() - start) / len(some)
-
-    def cost(
-        self,
-        run: Run,
-        data: FactorDataset,
-        train_items: np.ndarray,
-        code_file: Path | None,
-        threads: int,
-        n_scored: int,
-        folder: RunFolder | None,
-    ) -> tuple[float, int]:
+    def cost(self, entry: Entry, threads: int, n_scored: int, folder: RunFolder | None) -> tuple[float, int]:
         """The seconds and the bytes that the run still needs."""
+        run = entry.run
         evaluations = sum(not folder or bool(folder.missing_scores(step)) for step in run.evaluated_steps)
-        unknown = 2 * run.model.architecture.features if run.model.architecture else _TRIAL_SHAPE[1]
-        width, encoding = self._features.get((run.model.name, run.data.fingerprint), (unknown, 0.0))
-        seconds = evaluations * (
-            self._readout_seconds(run, data, threads, n_scored, width) + n_scored * encoding
-        )
+        width, encoding = self._width_and_seconds(entry)
+        seconds = evaluations * (self._readout_seconds(entry, threads, n_scored, width) + n_scored * encoding)
         disk_bytes = evaluations * _RESULT_BYTES
-        if not run.model.has_network or (run.model.digest and code_file is None):
+        if not run.model.has_network or (run.model.digest and entry.code_file is None):
             return seconds, disk_bytes
 
-        network = self._network(run, data, train_items, code_file, threads)
+        network = self._network(entry, threads)
         steps = max(0, run.last_step - (saved_step(folder) if folder else 0))
         seconds += steps * network.seconds + evaluations * n_scored * network.encode_seconds_per_item
         if steps:
@@ -115,13 +91,23 @@ class _Timer:
             disk_bytes += checkpoints * network.checkpoint_bytes + evaluations * network.weights_bytes
         return seconds, disk_bytes + steps * _LOG_BYTES_PER_STEP
 
-    def _network(
-        self, run: Run, data: FactorDataset, items: np.ndarray, file: Path | None, threads: int
-    ) -> "StepCost":
+    def _width_and_seconds(self, entry: Entry) -> tuple[int, float]:
+        """The width of the features, and the seconds for one item's, unless the timing of a network covers those."""
+        run, some = entry.run, entry.split.train[:_TRIAL_ITEMS]
+        if run.model.has_network:
+            return 2 * run.model.architecture.features if run.model.architecture else _TRIAL_SHAPE[1], 0.0
+        if (key := (run.model.name, run.data.fingerprint)) not in self._features:
+            representation = entry.representation(RunFolder.planned(None, run), 0, None)
+            start = time.perf_counter()
+            width = sum(mode.width for mode in representation.encode(some).values())
+            self._features[key] = width, (time.perf_counter() - start) / len(some)
+        return self._features[key]
+
+    def _network(self, entry: Entry, threads: int) -> "StepCost":
         from compogen.train import time_step
 
-        model, train = run.model, run.train
-        network = [model.untrained().identity(), data.image_shape]
+        run, data, train = entry.run, entry.data, entry.run.train
+        network = [run.model.untrained().identity(), data.image_shape]
         # An untrained model only encodes, which its trained sibling's timing has measured.
         keys = [
             canonical_json([*network, train.batch, train.optimiser, train.precision]),
@@ -129,15 +115,13 @@ class _Timer:
         ]
         wanted = keys[not run.trains]
         if wanted not in self._networks:
-            timed = time_step(run, data, threads=threads, code_file=file, items=items)
+            timed = time_step(run, data, threads=threads, code_file=entry.code_file, items=entry.split.train)
             self._networks |= dict.fromkeys(keys, timed)
         return self._networks[wanted]
 
-    def _readout_seconds(
-        self, run: Run, data: FactorDataset, threads: int, n_scored: int, width: int
-    ) -> float:
-        seconds = 0.0
-        for fit in run.evaluate.fits():
+    def _readout_seconds(self, entry: Entry, threads: int, n_scored: int, width: int) -> float:
+        data, seconds = entry.data, 0.0
+        for fit in entry.run.evaluate.fits():
             key = (fit.readout, data.fingerprint)
             if key not in self._readouts:
                 with limited_threads(threads):

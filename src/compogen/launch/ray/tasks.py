@@ -87,13 +87,5 @@ def _permit(out: Path) -> Iterator[Path]:
 
 
 def _work_in_task(job: Job, permit: Path, variables: dict[str, str]) -> Outcome:
-    withdrawn, looked_at = False, 0.0
-
-    def should_stop() -> bool:
-        nonlocal withdrawn, looked_at
-        if time.monotonic() - looked_at > _TICK_SECONDS:
-            withdrawn, looked_at = not permit.exists(), time.monotonic()
-        return withdrawn or bool(signalled)
-
     with environment(variables), catching_stop_signals() as signalled:
-        return work_on(job, should_stop)
+        return work_on(job, signalled.or_when(lambda: not permit.exists(), _TICK_SECONDS))

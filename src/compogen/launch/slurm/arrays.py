@@ -6,6 +6,7 @@ import os
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from compogen.errors import import_extra
@@ -69,15 +70,10 @@ class Arrays:
                 self._clusters_of(record.stem) for record in self.folder.glob(f"{_PREFIX}*.json")
             }
         )
-        runs_of: dict[str, list[str]] = {}
-        members = []
-        for line in listing.splitlines():
-            if not line.startswith(_PREFIX):
-                continue
+        members, runs_of = [], cache(self._runs_of)
+        for line in (line for line in listing.splitlines() if line.startswith(_PREFIX)):
             array, job_id, index, state = line.rsplit(maxsplit=3)
-            if array not in runs_of:
-                runs_of[array] = self._runs_of(array)
-            runs = runs_of[array]
+            runs = runs_of(array)
             # submitit submits a single run as a plain job, which has no index.
             if len(runs) == 1:
                 members.append(Member(array, runs[0], job_id, state))
