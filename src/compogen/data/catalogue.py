@@ -4,7 +4,7 @@ from pathlib import Path
 
 from compogen.data import sentences
 from compogen.data.built_in import colour_sprites, dsprites, mpi3d, robot_arm, shapes3d, two_shapes
-from compogen.data.built_in.outline import Outline
+from compogen.data.declaration import Outline
 from compogen.data.scenes import pool
 from compogen.errors import InputError, suggest
 

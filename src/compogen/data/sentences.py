@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compogen.data.built_in.outline import Outline
 from compogen.data.dataset import FactorDataset
+from compogen.data.declaration import Outline
 from compogen.data.factor import Factor
 from compogen.data.items import Items
 from compogen.data.roles import with_roles

@@ -6,9 +6,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from compogen.data.built_in import raster
-from compogen.data.built_in.outline import Outline
 from compogen.data.cache import cache_folder, cached_words
 from compogen.data.dataset import Factor
+from compogen.data.declaration import Outline
 from compogen.data.pixels import Images, hash_each
 
 SHAPE = Factor("shape", raster.SHAPES, categorical=True)

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from compogen.data.built_in.outline import Outline, named
 from compogen.data.dataset import Factor
+from compogen.data.declaration import Outline, named
 
 _GRID = Outline(
     factors=(

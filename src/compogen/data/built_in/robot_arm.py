@@ -10,7 +10,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from compogen.data.built_in.outline import Outline
+from compogen.data.declaration import Outline
 from compogen.data.factor import Factor
 from compogen.data.pixels import Images
 from compogen.data.scenes.scene import Camera, Ground, Light, Paint, Scene, Solid, Vector, render

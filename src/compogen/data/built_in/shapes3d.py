@@ -1,7 +1,7 @@
 """3D Shapes: an object in a room."""
 
-from compogen.data.built_in.outline import Outline, numbered
 from compogen.data.dataset import Factor
+from compogen.data.declaration import Outline, numbered
 
 OUTLINE = Outline(
     factors=(

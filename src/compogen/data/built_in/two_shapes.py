@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from compogen.data.built_in.colour_sprites import COLOURS
-from compogen.data.built_in.outline import Outline
 from compogen.data.dataset import full_grid
+from compogen.data.declaration import Outline
 from compogen.data.factor import Column, Factor
 from compogen.data.objects import Answer, Objects, ObjectTable
 from compogen.data.pixels import Images

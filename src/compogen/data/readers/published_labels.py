@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compogen.data.built_in.outline import Outline, numbered
 from compogen.data.catalogue import PUBLISHED
 from compogen.data.dataset import FactorDataset, full_grid
+from compogen.data.declaration import Outline, numbered
 from compogen.data.pixels import ImageShape
 from compogen.errors import InputError
 from compogen.formats.arrays import StoredArray

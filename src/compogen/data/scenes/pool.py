@@ -8,8 +8,8 @@ from itertools import permutations, product
 import numpy as np
 import pandas as pd
 
-from compogen.data.built_in.outline import Outline
 from compogen.data.dataset import FactorDataset
+from compogen.data.declaration import Outline
 from compogen.data.factor import Column, Factor
 from compogen.data.objects import Objects, ObjectTable
 from compogen.data.pixels import Images
