@@ -1,12 +1,7 @@
 #!/usr/bin/env bash
 # Installs compogen from a wheel and from a git URL, away from the checkout, and runs the smoke study with each.
 # The given Python supplies the dependencies.
-set -euo pipefail
-python=$(realpath --no-symlinks "$1")
-checkout=$(realpath "$(dirname "$0")/..")
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
+source "$(dirname "$0")/in_scratch.sh"
 
 "$python" -m build --outdir dist "$checkout" >build.log 2>&1 || { cat build.log; exit 1; }
 for source in dist/*.whl "git+file://$checkout"; do

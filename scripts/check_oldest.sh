@@ -1,11 +1,6 @@
 #!/usr/bin/env bash
 # Installs compogen with the lowest version of each dependency that pyproject.toml allows, and uses it.
-set -euo pipefail
-python=$(realpath --no-symlinks "$1")
-checkout=$(realpath "$(dirname "$0")/..")
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
+source "$(dirname "$0")/in_scratch.sh"
 
 "$python" - "$checkout/pyproject.toml" >oldest.txt <<'PYTHON'
 import sys, tomllib
