@@ -59,6 +59,7 @@ def test_the_guides_slot_model_is_on_the_board_and_over_its_budget(tmp_path, mon
     table = compogen.benchmark("mine.py:Mine", suite=suite, set=settings, out="out")
     result = json.loads(Path("out/result.json").read_text())
     assert (set(table.track), result["images_seen"]) == ({"unlimited"}, 20)
+    assert not list(Path("out").glob("controls/*"))
     assert result["parameters"] > 0 and result["flops"] > 0
     assert "labelled objects" in "".join(result["tasks"]["it"]["caveats"])
 

@@ -106,13 +106,12 @@ def test_nothing_that_only_a_result_names_is_run(tmp_path, text, cause):
     assert not Path("sprung").exists()
 
 
-def test_how_a_result_was_launched_and_any_second_line_of_a_setting_are_dropped():
-    overrides = [
-        'slurm.setup=["touch sprung"]',
-        "train.device=cuda",
-        'train.steps=5\nmodels.name="trap.py:Mine"',
-    ]
+def test_how_a_result_was_launched_is_dropped_and_a_settings_second_line_is_checked_too():
+    overrides = ['slurm.setup=["touch sprung"]', "train.device=cuda", "train.steps=5"]
     assert rerun.safe_overrides(read_command(command_text("vae", {}, overrides))) == {"train.steps": 5}
+    overrides[-1] += '\nmodels.name="trap.py:Mine"'
+    with pytest.raises(InputError, match=r"sets 'models\.name'"):
+        rerun.safe_overrides(read_command(command_text("vae", {}, overrides)))
 
 
 @pytest.mark.parametrize("overrides", [(), {"local.workers": 1}], ids=["command", "call"])

@@ -56,7 +56,7 @@ def overridden_keys(overrides: Overrides) -> set[str]:
 def _changes(overrides: Overrides) -> list[Document]:
     if isinstance(overrides, Mapping):
         return [_from_python({key: value}) for key, value in overrides.items()]
-    return [_parse_override(override) for override in overrides]
+    return [parse_override(override) for override in overrides]
 
 
 def merge(base: Document, over: Document) -> Document:
@@ -209,7 +209,7 @@ def _entries(document: Document) -> Iterator[Document]:
     return (entry for entry in (models if isinstance(models, list) else ()) if isinstance(entry, dict))
 
 
-def _parse_override(override: str) -> Document:
+def parse_override(override: str) -> Document:
     key, equals, value = override.partition("=")
     if not equals or not key.strip():
         raise InputError(f"{option('set')} takes KEY=VALUE, such as train.steps=1000, not {override!r}")

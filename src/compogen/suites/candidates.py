@@ -31,6 +31,9 @@ class TaskEntries:
 
     @property
     def chance(self) -> list[Entry]:
+        """The control from which each seed's score is counted. A task with targets counts from 0, and has none."""
+        if self.task.has_targets:
+            return []
         return [next(iter(entry.controls(["chance"])), entry) for entry in self.own]
 
 
@@ -49,15 +52,14 @@ class MethodCandidate:
         """Several where a setting is a list. `entries` are those of the first."""
 
     def entries(self, task: Task) -> TaskEntries:
+        variant = self.variants[0]
         with _naming(task):
-            return self._entries(
-                task, self.variants[0], task.setups(has_modes=self.variants[0].model.has_network)
-            )
+            return self._entries(task, variant, task.setups(has_modes=variant.model.has_network))
 
     def trial(self, task: Task, variant: Variant) -> TaskEntries:
         """The variant at the task's first seed, scored on the items that choose and on no test item."""
         with _naming(task):
-            setup = task.setup(task.open_data(), task.seeds[0], has_modes=True)
+            setup = task.setups(has_modes=True)[0]
             choosing = setup.evaluation.model_copy(update={"subsets": setup.evaluation.subsets[:1]})
             return self._entries(task, variant, [replace(setup, evaluation=choosing)])
 

@@ -1,15 +1,13 @@
 """The command in a result, written and read. It is someone else's text, so it is parsed and never run."""
 
 import ast
-import contextlib
 import os
 import shlex
-import tomllib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from compogen.encoder_options import ENCODER_OPTIONS
-from compogen.study.document import Overrides
+from compogen.study.document import Overrides, parse_override
 
 LONGEST = 10_000
 _CALL = "compogen.benchmark"
@@ -88,10 +86,7 @@ def _read_words(text: str) -> Command:
             continue
         value, *words = words
         if keyword == "set":
-            key, _, value = value.partition("=")
-            command.overrides[key.strip()] = value.strip()
-            with contextlib.suppress(tomllib.TOMLDecodeError):
-                command.overrides[key.strip()] = tomllib.loads(f"value = {value}")["value"]
+            command.overrides.update(_dotted(parse_override(value)))
         else:
             command.keywords[keyword] = None if value == "None" else value
     return command

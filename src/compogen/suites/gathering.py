@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 
 from compogen.errors import InputError
 from compogen.store.folder import RunFolder
@@ -57,10 +58,12 @@ def settings_of(entry: Entry) -> Settings:
 
 def task_result(entries: TaskEntries, folder_of: FolderOf) -> TaskResult:
     seeds, caveats = [], []
-    for entry, chance in zip(entries.own, entries.chance, strict=True):
+    for entry, chance in zip_longest(entries.own, entries.chance):
         run, folder = entry.run, folder_of(entry)
         try:
-            main = entry.task.main_score(_scores(folder), _scores(folder_of(chance)))
+            main = entry.task.main_score(
+                _scores(folder), _scores(folder_of(chance)) if chance else ScoreFile()
+            )
         except NoScore as cause:
             caveats.append(f"seed {run.seed} has no score: {cause}")
             continue

@@ -9,6 +9,8 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from compogen.data import FactorDataset, canonical_split, make_split, open_data
+from compogen.data.splits.parsing import kind_of, parse_split
+from compogen.data.splits.rotate import Rotate
 from compogen.errors import InputError, option, suggest
 from compogen.formats.text import read_text
 from compogen.spec.evaluation import Evaluation, Subset
@@ -54,11 +56,9 @@ class Task(Frozen):
     def has_targets(self) -> bool:
         return bool(self.targets)
 
-    @property
+    @cached_property
     def targets(self) -> tuple[str, ...]:
-        kind, _, options = self.data.split.partition(":")
-        names = options.partition(",")[0].split("+")
-        return tuple(name.strip() for name in names) if kind.strip().lower() == "rotate" else ()
+        return parse_split(self.data.split).argument if kind_of(self.data.split) == Rotate.kind else ()
 
     def open_data(self) -> FactorDataset:
         data = open_data(self._source, self.data.factors, self.data.roles)
@@ -71,14 +71,14 @@ class Task(Frozen):
             )
         return data
 
-    def setup(self, data: FactorDataset, seed: int, *, has_modes: bool) -> Setup:
-        split, files = make_split(data, self.data.split, seed), (self._source, self.data.factors)
-        return Setup(data, split, seed, self.evaluation(has_modes=has_modes), files)
-
     def setups(self, *, has_modes: bool) -> list[Setup]:
         """Open the task's data, and draw its split for each seed."""
-        data = self.open_data()
-        return [self.setup(data, seed, has_modes=has_modes) for seed in self.seeds]
+        data, evaluation = self.open_data(), self.evaluation(has_modes=has_modes)
+        files = self._source, self.data.factors
+        return [
+            Setup(data, make_split(data, self.data.split, seed), seed, evaluation, files)
+            for seed in self.seeds
+        ]
 
     @property
     def _source(self) -> str:
