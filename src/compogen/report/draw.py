@@ -10,6 +10,7 @@ from typing import Any
 
 import matplotlib.style
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
 from compogen.errors import CompogenWarning
@@ -20,6 +21,7 @@ from compogen.report.labels import one_line, shortened
 _SETTINGS = {
     "text.parse_math": False,
     "font.size": 8.5,
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],  # An SVG file repeats this list for each piece of text.
     "axes.titlesize": 9,
     "axes.titley": 1.0,
     "axes.edgecolor": "#555555",
@@ -61,6 +63,9 @@ def render(chart: Chart, formats: Sequence[str]) -> tuple[tuple[float, float], d
     with own_style(), warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "Glyph")
         figure = build(chart)
+        # Left to itself, each format would lay the figure out again and draw it twice.
+        ConstrainedLayoutEngine().execute(figure)
+        figure.set_layout_engine(None)
         crowded = [
             line for axes in figure.axes for line in axes.lines if len(line.get_path()) > _MOST_SVG_POINTS
         ]
