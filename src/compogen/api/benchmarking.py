@@ -6,8 +6,10 @@ import os
 import re
 import statistics
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +26,8 @@ from compogen.arguments import Names, PathLike, as_list
 from compogen.encoder_options import ENCODER_OPTIONS, EncoderOptions, takes_encoder_options
 from compogen.errors import CompogenWarning, InputError, option
 from compogen.launch.study import Engine
+from compogen.report.destination import locked
 from compogen.store.folder import RunFolder
-from compogen.store.ownership import Ownership
 from compogen.study.document import Overrides
 from compogen.study.folders import make_folder
 from compogen.study.plan import Plan
@@ -101,14 +103,11 @@ class Benchmark:
             [candidate.trial(each.task, variant) for each in self.asked] for variant in candidate.variants
         ]
         plan = self.plan([task for tasks in trials for task in tasks])
-        if carry_out(plan, self.out / "search", self.engine) is None:
+        if carry_out(plan, search := self.out / "search", self.engine) is None:
             return None
         tried = []
         for tasks in trials:
-            found = [
-                task_result(task, lambda entry: RunFolder.planned(self.out / "search", entry.run))
-                for task in tasks
-            ]
+            found = [task_result(task, lambda entry: RunFolder.planned(search, entry.run)) for task in tasks]
             score = statistics.fmean(sum(one.score for one in task.seeds) for task in found)
             tried.append(Trial(settings=settings_of(tasks[0].own[0]), score=round(score, DIGITS)))
         best = max(range(len(tried)), key=lambda index: tried[index].score)
@@ -139,9 +138,7 @@ class Benchmark:
         return result, folders
 
     def plan(self, tasks: list[TaskEntries]) -> Plan:
-        entries = [entry for task in tasks for entry in task.own] + [
-            entry for task in tasks for entry in task.chance
-        ]
+        entries = chain(*(task.own for task in tasks), *(task.chance for task in tasks))
         distinct = list({entry.run.id: entry for entry in entries}.values())
         return Plan(f"{self.name} on {self.suite.name}", self.candidate.launching, distinct)
 
@@ -150,7 +147,12 @@ class Benchmark:
 
         Returns everyone's standing, or nothing where the work is left in Slurm's queue.
         """
-        with self._sole_use_of_folder():
+        make_folder(self.out)
+        with contextlib.ExitStack() as stack:
+            # A folder has one result, so commands that share it take turns.
+            with displaying(silent_seconds=1):
+                waiting = partial(progress.report, f"waiting for another benchmark in {self.out}", 0, None)
+                stack.enter_context(locked(self.out, ".benchmark.lock", waiting))
             in_result = self.stored_tasks()
             chosen = self.choose_settings()
             return chosen._carry_out(in_result) if chosen else []
@@ -184,20 +186,6 @@ class Benchmark:
                 f"{self.out} holds the result of {stored.model} on {stored.suite}: choose another {option('out')}"
             )
         return list(stored.tasks)
-
-    @contextlib.contextmanager
-    def _sole_use_of_folder(self) -> Iterator[None]:
-        """A folder has one result, so commands that share it take turns."""
-        make_folder(self.out)
-        lock = Ownership(self.out, marker=".benchmark.lock")
-        with displaying(silent_seconds=1):
-            lock.wait_and_take(
-                lambda: progress.report(f"waiting for another benchmark in {self.out}", 0, None)
-            )
-        try:
-            yield
-        finally:
-            lock.release()
 
 
 def plan_benchmark(

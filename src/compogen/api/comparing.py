@@ -80,22 +80,12 @@ def compare(results: Results, model: str, other: str, *, suite: PathLike | None 
         raise InputError(f"{model} and {other} have no scores with the same {_differences(ours, theirs)}")
     terms = [column for column in ours if column.startswith("data.")]
     keys = ["dataset", "split", *terms, "mode", "mode_other", *QUANTITY[1:]]
-    groups = pairs.groupby([*keys, *BASIS, "sampled"], sort=False, dropna=False, observed=True)
-    rows = [(*key[: len(keys)], *_summary(own), *key[len(keys) :]) for key, own in groups]
-    columns = [
-        *keys,
-        "value",
-        "other_value",
-        "difference",
-        "sd",
-        "low",
-        "high",
-        "seeds",
-        "note",
-        *BASIS,
-        "sampled",
+    bases = [*BASIS, "sampled"]
+    rows = [
+        dict(zip(keys, key, strict=False)) | _summary(own) | dict(zip(bases, key[len(keys) :], strict=True))
+        for key, own in pairs.groupby([*keys, *bases], sort=False, dropna=False, observed=True)
     ]
-    return pd.DataFrame(rows, columns=columns).rename(columns={"mode_other": "other_mode"})
+    return pd.DataFrame(rows).rename(columns={"mode_other": "other_mode"})
 
 
 def _compare_on_board(
@@ -110,15 +100,13 @@ def _compare_on_board(
     for task in (task for task in ours.scores if task in theirs.scores):
         first, second = ours.scores[task], theirs.scores[task]
         if (difference := first - second).n:
-            means = (np.mean([side.values[seed] for seed in difference.values]) for side in (first, second))
-            (p,) = paired_p_values(np.array([list(difference.values.values())]))
-            low, high = difference.interval() or (math.nan, math.nan)
+            own, others = (pd.Series(side.values)[list(difference.values)] for side in (first, second))
+            (p,) = paired_p_values(np.array([own - others]))
             note = write_note([*tracks * (ours.track != theirs.track), *difference.notes])
-            rows.append((task, *means, difference.mean, difference.sd, low, high, difference.n, p, note))
+            rows.append({"task": task, **_difference(own, others), "p": p, "note": note})
     if not rows:
         raise InputError(f"{model} and {other} have no task and seed in common")
-    columns = ["task", "value", "other_value", "difference", "sd", "low", "high", "seeds", "p", "note"]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(rows)
 
 
 def _entry_called(name: str, entries: Sequence[Standing]) -> Standing:
@@ -138,10 +126,8 @@ def _held_out_scores(splits: Sequence[SplitResults], name: str) -> pd.DataFrame:
     parts = []
     for results in splits:
         models = called(name, [model for model in results.models if model.steps])
-        if (
-            len({_identity(model) for model in models}) < len(models)
-            or len({_identity(m)[0] for m in models}) > 1
-        ):
+        distinct = {_identity(model) for model in models}
+        if len(distinct) < len(models) or len({identity[0] for identity in distinct}) > 1:
             raise InputError(
                 f"{name!r} stands for several models on {results.title}: name one of "
                 f"{listing(repr(model.label) for model in models)}"
@@ -161,11 +147,8 @@ def _held_out_scores(splits: Sequence[SplitResults], name: str) -> pd.DataFrame:
 
 def _identity(model: ModelResults) -> tuple[object, ...]:
     """One name may cover one model at several steps and on several samples of the items, but nothing else."""
-    return (
-        model.first_row["settings_id"],
-        model.step,
-        *(v for k, v in model.settings.items() if "evaluate." in k),
-    )
+    samples = (value for key, value in model.settings.items() if "evaluate." in key)
+    return model.first_row["settings_id"], model.step, *samples
 
 
 def _differences(ours: pd.DataFrame, theirs: pd.DataFrame) -> str:
@@ -185,10 +168,16 @@ def _differences(ours: pd.DataFrame, theirs: pd.DataFrame) -> str:
     )
 
 
-def _summary(pairs: pd.DataFrame) -> tuple[object, ...]:
+def _summary(pairs: pd.DataFrame) -> dict[str, object]:
     remarks = [remark for note in (*pairs.note, *pairs.note_other) for remark in read_note(note)]
     note = write_note(remarks + [_BY_NAME] * (pairs.roles.iloc[0] == UNRECORDED))
     pairs = pairs.dropna(subset=["value", "value_other"])
-    sample = Sample(dict(enumerate(pairs.value - pairs.value_other)))
+    return _difference(pairs.value, pairs.value_other) | {"note": note}
+
+
+def _difference(ours: pd.Series, theirs: pd.Series) -> dict[str, object]:
+    """The columns that both kinds of comparison have, from each side's score at each seed."""
+    sample = Sample(dict(enumerate(ours - theirs)))
     low, high = sample.interval() or (math.nan, math.nan)
-    return pairs.value.mean(), pairs.value_other.mean(), sample.mean, sample.sd, low, high, sample.n, note
+    means = {"value": ours.mean(), "other_value": theirs.mean(), "difference": sample.mean}
+    return means | {"sd": sample.sd, "low": low, "high": high, "seeds": sample.n}

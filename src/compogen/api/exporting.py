@@ -51,7 +51,6 @@ def export(
         code: The file of the run's method, if that is not built in.
     """
     check_whole("max_items", max_items, 1, 10**9)
-    check_whole("step", step, 0, 10**9)
     check_device(device)
     folder = Path(out).expanduser()
     if folder.is_dir() and any(folder.iterdir()):

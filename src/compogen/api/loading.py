@@ -3,7 +3,7 @@
 from typing import Any
 
 from compogen.api.runs import open_run
-from compogen.arguments import PathLike, check_device, check_whole
+from compogen.arguments import PathLike, check_device
 from compogen.data import FactorDataset, Split
 from compogen.models import Model
 from compogen.sources.trained import ModelRepresentation
@@ -59,7 +59,6 @@ def load_run(
         data: The run's data, with `factors`, if it has moved.
         device: Where the model is put.
     """
-    check_whole("step", step, 0, 10**9)
     check_device(device)
     stored = open_run(run, data=data, factors=factors, step=step, code=code)
     loaded = stored.load(device)

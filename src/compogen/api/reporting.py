@@ -9,12 +9,12 @@ from compogen import progress
 from compogen.errors import CompogenWarning
 from compogen.paper import additions_for
 from compogen.report import Report, write_report
+from compogen.report.destination import locked
 from compogen.report.labels import listing
 from compogen.spec.run import Run
 from compogen.store.finding import find_runs, runs_in
 from compogen.store.folder import RunFolder
 from compogen.store.outdating import outdate_replaced
-from compogen.store.ownership import Ownership
 
 
 def report_on(places: Sequence[Path], out: Path) -> Report:
@@ -25,18 +25,13 @@ def report_on(places: Sequence[Path], out: Path) -> Report:
 def report_fresh(fresh: Sequence[RunFolder], out: Path, *, of_study: bool) -> Report:
     """Report on all that is current under `out`. Commands that end together take turns, so that none is missed."""
     progress.report("writing the report", 0, None)
-    turn = Ownership(out, marker=".results.lock")
-    turn.wait_and_take()
-    try:
+    with locked(out, ".results.lock"):
         notices: list[str] = []
         stored = runs_in(out, notices.append)
         outdate_replaced(fresh, stored)
         current = [folder for folder in stored if not folder.is_outdated]
-        return _write(
-            current if of_study else _on_like_terms(fresh, current, out), out, notices, files=of_study
-        )
-    finally:
-        turn.release()
+        shown = current if of_study else _on_like_terms(fresh, current, out)
+        return _write(shown, out, notices, files=of_study)
 
 
 def warn_of_caveats(folders: Sequence[RunFolder]) -> None:

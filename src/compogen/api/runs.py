@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from compogen.api.datasets import is_path, load_dataset
-from compogen.arguments import PathLike
+from compogen.arguments import PathLike, check_whole
 from compogen.data import FactorDataset, Split, make_split, with_roles
 from compogen.data.stored import as_stored
 from compogen.errors import InputError, option
@@ -66,6 +66,7 @@ def open_run(
     roles: Roles | None = None,
 ) -> StoredModel:
     """`data` and `factors` say where the run's data is now, if it has moved."""
+    check_whole("step", step, 0, 10**9)
     folder = _only_model_in(Path(path).expanduser())
     run = folder.run
     step = run.last_step if step is None else step

@@ -6,7 +6,7 @@ this one does not is removed, since it would show old numbers. The user's own fi
 
 import contextlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from compogen.errors import InputError, option
@@ -21,10 +21,13 @@ _EXPORT = re.compile(r"(figures|tables)/[\w-]+\.(pdf|png|tex|md)")
 
 def write_files(out: Path, page: str, exports: Mapping[str, bytes]) -> Path:
     """The page goes in place after the files that it links to, and before any are removed."""
+    # A report that was killed may have left these.
+    for pattern in (f".{PAGE}", ".results.csv", f".{_LISTING}", "figures/.*", "tables/.*"):
+        for partial in out.glob(f"{pattern}.*{PARTIAL_SUFFIX}"):
+            partial.unlink(missing_ok=True)
     listed = read_json(out / _LISTING)
-    outdated = set(filter(_EXPORT.fullmatch, map(str, listed if isinstance(listed, list) else []))) - set(
-        exports
-    )
+    names = map(str, listed) if isinstance(listed, list) else ()
+    outdated = {name for name in names if _EXPORT.fullmatch(name) and name not in exports}
     # Listed first, so that the next report knows of them even if this one is killed.
     write_json(out / _LISTING, sorted({*outdated, *exports}))
     for name, content in exports.items():
@@ -38,21 +41,20 @@ def write_files(out: Path, page: str, exports: Mapping[str, bytes]) -> Path:
 
 
 @contextlib.contextmanager
-def locked(out: Path) -> Iterator[None]:
-    """Take the folder's lock, since two commands may end together, and remove what a killed report left there."""
-    ownership = Ownership(out, marker=".report.lock")
+def locked(
+    out: Path, marker: str = ".report.lock", waiting: Callable[[], None] = lambda: None
+) -> Iterator[None]:
+    """Make the folder and hold one of its locks, since two commands may share it. `waiting` is called meanwhile."""
+    ownership = Ownership(out, marker=marker)
     try:
         out.mkdir(parents=True, exist_ok=True)
-        ownership.wait_and_take()
+        ownership.wait_and_take(waiting)
     except (PermissionError, FileExistsError, NotADirectoryError) as error:
         cause = "it is a file" if out.is_file() else error.strerror
         raise InputError(
             f"cannot write the report in {out}: {cause}; choose another {option('out')}"
         ) from error
     try:
-        for pattern in (f".{PAGE}", ".results.csv", f".{_LISTING}", "figures/.*", "tables/.*"):
-            for partial in out.glob(f"{pattern}.*{PARTIAL_SUFFIX}"):
-                partial.unlink(missing_ok=True)
         yield
     finally:
         ownership.release()
