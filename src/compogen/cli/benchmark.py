@@ -9,16 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from compogen.api.display import displaying
-from compogen.cli.options import (
-    Code,
-    DryRun,
-    Engine,
-    On,
-    Overrides,
-    encoder_keywords,
-    flag,
-    with_encoder_flags,
-)
+from compogen.cli import options as shared
+from compogen.cli.options import encoder_keywords, flag, with_encoder_flags
 from compogen.cli.output import console, print_table
 from compogen.cli.run import print_queued, telling_how_to_resume
 
@@ -41,10 +33,10 @@ def benchmark(
     tasks: Annotated[list[str] | None, flag("A,B", "Do these tasks alone.")] = None,
     name: Annotated[str | None, flag("TEXT", "What the leaderboard calls it.")] = None,
     out: Annotated[Path | None, flag("DIR", "Where it is stored.  [default: runs/SUITE/NAME]")] = None,
-    on: On = Engine.local,
-    overrides: Overrides = None,
-    dry_run: DryRun = False,
-    code: Code = None,
+    on: shared.On = shared.Engine.local,
+    overrides: shared.Overrides = None,
+    dry_run: shared.DryRun = False,
+    code: shared.Code = None,
     **flags: Any,
 ) -> None:
     """Put a model to a suite's tasks, and show it on the leaderboard.
@@ -89,11 +81,9 @@ def leaderboard(
         str | None, flag("NAME_OR_FILE", "The suite.  [default: that of the results, or compogen-2]")
     ] = None,
     task: Annotated[str, typer.Option(metavar="NAME", help="Rank by this task alone.")] = "mean",
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write the page, and the tables as Markdown and LaTeX.")
-    ] = None,
+    out: Annotated[Path | None, flag("DIR", "Write the page, and the tables as Markdown and LaTeX.")] = None,
     csv: Annotated[
-        bool, typer.Option("--csv", help="Print one row for each model and task, and nothing else.")
+        bool, flag("", "Print one row for each model and task, and nothing else.", "--csv")
     ] = False,
 ) -> None:
     """Show the results that ship with compogen, and any that are given."""

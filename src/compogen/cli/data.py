@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from compogen.api.display import displaying
+from compogen.cli.options import Categorical, Circular, Combination, Factors, Group, Nuisance, Regressed, flag
 from compogen.cli.output import print_table
 from compogen.errors import InputError
 
@@ -20,23 +21,6 @@ Data = Annotated[
         metavar="DATA", help="A built-in name, a folder of images, or an .npz, HDF5 or Parquet file."
     ),
 ]
-Factors = Annotated[
-    Path | None,
-    typer.Option(metavar="TABLE", help="The table of factors, where the data has a separate one."),
-]
-
-
-def _names(text: str, metavar: str = "NAMES") -> Any:
-    return typer.Option(metavar=metavar, help=text)
-
-
-# One for each field of `Roles`.
-Categorical = Annotated[str | None, _names("Numeric factors to classify rather than regress.", "NAMES|all")]
-Regressed = Annotated[str | None, _names("Factors of classes to regress on their indices.", "NAMES|all")]
-Circular = Annotated[list[str] | None, _names("A factor on a circle, such as azimuth=360.", "NAME=PERIOD")]
-Group = Annotated[str | None, _names("A column that is no factor, and never lies on two sides.", "NAME")]
-Nuisance = Annotated[str | None, _names("Columns that are neither scored nor part of a combination.")]
-Combination = Annotated[str | None, _names("The factors that make a combination.  [default: all]")]
 
 _PICTURE_FORMATS = ("png", "pdf", "svg")
 _MOST_VALUES = 6
@@ -55,16 +39,7 @@ def list_data() -> None:
         known = outline(name)
         state = "rendered" if not known.is_published else "fetched" if fetched_file(name) else "not fetched"
         sizes = "×".join(str(factor.size) for factor in known.factors)
-        rows.append(
-            [
-                name,
-                state,
-                f"{known.n_items:,}",
-                _shape(known.image_shape or ()) or "none",
-                sizes,
-                known.licence,
-            ]
-        )
+        rows.append([name, state, f"{known.n_items:,}", _shape(known.image_shape), sizes, known.licence])
     notes = [f"A rendered set needs no download. Fetched ones are kept in {cache_folder()}."]
     print_table("", ["name", "state", "items", "images", "factors", "licence"], rows, notes)
 
@@ -74,8 +49,7 @@ def show(
     data: Data,
     factors: Factors = None,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="The picture: .png, .pdf or .svg.  [default: DATA-factors.png]"),
+        Path | None, flag("FILE", "A .png, .pdf or .svg picture.  [default: DATA-factors.png]")
     ] = None,
 ) -> None:
     """Describe a data set, and draw each factor changing."""
@@ -105,9 +79,7 @@ def check(
     group: Group = None,
     nuisance: Nuisance = None,
     combination: Combination = None,
-    split: Annotated[
-        str | None, typer.Option(metavar="SPEC_OR_FILE", help="Also describe this split.")
-    ] = None,
+    split: Annotated[str | None, flag("SPEC_OR_FILE", "Also describe this split.")] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="The split's seed.")] = 0,
 ) -> None:
     """Read all of a data set, and describe it and a split."""
@@ -143,11 +115,7 @@ def fetch(
     name: Annotated[str, typer.Argument(metavar="NAME", help="A data set that `compogen data list` names.")],
     source: Annotated[
         str | None,
-        typer.Option(
-            "--from",
-            metavar="FILE_OR_URL",
-            help="A copy that you have, or a mirror. A file stays where it is.",
-        ),
+        flag("FILE_OR_URL", "A copy that you have, or a mirror. A file stays where it is.", "--from"),
     ] = None,
 ) -> None:
     """Download a published data set and verify it.
@@ -215,5 +183,5 @@ def _some(values: Any, count: int) -> str:
     )
 
 
-def _shape(shape: tuple[int, ...]) -> str:
-    return "×".join(map(str, shape))
+def _shape(shape: tuple[int, ...] | None) -> str:
+    return "×".join(map(str, shape)) if shape else "none"

@@ -20,6 +20,18 @@ def flag(metavar: str, description: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=description, show_default=False)
 
 
+Factors = Annotated[
+    str | None, flag("TABLE", "The factors: joined to a folder of images by file name, or one row per item.")
+]
+# One for each field of `Roles`.
+Categorical = Annotated[str | None, flag("NAMES|all", "Numeric factors to classify rather than regress.")]
+Regressed = Annotated[str | None, flag("NAMES|all", "Factors of classes to regress on their indices.")]
+Circular = Annotated[list[str] | None, flag("NAME=PERIOD", "A factor on a circle, such as azimuth=360.")]
+Group = Annotated[str | None, flag("NAME", "A column that is no factor, and never lies on two sides.")]
+Nuisance = Annotated[str | None, flag("NAMES", "Columns that are neither scored nor part of a combination.")]
+Combination = Annotated[str | None, flag("NAMES", "The factors that make a combination.  [default: all]")]
+
+Device = Annotated[str | None, flag("NAME", "Where the model runs: auto, cpu, mps, cuda or cuda:N.")]
 Code = Annotated[str | None, flag("FILE", "The file of a run's method, if that is not built in.")]
 On = Annotated[Engine, typer.Option(help="Where the runs are carried out.")]
 Overrides = Annotated[

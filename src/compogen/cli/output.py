@@ -2,8 +2,7 @@
 
 import codecs
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Protocol
+from collections.abc import Sequence
 
 from rich.console import Console
 
@@ -23,22 +22,6 @@ def spell_out(error: UnicodeError) -> tuple[str, int]:
 
 SPELL_OUT = "compogen"
 codecs.register_error(SPELL_OUT, spell_out)
-
-
-class Printable(Protocol):
-    @property
-    def title(self) -> str: ...
-    @property
-    def header(self) -> Sequence[str]: ...
-    @property
-    def rows(self) -> Sequence[Sequence[str]]: ...
-    @property
-    def notes(self) -> Sequence[str]: ...
-
-
-def print_tables(tables: Iterable[Printable]) -> None:
-    for table in tables:
-        print_table(table.title, table.header, table.rows, table.notes)
 
 
 def print_table(

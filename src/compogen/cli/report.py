@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from compogen.cli.output import console, print_tables
+from compogen.cli.options import flag
+from compogen.cli.output import console, print_table
 
 if TYPE_CHECKING:
-    from compogen.report import Report
     from compogen.report.terminal import TextTable
 
 
@@ -18,17 +18,10 @@ def report(
         typer.Argument(metavar="DIR...", help="Folders made by `run` or `score --out`, or archives of them."),
     ],
     out: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR",
-            help="Where to write.  [default: DIR if it is one folder, else runs/comparison]",
-        ),
+        Path | None, flag("DIR", "Where to write.  [default: DIR if it is one folder, else runs/comparison]")
     ] = None,
     archive: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE.tar.xz", help="Write the runs' records to one small file to share, and no report."
-        ),
+        Path | None, flag("FILE.tar.xz", "Write the runs' records to one small file to share, and no report.")
     ] = None,
 ) -> None:
     """Write results.csv, report.html, and figures and tables for a paper, from whatever has finished."""
@@ -44,16 +37,17 @@ def report(
     out = out or (
         directories[0] if len(directories) == 1 and directories[0].is_dir() else Path("runs", "comparison")
     )
-    print_report(report_on(directories, out))
+    print_results(report_on(directories, out).headlines)
+    print_where(out)
 
 
 def print_results(tables: "list[TextTable]") -> None:
     """The answers come last, where a terminal's reader looks first."""
-    print_tables(tables)
+    for table in tables:
+        print_table(table.title, table.header, table.rows, table.notes)
     for answer in filter(None, (table.answer for table in tables)):
         print(f"\n{answer}", flush=True)
 
 
-def print_report(written: "Report") -> None:
-    print_results(written.headlines)
-    console.print(f"\nReport: {written.page}\nEvery number: {written.page.with_name('results.csv')}")
+def print_where(out: Path) -> None:
+    console.print(f"\nReport: {out / 'report.html'}\nEvery number: {out / 'results.csv'}")

@@ -12,7 +12,7 @@ import typer
 from compogen.api.display import displaying
 from compogen.cli.options import DryRun, Engine, On, Overrides, flag
 from compogen.cli.output import console, print_error
-from compogen.cli.report import print_report
+from compogen.cli.report import print_results, print_where
 
 
 def run(
@@ -49,7 +49,8 @@ def run(
         report = run_plan(plan, out, on.value)
     if report is None:
         return print_queued(out, f"`compogen report {shlex.quote(str(out))}`")
-    print_report(report)
+    print_results(report.headlines)
+    print_where(out)
     for failure in (failed := failures(plan, out)):
         print_error(failure)
     raise typer.Exit(1 if failed else 0)

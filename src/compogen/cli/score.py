@@ -8,14 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from compogen.api.display import displaying
-from compogen.cli.data import Categorical, Circular, Combination, Group, Nuisance, Regressed
-from compogen.cli.options import Code, encoder_keywords, flag, with_encoder_flags
+from compogen.cli import options as shared
+from compogen.cli.options import encoder_keywords, flag, with_encoder_flags
 from compogen.cli.output import console, print_error
-from compogen.cli.report import print_results
-
-Factors = Annotated[
-    str | None, flag("TABLE", "The factors: joined to a folder of images by file name, or one row per item.")
-]
+from compogen.cli.report import print_results, print_where
 
 
 @with_encoder_flags
@@ -32,13 +28,13 @@ def score(
         str | None,
         flag("NAME_OR_PATH", "A built-in data set, a folder of images, or a file.  [default: dsprites]"),
     ] = None,
-    factors: Factors = None,
-    categorical: Categorical = None,
-    regressed: Regressed = None,
-    circular: Circular = None,
-    group: Group = None,
-    nuisance: Nuisance = None,
-    combination: Combination = None,
+    factors: shared.Factors = None,
+    categorical: shared.Categorical = None,
+    regressed: shared.Regressed = None,
+    circular: shared.Circular = None,
+    group: shared.Group = None,
+    nuisance: shared.Nuisance = None,
+    combination: shared.Combination = None,
     split: Annotated[
         str | None,
         flag("SPEC_OR_FILE", "Such as extrapolation or composition:0.5,train=0.1.  [default: random:0.1]"),
@@ -74,7 +70,7 @@ def score(
     step: Annotated[
         int | None, flag("N", "How far your model has trained, for a curve; or an earlier step of a run.")
     ] = None,
-    code: Code = None,
+    code: shared.Code = None,
     name: Annotated[str | None, flag("TEXT", "What the model column shows.")] = None,
     out: Annotated[Path | None, flag("DIR", "Keep results.csv and report.html here.")] = None,
     predictions: Annotated[
@@ -107,7 +103,7 @@ def score(
     else:
         print_results(tables)
     if out is not None:
-        console.print(f"\nReport: {out / 'report.html'}\nEvery number: {out / 'results.csv'}")
+        print_where(out)
     elif not csv:
         console.print("\nFor every number add --csv, and for a report --out DIR.")
     failed = table[table.status == "failed"]
@@ -127,12 +123,10 @@ def export(
         int | None, flag("N", "At most this many items from each side of the split.")
     ] = None,
     data: Annotated[str | None, flag("NAME_OR_PATH", "The run's data, if it has moved.")] = None,
-    factors: Factors = None,
-    device: Annotated[
-        str | None, flag("NAME", "Where the model runs: auto, cpu, mps, cuda or cuda:N.")
-    ] = None,
+    factors: shared.Factors = None,
+    device: shared.Device = None,
     step: Annotated[int | None, flag("N", "An earlier step of the run, whose weights it kept.")] = None,
-    code: Code = None,
+    code: shared.Code = None,
 ) -> None:
     """Write a run's codes, messages or features to files, with their factors and their split."""
     options: dict[str, Any] = locals() | {"layers": ",".join(layers) if layers else None}

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from compogen.cli.options import Code, flag
+from compogen.cli.options import Code, Device, flag
 from compogen.cli.output import print_table
 from compogen.cli.run import telling_how_to_resume
 
@@ -19,9 +19,7 @@ def verify(
     suite: Annotated[str | None, flag("FILE", "The suite, if it is not built in.")] = None,
     out: Annotated[Path | None, flag("DIR", "Keep the runs here, so that the command resumes.")] = None,
     code: Code = None,
-    device: Annotated[
-        str | None, flag("NAME", "Where the model runs: auto, cpu, mps, cuda or cuda:N.")
-    ] = None,
+    device: Device = None,
 ) -> None:
     """Run a benchmark's result again, and say whether it agrees.
 
