@@ -36,6 +36,16 @@ def test_a_bag_of_attributes_earns_nothing_where_there_are_twins():
     assert scores(np.hstack([a, b]), data)[:2] == [1, 1]
 
 
+def test_a_report_says_where_a_leaderboard_may_choose_other_modes(tmp_path):
+    factors = np.indices((6, 6, 8)).reshape(3, -1).T[:, :2]
+    data = compogen.load_dataset({"a": factors[:, 0], "b": factors[:, 1]}, categorical="all")
+    for n_modes in (1, 2):
+        modes, out = {f"m{n}": factors + 0.5 * n for n in range(n_modes)}, tmp_path / str(n_modes)
+        compogen.score(modes, data, split="rotate:a+b", labels=40, repeats=2, controls="none", out=out)
+        # Once in the answer, and once below the headline table.
+        assert (out / "report.html").read_text().count("one mode serves all seeds") == 2 * (n_modes > 1)
+
+
 def test_the_score_is_the_share_of_twins_whose_four_predictions_are_right():
     data = twinned(per_cell=30)
     features = np.hstack(list(map(one_hot, data.factors.T))) + np.random.default_rng(0).normal(

@@ -4,6 +4,7 @@ import statistics
 from typing import NamedTuple
 
 from compogen.readouts import SCORE_LABELS
+from compogen.report.caveats import mode_notes
 from compogen.report.failures import diagnosed
 from compogen.report.labels import READOUT_LABELS, listing
 from compogen.report.results import ModelResults, SplitResults
@@ -71,6 +72,7 @@ def answer(results: SplitResults) -> Answer | None:
         failure, brief_failure = _failure(results, best, readout), ""
     sentences = [claim + f" ({terms})" * ("group_score" not in best.scores) + ".", margin, failure]
     brief = " ".join(filter(None, [f"{claim}.", brief_margin, brief_failure]))
+    sentences += mode_notes(results, [best.model])
     if marks := [mark for mark in (COLLAPSED, NOTED) if mark in "".join(sentences)]:
         sentences.append(f"See the headline table's notes for {listing(marks)}.")
     return Answer(best, rival, readout, list(filter(None, sentences)), brief)
@@ -80,9 +82,8 @@ def _contenders(results: SplitResults, readout: str) -> list[Contender]:
     """All are ranked by the same scores, so one that lacks any of them is left out."""
     scored = [model for model in results.models if model.modes]
     deciding = [model for model in scored if not model.is_control] or scored
-    names = ["score"] if "score" in results.scores else results.scores
-    if is_matching := any("group_score" in set(model.means.metric) for model in deciding):
-        names = ["group_score"]
+    is_matching = any("group_score" in model.metrics for model in deciding)
+    names = ["group_score"] if is_matching else results.ranking_scores
     modes = {model: IMAGE if is_matching else results.chosen_mode(model) for model in scored}
     samples = {
         model: {name: results.sample(model, name, mode, readout) for name in names}
@@ -114,12 +115,8 @@ def _margin(best: Contender, rival: Contender, *, intervals: bool) -> str:
     leads = {SCORE_LABELS[name]: sample - rival.scores[name] for name, sample in best.scores.items()}
     if not (seeds := min(lead.n for lead in leads.values())):
         return f"It cannot be paired with {whom}, which was scored at other seeds or on other items."
-    verb = "leads"
-    if sum(lead.mean for lead in leads.values()) < 0:
-        verb, leads = (
-            "trails",
-            {SCORE_LABELS[name]: rival.scores[name] - own for name, own in best.scores.items()},
-        )
+    if trails := sum(lead.mean for lead in leads.values()) < 0:
+        leads = {SCORE_LABELS[name]: rival.scores[name] - own for name, own in best.scores.items()}
     if all(abs(lead.mean) < _ROUNDING for lead in leads.values()):
         return f"It is level with {whom}."
     margins = listing(
@@ -131,6 +128,7 @@ def _margin(best: Contender, rival: Contender, *, intervals: bool) -> str:
     clear = [name for name, lead in leads.items() if _excludes_zero(lead)]
     which = f"only the difference in {clear[0]} is" if 0 < len(clear) < len(leads) else "that is"
     surety = f"{which} {'beyond' if clear else 'within'} the spread of {seeds} seeds"
+    verb = "trails" if trails else "leads"
     return f"It {verb} {whom}, by {margins}; {surety if seeds > 1 else 'one seed cannot show whether that is luck'}."
 
 

@@ -19,6 +19,15 @@ def caveats(results: SplitResults, models: Sequence[ModelResults]) -> list[str]:
     return notes + trouble_notes(models)
 
 
+def mode_notes(results: SplitResults, models: Sequence[ModelResults]) -> list[str]:
+    """Why a benchmark's report and its leaderboard may give two scores for one model."""
+    note = "Here one mode serves all seeds. A leaderboard takes each seed's best on validation items, so it may differ."
+    choosing = (
+        one for one in models if len(one.modes) > 1 < len(one.seeds) and "group_score" not in one.metrics
+    )
+    return [note] * ("score" in results.scores and any(choosing))
+
+
 def trouble_notes(models: Sequence[ModelResults]) -> list[str]:
     runs: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for model in models:

@@ -36,10 +36,8 @@ def page_contents(splits: Sequence[SplitResults], additions: Additions) -> dict[
     """The variables of the template report.html."""
     models = [model for results in splits for model in results.models]
     folders = [own[0] for model in models for own in model.folders.values()]
-    alerts, troubles = (
-        additions.caveats(models),
-        Counter(one[0] for m in models for one in m.troubles.values()),
-    )
+    alerts = additions.caveats(models)
+    troubles = Counter(state for model in models for state, _ in model.troubles.values())
     if len(splits) > MOST_DRAWN_SPLITS:
         alerts.append(
             f"Only the first {MOST_DRAWN_SPLITS} of {len(splits)} data sets and splits get figures."

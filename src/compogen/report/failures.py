@@ -77,10 +77,8 @@ def gap_table(results: SplitResults, models: Sequence[Diagnosed]) -> Table | Non
         f"{SPREAD}, in per cent. Seen items have a combination that train has, and were not labelled. The gap is what "
         "a new combination costs, apart from what the readout gets wrong anywhere."
     )
-    header, title = (
-        ["model", "mode", "readout, labels", *columns, "seeds"],
-        f"{results.title}: seen and unseen combinations",
-    )
+    header = ["model", "mode", "readout, labels", *columns, "seeds"]
+    title = f"{results.title}: seen and unseen combinations"
     notes = caveats(results, [one.model for one in models])
     return Table(f"gap-{results.slug}", title, header, rows, [note], 3, notes) if rows else None
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from compogen.readouts import SCORE_LABELS
-from compogen.report.caveats import caveats, undefined_notes
+from compogen.report.caveats import caveats, mode_notes, undefined_notes
 from compogen.report.labels import listing
 from compogen.report.results import ModelResults, SplitResults
 from compogen.report.score_tables import (
     labels_text,
     name_cell,
+    on_items,
     samples_of,
     score_columns,
     scores_note,
@@ -44,14 +45,8 @@ def headline_table(results: SplitResults, models: Sequence[ModelResults]) -> Tab
     rows, shown, elsewhere = [], list[tuple[str, Sample]](), []
     for model in models:
         if not model.modes:
-            rows.append(
-                [
-                    name_cell(model),
-                    _state_cell(model),
-                    *[Cell(ABSENT, style="absent")] * len(columns),
-                    Cell("0"),
-                ]
-            )
+            absent = [Cell(ABSENT, style="absent")] * len(columns)
+            rows.append([name_cell(model), _state_cell(model), *absent, Cell("0")])
         for mode in results.headline_modes(model):
             samples = samples_of(results, model, mode, columns)
             cells = spread_cells(results, samples, dots=len(models) <= MOST_DOTTED_MODELS)
@@ -65,6 +60,7 @@ def headline_table(results: SplitResults, models: Sequence[ModelResults]) -> Tab
         notes.insert(1, f"No test items were scored: these are the scores of {results.subset} items.")
     if controls := [model for model in models if results.headline_modes(model) != model.modes]:
         notes.append(f"A control is shown with {how_chosen(results, controls)}.")
+    notes += mode_notes(results, results.without_controls or models)
     if elsewhere:
         notes.append(
             f"{ABSENT}: not scored with this readout, label count and subset ({listing(elsewhere, most=4)})."
@@ -106,7 +102,7 @@ def difference_table(results: SplitResults, models: Sequence[ModelResults]) -> T
         cells = [_difference_cell(difference, paired) for difference in differences]
         rows.append([name_cell(model), Cell(mode), *cells, Cell(str(paired))])
     named = reference[0].in_mode(reference[1])
-    title = f"{results.title}: differences from {named}, {results.subset} items, {labels_text(results)}"
+    title = on_items(results, f"{results.title}: differences from {named}")
     notes = [
         "Each row less that model, in points, within each seed that both have: the mean and, from two seeds, its "
         "95% t interval.",

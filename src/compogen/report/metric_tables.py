@@ -34,16 +34,14 @@ def metric_tables(
 def _table(
     results: SplitResults, models: Sequence[ModelResults], topic: str, names: list[str], brief: bool
 ) -> Table | None:
-    stored = {model: own for model in models if len(own := model.means[model.means.metric.isin(names)])}
-    metrics = [name for name in names if any((own.metric == name).any() for own in stored.values())]
+    stored = {one: one.means[one.means.metric.isin(names)] for one in models if one.metrics & set(names)}
+    metrics = [name for name in names if any(name in model.metrics for model in stored)]
     subsets = [subset for subset in SUBSETS if any((own.subset == subset).any() for own in stored.values())]
     # A metric that applies to none of a model's modes is stored once, with no mode and no subset.
     subsets = ["", *(subsets[-1:] if brief else subsets)]
     rows, shown, sizes = [], [], set()
     for model, own in stored.items():
-        places = {
-            (mode, subset) for mode, subset in zip(own["mode"], own.subset, strict=True) if subset in subsets
-        }
+        places = set(own.loc[own.subset.isin(subsets), ["mode", "subset"]].itertuples(index=False))
         for mode, subset in sorted(
             places, key=lambda at: (bool(at[0]), mode_order(at[0]), subsets.index(at[1]))
         ):

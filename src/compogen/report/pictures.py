@@ -46,9 +46,8 @@ class SlotGallery(NamedTuple):
 def slot_gallery(model: ModelResults) -> SlotGallery | None:
     """The first mode of slots that has masks, at the lowest seed."""
     for seed, (folder, *_) in model.folders.items():
-        for diagnosis in filter(
-            None, (folder.read_diagnosis(model.step, fit.name) for fit in model.run.evaluate.fits())
-        ):
+        stored = (folder.read_diagnosis(model.step, fit.name) for fit in model.run.evaluate.fits())
+        for diagnosis in filter(None, stored):
             for mode, pictures in diagnosis.slots.items():
                 if pictures:
                     return SlotGallery(f"{model.in_mode(mode)}, seed {seed}", pictures)

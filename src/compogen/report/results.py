@@ -55,14 +55,14 @@ class ModelResults:
         }
         self.sampled: int | None = None
         """How many of the headline's items were scored, if not all."""
-        self._arrays = [rows[column].to_numpy() for column in ("quantity", "step", "seed", "value")]
-        self._notes = rows.note.array
+        self._arrays = [rows[column].to_numpy() for column in ("quantity", "step", "seed", "value", "note")]
         self.seeds: list[int] = np.unique(rows.seed).tolist()
         self.steps: list[int] = np.unique(rows.step[rows.metric != "run"]).tolist()
 
         is_mean = (rows.step == step) & (rows.factor == MEAN) & (rows.metric != "run")
         self.means = rows.loc[is_mean, [*QUANTITY, "seed", "n_items"]]
         """Which numbers it has at its last step, leaving out those of single factors."""
+        self.metrics = frozenset(self.means.metric.unique())
         self.has_all_layers = self.settings.get("models.layers") == ALL_LAYERS
         modes = list(dict.fromkeys(self.means["mode"][self.means.readout != ""]))
         self.modes: list[str] = modes if self.has_all_layers else sorted(modes, key=mode_order)
@@ -102,13 +102,13 @@ class ModelResults:
         """One number at each seed. Where two rows hold it, the first one counts."""
         step = self.step if step is None else step
         wanted = self._quantities.get((mode, readout, n_labels, subset, factor, metric), -1)
-        quantities, steps, seeds, numbers = self._arrays
+        quantities, steps, seeds, numbers, remarks_of = self._arrays
         found = {
             int(seeds[row]): row for row in np.flatnonzero((quantities == wanted) & (steps == step))[::-1]
         }
         values, reasons, notes = {}, {}, []
         for seed, row in sorted(found.items()):
-            remarks = [one for one in read_note(self._notes[row]) if one != self._collapses.get((step, seed))]
+            remarks = [one for one in read_note(remarks_of[row]) if one != self._collapses.get((step, seed))]
             if math.isnan(numbers[row]):
                 reasons[seed] = "".join(remarks[:1])
             else:
@@ -185,6 +185,8 @@ class SplitResults:
         self.factor_scores = list(self.scores)
         """Those that each factor has one of."""
         self.scores = list(ROTATION_SCORES) if "score" in present else self.scores
+        self.ranking_scores = self.scores[:1] if "score" in present else self.scores
+        """Those whose mean ranks the models and chooses a mode."""
         self.labels: dict[str, int] = {}
         """Each readout's label count in the headline: of those that most models have, the nearest to 500."""
         for readout in READOUTS:
@@ -215,28 +217,33 @@ class SplitResults:
                 return summary | {"seed": folder.run.seed}
         return {}
 
+    @property
+    def constant_factors(self) -> list[str]:
+        return [factor["name"] for factor in self.summary.get("factors", []) if factor["size"] == 1]
+
     @cached_property
     def factors(self) -> dict[str, list[str]]:
         """The factors behind each metric's mean. One that has a single value in all the data is behind none."""
-        constant = [factor["name"] for factor in self.summary.get("factors", []) if factor["size"] == 1]
         rows = max(self.models, key=lambda model: bool(model.modes)).rows
-        rows = rows[(rows.readout != "") & ~rows.factor.isin([MEAN, *constant])]
+        rows = rows[(rows.readout != "") & ~rows.factor.isin([MEAN, *self.constant_factors])]
         found = rows.drop_duplicates(["metric", "factor"]).groupby("metric", observed=True).factor
         return defaultdict(list, {metric: names.tolist() for metric, names in found})
 
     def choosing_subset(self, models: Sequence[ModelResults]) -> str | None:
         """The items on which one of these models' modes may be chosen. Test items would flatter the choice."""
-        subsets = ("validation", "train")
-        return next((one for one in subsets if all(self._has_scores(model, one) for model in models)), None)
-
-    def _has_scores(self, model: ModelResults, subset: str) -> bool:
-        return any(self.mean_score(model, mode, subset) > -math.inf for mode in model.modes)
+        for subset in ("validation", "train"):
+            if all(
+                any(self.mean_score(one, mode, subset) > -math.inf for mode in one.modes) for one in models
+            ):
+                return subset
+        return None
 
     def mean_score(self, model: ModelResults, mode: str, subset: str) -> float:
         """The mean of the headline's scores on that subset, with the first readout that the model has."""
         for readout in self.labels:
-            scores = ["score"] if "score" in self.scores else self.scores
-            samples = [self.sample(model, score, mode, readout, subset=subset) for score in scores]
+            samples = [
+                self.sample(model, score, mode, readout, subset=subset) for score in self.ranking_scores
+            ]
             if means := [sample.mean for sample in samples if sample.n]:
                 return statistics.fmean(means)
         return -math.inf
@@ -289,19 +296,15 @@ def _models(table: pd.DataFrame) -> Iterator[ModelResults]:
     alike = table.groupby(
         [*BASIS, "model", "settings_id", *SAMPLE_SIZES], observed=True, dropna=False
     ).ngroup()
-    for positions in alike.groupby(alike).indices.values():
-        rows = table.take(positions)
-        # An outside model may bring other weights at each seed. Two sets of weights at one seed are two models.
-        has_namesake = rows.drop_duplicates(["run", "seed", "step"]).duplicated(["seed", "step"]).any()
-        weights = rows["models.digest"].astype(str).fillna("") if has_namesake else rows.model
-        # Seeds that stopped at different steps are not pooled either.
-        last_scored = (
-            rows.step.where(rows.metric != "run")
-            .groupby([weights, rows.seed], observed=True)
-            .transform("max")
-        )
-        for (_, step), own in rows.groupby([weights, last_scored.fillna(rows.step)], observed=True):
-            yield ModelResults(own, quantities, int(step))
+    # An outside model may bring other weights at each seed. Two sets of weights at one seed are two models.
+    runs = table[["run", "seed", "step"]].assign(alike=alike).drop_duplicates()
+    has_namesake = alike.isin(runs.alike[runs.duplicated(["alike", "seed", "step"])])
+    weights = table.groupby("models.digest", observed=True, dropna=False).ngroup() * has_namesake
+    # Seeds that stopped at different steps are not pooled either.
+    scored = table.step.where(table.metric != "run")
+    last = scored.groupby([alike, weights, table.seed]).transform("max").fillna(table.step)
+    for (_, _, step), positions in sorted(last.groupby([alike, weights, last]).indices.items()):
+        yield ModelResults(table.take(positions), quantities, int(step))
 
 
 def _describe_models(results: SplitResults) -> None:

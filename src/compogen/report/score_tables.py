@@ -14,6 +14,7 @@ from compogen.report.terms import score_terms
 from compogen.representation import IMAGE
 
 SPREAD = "Mean ± sample SD over seeds"
+_PER_CENT = f"{SPREAD}, in per cent."
 MOST_FACTORS = 40
 _WITHOUT_READOUT = ("group_score", "text_score", "image_score", "choice", "mapped", "fg_ari", "mbo")
 """They are stored with each readout's scores, and owe nothing to it."""
@@ -55,6 +56,10 @@ def labels_text(results: SplitResults) -> str:
     )
 
 
+def on_items(results: SplitResults, subject: str) -> str:
+    return f"{subject}, {results.subset} items, {labels_text(results)}"
+
+
 def scores_note(results: SplitResults) -> str:
     """How to read a cell, and which factors are behind which score."""
     repeated = any(len(model.seeds) > 1 for model in results.models)
@@ -63,9 +68,7 @@ def scores_note(results: SplitResults) -> str:
         "Classified (accuracy)": results.factors["accuracy"],
         "Regressed (R²)": results.factors["r2"],
         "On a circle": results.factors["angular_error"],
-        "Left out, for having one value": [
-            f["name"] for f in results.summary.get("factors", []) if f["size"] == 1
-        ],
+        "Left out, for having one value": results.constant_factors,
     }
     notes += [f"{role}: {listing(names, most=12)}." for role, names in factors.items() if names]
     return " ".join(notes)
@@ -92,7 +95,7 @@ def _table(
     name: str,
     title: str,
     columns: Columns,
-    notes: list[str],
+    *notes: str,
     **look: Any,
 ) -> Table | None:
     """A row for each model and mode that has any of these numbers."""
@@ -106,7 +109,11 @@ def _table(
     name, title = f"{name}-{results.slug}", f"{results.title}: {title}"
     header = ["model", "mode", *columns, "seeds"]
     terms = score_terms(column["metric"] for column in columns.values())
-    return Table(name, title, header, rows, notes, 2, caveats(results, models), terms) if rows else None
+    return (
+        Table(name, title, header, rows, list(notes or [_PER_CENT]), 2, caveats(results, models), terms)
+        if rows
+        else None
+    )
 
 
 def variant_table(
@@ -115,46 +122,32 @@ def variant_table(
     """The scores that the headline leaves out. With one classified factor, exact match is accuracy again."""
     scores = ["exact_match"] * (len(results.factors["accuracy"]) > 1 and "score" not in results.scores)
     scores += ["r2"] * (plain_r2 and "r2_grid" in results.scores)
-    title = (
-        f"{listing(SCORE_LABELS[score] for score in scores)}, {results.subset} items, {labels_text(results)}"
-    )
-    notes = [f"{SPREAD}, in per cent."]
-    return _table(results, models, "variants", title, score_columns(results, scores), notes)
+    title = on_items(results, listing(SCORE_LABELS[score] for score in scores))
+    return _table(results, models, "variants", title, score_columns(results, scores))
 
 
 def slot_table(results: SplitResults, models: Sequence[ModelResults]) -> Table | None:
-    present = {metric for model in models for metric in model.means.metric}
-    scores = [score for score in ("fg_ari", "mbo", "swapped") if score in present]
-    title = f"slots, {results.subset} items, {labels_text(results)}"
-    notes = [f"{SPREAD}, in per cent."]
-    return _table(results, models, "slots", title, score_columns(results, scores), notes)
+    scores = [score for score in ("fg_ari", "mbo", "swapped") if any(score in one.metrics for one in models)]
+    return _table(results, models, "slots", on_items(results, "slots"), score_columns(results, scores))
 
 
 def matching_table(results: SplitResults, models: Sequence[ModelResults]) -> Table | None:
-    matched = [model for model in models if "group_score" in set(model.means.metric)]
+    if not (matched := [model for model in models if "group_score" in model.metrics]):
+        return None
     scores = ["group_score", "text_score", "image_score", "choice", "mapped"]
     columns = score_columns(results, scores)
     rows = [
         [name_cell(one), *spread_cells(results, samples_of(results, one, IMAGE, columns))] for one in matched
     ]
-    name, title = (
-        f"matching-{results.slug}",
-        f"{results.title}: matching images with captions, {results.subset} items",
-    )
-    header, notes = ["model", *columns, "seeds"], [f"{SPREAD}, in per cent."]
-    return (
-        Table(name, title, header, rows, notes, 1, caveats(results, matched), score_terms(scores))
-        if rows
-        else None
-    )
+    title = f"{results.title}: matching images with captions, {results.subset} items"
+    header, notes, terms = ["model", *columns, "seeds"], caveats(results, matched), score_terms(scores)
+    return Table(f"matching-{results.slug}", title, header, rows, [_PER_CENT], 1, notes, terms)
 
 
 def control_table(results: SplitResults, models: Sequence[ModelResults]) -> Table | None:
     controls = [model for model in models if results.headline_modes(model) != model.modes]
-    title = f"the controls' modes, {results.subset} items, {labels_text(results)}"
-    return _table(
-        results, controls, "controls", title, score_columns(results, results.scores), [scores_note(results)]
-    )
+    title, columns = on_items(results, "the controls' modes"), score_columns(results, results.scores)
+    return _table(results, controls, "controls", title, columns, scores_note(results))
 
 
 def angle_table(results: SplitResults, models: Sequence[ModelResults]) -> Table | None:
@@ -167,9 +160,8 @@ def angle_table(results: SplitResults, models: Sequence[ModelResults]) -> Table 
         for readout in results.labels
         for factor in results.factors["angular_error"]
     }
-    title = f"mean angular error, {results.subset} items, {labels_text(results)}"
-    note = f"{SPREAD}, in degrees."
-    return _table(results, models, "angles", title, columns, [note], scale=1)
+    title = on_items(results, "mean angular error")
+    return _table(results, models, "angles", title, columns, f"{SPREAD}, in degrees.", scale=1)
 
 
 def factor_tables(results: SplitResults, models: Sequence[ModelResults]) -> Iterator[Table | None]:
@@ -184,7 +176,7 @@ def factor_tables(results: SplitResults, models: Sequence[ModelResults]) -> Iter
             for factor, score in factors[:MOST_FACTORS]
         }
         title = f"each factor, {results.subset} items, {READOUT_LABELS[readout]}, {n_labels:,} labels"
-        yield _table(results, models, f"factors-{readout}", title, columns, notes, shade=True)
+        yield _table(results, models, f"factors-{readout}", title, columns, *notes, shade=True)
 
 
 def subset_tables(results: SplitResults, models: Sequence[ModelResults]) -> Iterator[Table | None]:
@@ -199,4 +191,4 @@ def subset_tables(results: SplitResults, models: Sequence[ModelResults]) -> Iter
         }
         title = f"each subset, {READOUT_LABELS[readout]}, {n_labels:,} labels"
         if len(scored) > 1:
-            yield _table(results, models, f"subsets-{readout}", title, columns, [f"{SPREAD}, in per cent."])
+            yield _table(results, models, f"subsets-{readout}", title, columns)

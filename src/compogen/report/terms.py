@@ -53,7 +53,7 @@ def score_terms(scores: Iterable[str]) -> Terms:
 
 
 def metric_terms(models: Iterable[ModelResults]) -> Terms:
-    shown = {metric for model in models for metric in model.means.metric.unique()}
+    shown = {metric for model in models for metric in model.metrics}
     return Terms({one.label: one.summary for one in METRICS.values() if shown.intersection(one.scores)})
 
 

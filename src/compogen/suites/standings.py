@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -75,17 +75,15 @@ def standings(suite: Suite, given: Sequence[PathLike]) -> list[Standing]:
         result = read_result(path)
         distinct[json.dumps(result.model_dump())] = result, path, is_given
     names = Counter(one_line(result.model).strip() for result, _, _ in distinct.values())
-    return [
-        standing(
-            suite, result, path, is_given=is_given, is_namesake=names[one_line(result.model).strip()] > 1
-        )
-        for result, path, is_given in distinct.values()
-    ]
+    entries = []
+    for result, path, is_given in distinct.values():
+        one = standing(suite, result, path, is_given=is_given)
+        is_namesake = is_given and names[one.name.strip()] > 1
+        entries.append(replace(one, name=one_line(f"{one.name} ({path})")) if is_namesake else one)
+    return entries
 
 
-def standing(
-    suite: Suite, result: Result, path: Path, *, is_given: bool = True, is_namesake: bool = False
-) -> Standing:
+def standing(suite: Suite, result: Result, path: Path, *, is_given: bool = True) -> Standing:
     if result.suite != suite.name:
         raise InputError(
             f"{path} is a result of the suite {one_line(result.suite)}, not of {suite.name}, and the two never "
@@ -109,8 +107,7 @@ def standing(
     for by_task in samples.values():
         if not gaps and len(by_task) == len(suite.tasks):
             by_task[MEAN] = average(list(by_task.values()))
-    name = one_line(f"{result.model} ({path})" if is_namesake and is_given else result.model)
-    return Standing(name, result, track, dict(samples), marked, tuple(gaps), is_given)
+    return Standing(one_line(result.model), result, track, dict(samples), marked, tuple(gaps), is_given)
 
 
 def _marked(suite: Suite, result: Result, path: Path) -> tuple[dict[str, dict[int, Marked]], list[str]]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 
 from compogen.report.labels import listing
 from compogen.report.stats import Sample
@@ -21,20 +22,14 @@ def track_tables(suite: Suite, entries: Sequence[Standing], by: str = MEAN) -> l
 def tables_of(ranking: Ranking) -> dict[Track, Table]:
     suite, by, n_seeds = ranking.suite, ranking.task, len(ranking.suite.seeds)
     tasks = [task.name for task in suite.tasks if by == MEAN]
-    measures = dict.fromkeys(
-        measure for one in ranking.entries for measure in one.samples if measure != "score"
-    )
+    measures = dict.fromkeys(measure for one in ranking.entries for measure in one.samples)
     seen, details = (
-        [name for name in measures if name == "seen"],
-        [name for name in measures if name != "seen"],
+        ["seen"] * ("seen" in measures),
+        [name for name in measures if name not in ("score", "seen")],
     )
     has_costs = any(one.result.parameters or one.result.flops for one in ranking.entries)
     header = ["model", "rank", by, *seen, *tasks, *details, *["parameters", "FLOPs"] * has_costs]
-    columns = [
-        *((name, by) for name in seen),
-        *(("score", task) for task in tasks),
-        *((name, by) for name in details),
-    ]
+    columns = [*product(seen, [by]), *product(["score"], tasks), *product(details, [by])]
 
     def row(one: Standing) -> list[Cell]:
         return [
