@@ -1,5 +1,7 @@
 """Score a set of slots: read each object's attributes from them, and compare their masks with the objects'."""
 
+import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +13,7 @@ from compogen.errors import InputError, option
 from compogen.evaluate.diagnosis import png_text
 from compogen.evaluate.masks import fg_ari, mbo
 from compogen.evaluate.scores import ScoredFactors, Tally
-from compogen.readouts.slots import Reading, SlotReadout
+from compogen.readouts.slots import Reading, SlotReadout, by_count
 from compogen.representation import Slots
 from compogen.store.diagnosis import ShownSlot, SlotPicture
 from compogen.store.scores import ScoreRow
@@ -45,9 +47,9 @@ class SlotScorer:
         self._columns = ScoredFactors(data.object_data)
         self._scored = self._columns if self._objects.answers else ScoredFactors(data.object_data, targets)
         self._names = [factor.name for factor in self._columns.factors]
-        rows = self._rows_of(labelled, slots)
-        attributes = self._columns.targets(self._columns.truth(np.concatenate(rows)))
-        self.readout = SlotReadout(readout, slots.values, np.array(list(map(len, rows))), attributes)
+        rows, counts = self._rows_of(labelled, slots)
+        attributes = self._columns.targets(self._columns.truth(rows))
+        self.readout = SlotReadout(readout, slots.values, counts, attributes)
         self._tallies: dict[str, Tally] = defaultdict(lambda: Tally(self._scored))
         self._scored_rows: dict[str, list[np.ndarray]] = defaultdict(list)
         self._shares: dict[tuple[str, str], list[float]] = defaultdict(list)
@@ -55,11 +57,10 @@ class SlotScorer:
 
     def add(self, subset: str, items: np.ndarray, slots: Slots, asked: ScoredFactors) -> np.ndarray | None:
         """Score these items. Returns their predicted factors, if the data has a rule by which slots answer them."""
-        reading, rows = self.readout.read(slots.values), self._rows_of(items, slots)
-        truth = np.split(self._columns.truth(np.concatenate(rows)), np.cumsum(list(map(len, rows)))[:-1])
+        reading, (rows, counts) = self.readout.read(slots.values), self._rows_of(items, slots)
         is_held_out = subset in ("validation", "test")
         if is_held_out or not self._objects.answers:
-            self._score_objects(subset, reading, truth, np.concatenate(rows))
+            self._score_objects(subset, reading, rows, counts)
         if is_held_out and slots.masks is not None:
             self._score_masks(subset, items, slots.masks, reading)
         return self._answers(reading, asked) if self._objects.answers else None
@@ -76,7 +77,8 @@ class SlotScorer:
                     subset=subset, factor="mean", metric=metric, value=value, n_items=len(counted)
                 )
 
-    def _rows_of(self, items: np.ndarray, slots: Slots) -> list[np.ndarray]:
+    def _rows_of(self, items: np.ndarray, slots: Slots) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of these items' objects in their table, and how many each item has."""
         rows = self._objects.rows_of(items)
         for item, own in zip(items, rows, strict=True):
             if len(own) > slots.values.shape[1]:
@@ -84,34 +86,27 @@ class SlotScorer:
                     f"item {item} has {len(own)} objects, and there are only {slots.values.shape[1]} slots: give the "
                     "model a slot for each object, and check that the array is items × slots × features"
                 )
-        return rows
+        return np.concatenate(rows), np.array(list(map(len, rows)))
 
-    def _score_objects(
-        self, subset: str, reading: Reading, truth: list[np.ndarray], rows: np.ndarray
-    ) -> None:
+    def _score_objects(self, subset: str, reading: Reading, rows: np.ndarray, counts: np.ndarray) -> None:
+        truth = self._columns.truth(rows)
+        predict = functools.partial(self.readout.predict, reading, truth, counts)
         columns = [self._names.index(factor.name) for factor in self._scored.factors]
         classes = [column for column in columns if self._columns.categorical[column]]
         hidden = classes if self._objects.answers else columns
-        predicted = {column: self.readout.predict(reading, truth, [column])[:, 0] for column in hidden}
-        for column in classes:
-            by_item = np.split(predicted[column], np.cumsum(list(map(len, truth)))[:-1])
-            for guess, own in zip(by_item, (objects[:, column] for objects in truth), strict=True):
-                swapped = (guess[:, None] == own) & (own[:, None] == guess)
-                self._shares[subset, "swapped"] += swapped[np.triu(own[:, None] != own)].tolist()
+        predicted = {column: predict([column])[:, 0] for column in hidden}
+        for column, (_, group) in itertools.product(classes, by_count(counts)):
+            one, other = (group[:, side] for side in np.triu_indices(group.shape[1], 1))
+            guess, own = predicted[column], truth[:, column]
+            swapped = (guess[one] == own[other]) & (guess[other] == own[one])
+            self._shares[subset, "swapped"] += swapped[own[one] != own[other]].tolist()
         if self._objects.answers:
             return
-        kept, true = (
-            self._held_out[subset][rows] if subset in self._held_out else slice(None),
-            np.concatenate(truth),
-        )
-        errors = self._scored.errors(np.column_stack(list(predicted.values())), true[:, columns])
+        kept = self._held_out[subset][rows] if subset in self._held_out else slice(None)
+        errors = self._scored.errors(np.column_stack(list(predicted.values())), truth[:, columns])
         # All the classes are hidden at once here, or each would help to choose the slot that the other is read from.
-        all_right = (
-            (self.readout.predict(reading, truth, classes) == true[:, classes]).all(axis=1)
-            if classes
-            else None
-        )
-        self._tallies[subset].add(errors[kept], None if all_right is None else all_right[kept])
+        all_right = (predict(classes) == truth[:, classes]).all(axis=1)[kept] if classes else None
+        self._tallies[subset].add(errors[kept], all_right)
         self._scored_rows[subset].append(rows[kept])
 
     def _answers(self, reading: Reading, asked: ScoredFactors) -> np.ndarray:
@@ -124,7 +119,9 @@ class SlotScorer:
                 described[row, column] = (
                     attributes[column].levels.index(value) if isinstance(value, str) else value
                 )
-        chosen = np.array([self.readout.slots_of(guide, described) for guide in reading.guide])
+        counts = np.full(len(reading.guide), len(roles))
+        chosen = self.readout.slots_of(reading.guide, np.tile(described, (len(counts), 1)), counts)
+        chosen = chosen.reshape(len(counts), len(roles))
         answers = np.empty((len(chosen), len(asked.factors)))
         for k, factor in enumerate(asked.factors):
             owner, name = self._objects.answers[factor.name]

@@ -4,10 +4,11 @@ Which slot holds which object is unknown, so it is found on the labelled items: 
 the matches, and repeat. Afterwards no attribute is ever used to choose the slot on which that attribute is scored.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from compogen.readouts.fitting import Target, fit
@@ -16,6 +17,7 @@ MOST_ROUNDS = 15
 _PENALTIES = np.logspace(-6, 1, 8)
 """As shares of the features' total sum of squares."""
 _LEAST_VARIANCE = 1e-4
+_PAIRS_AT_ONCE = 2**12
 
 
 class Reading(NamedTuple):
@@ -44,7 +46,7 @@ class SlotReadout:
         weights, bias = _ridge(features.sum(axis=1), np.array([own.sum(axis=0) for own in by_item]))
         guide, chosen = features @ weights + bias / slots.shape[1], np.full(len(owners), -1)
         for _ in range(MOST_ROUNDS):
-            before, chosen = chosen, np.concatenate(list(map(self._match, guide, by_item)))
+            before, chosen = chosen, self._match(guide, objects, counts)
             if np.array_equal(before, chosen):
                 break
             # Each half of the items is matched by a map fitted to the other, which cannot have memorised its matches.
@@ -61,25 +63,27 @@ class SlotReadout:
         values = self.fitted.predict(slots.reshape(-1, slots.shape[2]))
         return Reading(slots @ weights + bias, values.reshape(*slots.shape[:2], -1))
 
-    def slots_of(self, guide: np.ndarray, objects: np.ndarray) -> np.ndarray:
-        """One item's slot for each of these objects (rows of attributes), going by the attributes that are not NaN."""
-        return self._match(guide, self._encode(objects))
+    def slots_of(self, guide: np.ndarray, objects: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The slot of each object (a row of attributes), going by the attributes that are not NaN."""
+        return self._match(guide, self._encode(objects), counts)
 
-    def predict(self, reading: Reading, objects: Sequence[np.ndarray], hidden: Collection[int]) -> np.ndarray:
+    def predict(
+        self, reading: Reading, objects: np.ndarray, counts: np.ndarray, hidden: list[int]
+    ) -> np.ndarray:
         """Objects × the `hidden` attributes, as read from the slots that the other attributes point to.
 
         Objects that differ in hidden attributes alone cannot be told apart. They count as right only if all are.
         """
-        columns, predictions = list(hidden), []
-        visible = np.isin(np.arange(len(self.attributes)), columns, invert=True)
-        for guide, values, truth in zip(*reading, objects, strict=True):
-            predicted = values[self.slots_of(guide, np.where(visible, truth, np.nan))][:, columns]
-            alike = (truth[:, None, visible] == truth[:, visible]).all(axis=2)
-            for members in {tuple(np.flatnonzero(row)) for row in alike if row.sum() > 1}:
-                rows = list(members)
-                predicted[rows] = self._lined_up(predicted[rows], truth[rows][:, columns], columns)
-            predictions.append(predicted)
-        return np.concatenate(predictions)
+        visible = np.isin(np.arange(len(self.attributes)), hidden, invert=True)
+        owners = np.repeat(np.arange(len(counts)), counts)
+        chosen = self.slots_of(reading.guide, np.where(visible, objects, np.nan), counts)
+        predicted = reading.values[owners, chosen][:, hidden]
+        alike = pd.DataFrame(np.column_stack([owners, objects[:, visible]]))
+        alike = alike[alike.duplicated(keep=False)]
+        for members in alike.groupby(list(alike)).indices.values():
+            rows = alike.index.to_numpy()[members]
+            predicted[rows] = self._lined_up(predicted[rows], objects[rows][:, hidden], hidden)
+        return predicted
 
     def _lined_up(self, predicted: np.ndarray, truth: np.ndarray, columns: list[int]) -> np.ndarray:
         lined_up = np.empty_like(predicted)
@@ -96,10 +100,15 @@ class SlotReadout:
                 parts.append((values - attribute.values.mean()) / (attribute.values.std() or 1))
         return np.hstack(parts)
 
-    def _match(self, guide: np.ndarray, objects: np.ndarray) -> np.ndarray:
-        costs = np.nansum(self._weights * np.square(objects[:, None] - guide), axis=2)
-        # A slot that is left over should have no presence, so taking one for an object spares that cost.
-        return linear_sum_assignment(costs - self._weights[0] * np.square(guide[:, 0]))[1]
+    def _match(self, guide: np.ndarray, objects: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        chosen = np.empty(len(objects), np.int64)
+        for items, rows in by_count(counts):
+            slots = guide[items, None]
+            costs = np.nansum(self._weights * np.square(objects[rows[..., None]] - slots), axis=3)
+            # A slot that is left over should have no presence, so taking one for an object spares that cost.
+            costs -= self._weights[0] * np.square(slots[..., 0])
+            chosen[rows] = [linear_sum_assignment(own)[1] for own in costs]
+        return chosen
 
     def _precisions(
         self, guide: np.ndarray, owners: np.ndarray, chosen: np.ndarray, objects: np.ndarray
@@ -110,6 +119,19 @@ class SlotReadout:
         errors[0] = np.square(presence).mean()
         variances = np.bincount(self._attribute_of + 1, errors)
         return 1 / np.maximum(variances, _LEAST_VARIANCE)[self._attribute_of + 1]
+
+
+def by_count(counts: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Small groups of items that have equally many objects, each with those objects' rows as items × objects.
+
+    >>> [(items.tolist(), rows.tolist()) for items, rows in by_count(np.array([2, 0, 1, 2]))]
+    [([2], [[2]]), ([0, 3], [[0, 1], [3, 4]])]
+    """
+    starts = np.cumsum(counts) - counts
+    for count in np.unique(counts[counts > 0]):
+        items, size = np.flatnonzero(counts == count), max(1, _PAIRS_AT_ONCE // count**2)
+        for group in np.split(items, range(size, len(items), size)):
+            yield group, starts[group, None] + np.arange(count)
 
 
 def _fit_guide(
