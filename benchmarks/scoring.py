@@ -28,6 +28,7 @@ from compogen.data import dataset_from_arrays
 from compogen.evaluate.features import FeatureStream
 from compogen.evaluate.readouts import ReadoutScorer
 from compogen.evaluate.scores import ScoredFactors
+from compogen.evaluate.slots import SlotScorer
 from compogen.representation import Modes, Representation, Vectors
 from compogen.spec.evaluation import Fit
 
@@ -206,14 +207,14 @@ def whole_run(bench: Bench) -> Iterator[Row]:
 
     def tuned() -> dict[Any, float]:
         stream = FeatureStream(source, "features", any_item=0)
-        scorer = ReadoutScorer(fits, ScoredFactors(data))
-        list(scorer.fit(stream, labelled, announce=lambda _: None))
+        scorer = ReadoutScorer(fits, labelled, ScoredFactors(data), partial(SlotScorer, data))
+        list(scorer.fit(stream, announce=lambda _: None))
         for items, modes in stream.chunks(test):
             for chunk in scorer.predict("test", items, modes):
                 scorer.count(chunk)
         return {
             (row.mode, Fit(row.readout, row.n_labels), names.index(row.factor)): row.value
-            for piece in scorer.score_files(labelled, {"test": test}).values()
+            for piece in scorer.score_files({"test": test}).values()
             for row in piece.rows
             if row.metric in ("accuracy", "r2") and row.factor != "mean"
         }
