@@ -11,6 +11,7 @@ from compogen import CompogenWarning, InputError, kernels
 from compogen.encoder_options import EncoderOptions
 from compogen.sources.hub import engine
 from compogen.sources.hub.engine import PLAIN_BATCHES, Engine
+from compogen.sources.hub.text import batches_by_length
 from tests.score.helpers import opened
 
 pytestmark = pytest.mark.filterwarnings("error::compogen.CompogenWarning")
@@ -70,6 +71,51 @@ def test_a_trace_that_is_wrong_for_a_longer_batch_is_dropped(calls):
         torch.testing.assert_close(running(x=longer), forward(longer))
     torch.testing.assert_close(running(x=longer), forward(longer))
     assert len(calls) == 2
+
+
+@torch.no_grad()
+def test_a_trace_that_ignores_the_padding_of_one_item_in_the_middle_is_dropped():
+    model = torch.nn.Linear(3, 3)
+
+    def forward(x, mask):
+        return {"latent": model(x) if mask.all() else model(x) * mask[..., None]}
+
+    running, x, mask = (
+        Engine("model", forward, model, EncoderOptions()),
+        torch.randn(9, 5, 3),
+        torch.ones(9, 5).long(),
+    )
+    for _ in range(PLAIN_BATCHES + 1):
+        running(x=x, mask=mask)
+    mask[4, -1] = 0
+    with pytest.warns(CompogenWarning, match="differs from PyTorch's"):
+        torch.testing.assert_close(running(x=x, mask=mask), forward(x, mask))
+
+
+@torch.no_grad()
+def test_tracing_leaves_no_warning_of_transformers_on_the_terminal(calls, monkeypatch):
+    transformers = pytest.importorskip("transformers")
+    logger, logged = transformers.utils.logging.get_logger("transformers.tracing"), []
+    monkeypatch.setattr(logger, "handle", logged.append)
+
+    class Talkative(torch.nn.Linear):
+        @property
+        def loss_function(self):
+            logger.warning("unrecognized")
+
+    model = Talkative(3, 3)
+    warmed_up(lambda x: {"latent": model(x)}, model)
+    assert calls
+    assert not logged
+    assert model.loss_function is None
+    assert len(logged) == 1
+
+
+def test_sentences_of_one_length_share_a_batch():
+    lengths = np.tile([8, 64], 256)
+    batches = batches_by_length(lengths)
+    assert sorted(np.concatenate(batches)) == list(range(512))
+    assert {(len(batch), *set(lengths[batch])) for batch in batches} == {(128, 8), (16, 64)}
 
 
 @torch.no_grad()

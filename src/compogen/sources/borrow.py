@@ -105,5 +105,6 @@ def weights_digest(model: nn.Module) -> str:
     digest = hashlib.sha256()
     for name, tensor in itertools.chain(model.named_parameters(), model.named_buffers()):
         if not nn.parameter.is_lazy(tensor):
-            digest.update(name.encode() + to_numpy(tensor.to_dense()).tobytes())
+            digest.update(name.encode())
+            digest.update(to_numpy(tensor.to_dense()).ravel().data)
     return digest.hexdigest()

@@ -72,9 +72,12 @@ class PooledLayers(Representation):
         self.trial_features = concatenate([first, self.encode(rest)]) if len(rest) else first
 
     def encode(self, items: np.ndarray) -> Modes:
+        divide = self._layers.encoder.divide
+        batches = divide(items) if divide else self._layers.batches(len(items))
         with self._layers.borrowed():
-            modes = concatenate([self._pool(arrays) for arrays in self._layers.of_items(items)])
-        return {mode: vectors[: len(items)] for mode, vectors in modes.items()}
+            modes = concatenate([self._pool(arrays) for arrays in self._layers.of_items(items, batches)])
+        _, rows = np.unique(np.concatenate(batches), return_index=True)
+        return {mode: output[rows] for mode, output in modes.items()}
 
     def cost(self) -> dict[str, float]:
         if "torch" not in sys.modules:
@@ -218,7 +221,7 @@ def _message_source(encoder: Encoder, data: FactorDataset, options: EncoderOptio
     layers = Layers(encoder, len(data), options.layers)
     messages: dict[str, list[np.ndarray]] = {mode: [] for mode in layers.names}
     with layers.borrowed():
-        for arrays in layers.of_items(np.arange(len(data))):
+        for arrays in layers.of_items(np.arange(len(data)), layers.batches(len(data))):
             for mode, rows in messages.items():
                 rows.extend(rows_of(arrays[mode]))
     source = memory_source(

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 BATCH_PIXELS = 2**20
 MASK = "attention_mask"
-BATCH_OF_OTHER_ITEMS = 16
+_BATCH_OF_OTHER_ITEMS = 16
 _MAX_BATCH = 256
 _TRIAL_ITEMS = 7
 _MAX_NAMED = 8
@@ -51,8 +51,10 @@ class Encoder:
     batch_pixels: int = BATCH_PIXELS
     stages: Sequence[str] = ()
     """The submodules that make up all its layers. Without them, those are the returned arrays."""
-    batch_items: int = BATCH_OF_OTHER_ITEMS
-    """The size of a batch that is not of images."""
+    divide: Callable[[np.ndarray], list[np.ndarray]] | None = None
+    """Divides item indices into batches, given as positions among them. Without it, items go in their order."""
+    is_unpacked: bool = False
+    """Whether it returns a dict of tensors that it never writes to again, which then need no copy."""
 
 
 class Layers:
@@ -72,7 +74,7 @@ class Layers:
 
         (item,) = batch = encoder.read(np.array([0]))
         self.image_size: tuple[int, int] | None = item.shape[:2] if isinstance(batch, np.ndarray) else None
-        self._batch_size = encoder.batch_items
+        self._batch_size = _BATCH_OF_OTHER_ITEMS
         if self.image_size:
             self._batch_size = int(np.clip(encoder.batch_pixels // np.prod(self.image_size), 2, _MAX_BATCH))
 
@@ -105,13 +107,17 @@ class Layers:
     def of_batch(self, batch: Batch, seed: int = 0) -> Arrays:
         return self._take(self._pass(batch, seed), len(batch))
 
-    def of_items(self, items: np.ndarray) -> Iterator[Arrays]:
-        """A batch at a time. A last lone item is given twice, since a model's `squeeze()` would drop its axis."""
-        padded = np.append(items, items[-1]) if len(items) % self._batch_size == 1 else items
-        activity = f"encoding {'images' if self.image_size else 'items'}"
-        for start in range(0, len(padded), self._batch_size):
-            report(activity, start, len(items), unit="items")
-            yield self.of_batch(self.encoder.read(padded[start : start + self._batch_size]), padded[start])
+    def batches(self, n_items: int) -> list[np.ndarray]:
+        """Positions in order. A last lone item is given twice, since a model's `squeeze()` would drop its axis."""
+        positions = np.arange(n_items + (n_items % self._batch_size == 1)).clip(max=n_items - 1)
+        return np.split(positions, range(self._batch_size, len(positions), self._batch_size))
+
+    def of_items(self, items: np.ndarray, batches: list[np.ndarray]) -> Iterator[Arrays]:
+        activity, done = f"encoding {'images' if self.image_size else 'items'}", 0
+        for batch in batches:
+            report(activity, done, len(items), unit="items")
+            yield self.of_batch(self.encoder.read(items[batch]), items[batch[0]])
+            done += len(batch)
 
     def is_marked_as_slots(self, name: str) -> bool:
         return self._parts[name].path[-1] == SLOTS
@@ -141,7 +147,8 @@ class Layers:
             try:
                 for name, module in self._hooked.items():
                     hooks.enter_context(module.register_forward_hook(_recorder(calls[name])))
-                return calls | {_RETURNED: unpack(self.encoder.function(batch))}
+                returned = self.encoder.function(batch)
+                return calls | {_RETURNED: returned if self.encoder.is_unpacked else unpack(returned)}
             except InputError:
                 raise
             except Exception as error:

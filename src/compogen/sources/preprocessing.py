@@ -50,10 +50,16 @@ class Preprocessing:
         return np.asarray(picture.resize(self.size[::-1], self.resample)).reshape(*self.size, -1)
 
     def normalise(self, images: np.ndarray) -> dict[str, Tensor]:
-        """From resized uint8 N×H×W×C to the model's arguments."""
-        pixels = torch.from_numpy(images).permute(0, 3, 1, 2).contiguous() / 255
-        mean, std = (pixels.new_tensor(values).reshape(-1, 1, 1) for values in (self.mean, self.std))
-        return {"pixel_values": (pixels * self.scale - mean) / std}
+        """From resized uint8 N×H×W×C to the model's arguments.
+
+        NumPy does it in place. PyTorch's threads would spin for a while afterwards, on the cores that OpenVINO needs.
+        """
+        pixels = images.transpose(0, 3, 1, 2).astype(np.float32, order="C")
+        pixels /= 255
+        pixels *= self.scale
+        pixels -= np.array(self.mean, np.float32)[:, None, None]
+        pixels /= np.array(self.std, np.float32)[:, None, None]
+        return {"pixel_values": torch.from_numpy(pixels)}
 
 
 class OwnProcessor:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import sys
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -61,7 +62,7 @@ class Checkpoint:
 
     def load(self, kind: str, method: str = "from_pretrained", **options: Any) -> Any:
         """Call a loader of transformers, such as AutoTokenizer's."""
-        with _quiet(self.transformers.utils.logging):
+        with quiet():  # It would list the unused and missing weights, which `tower` checks.
             loader = getattr(getattr(self.transformers, kind), method)
             return loader(self.name, revision=self._revision, trust_remote_code=False, **options)
 
@@ -117,8 +118,11 @@ class Checkpoint:
 
 
 @contextlib.contextmanager
-def _quiet(logging: Any) -> Iterator[None]:
-    """Silence the list of unused and missing weights, which the caller checks for itself."""
+def quiet() -> Iterator[None]:
+    """Silence the warnings and progress bars of transformers, if it is in use."""
+    if (logging := sys.modules.get("transformers.utils.logging")) is None:
+        yield
+        return
     verbosity, had_bar = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()

@@ -1,7 +1,7 @@
 """Run a pretrained model's forward pass as fast as this machine allows.
 
 On a CPU, OpenVINO runs it if the `fast` extra is installed. OpenVINO gets the model by tracing one batch, and a trace
-can be wrong for a batch of another kind. So each new kind of batch goes through PyTorch too, and the two must agree.
+can be wrong for a batch of another kind. So some items of each new kind go through PyTorch too, and must agree.
 """
 
 import importlib.util
@@ -21,6 +21,7 @@ from compogen.errors import CompogenWarning, describe_error
 from compogen.kernels.onednn import linear_layers_by_onednn
 from compogen.models.devices import choose_device
 from compogen.sources.borrow import weights_digest
+from compogen.sources.hub.checkpoint import quiet
 
 Tensors = dict[str, Tensor]
 Forward = Callable[..., Tensors]
@@ -77,12 +78,13 @@ class Engine:
             and (np.max(self._checked, 0) >= kind).all()
         ):
             return self._fast(inputs)
-        expected = self._by_torch(inputs, "float32")
+        rows = _telling_rows(inputs)
+        expected = self._by_torch({key: part[rows] for key, part in inputs.items()}, "float32")
         self._fast = self._fast or self._convert(inputs, expected)
         outputs = self._fast(inputs)
         for key, part in expected.items():
-            if outputs[key].shape != part.shape or not (
-                (outputs[key] - part).norm() <= _TOLERANCE[self._precision] * part.norm()
+            if outputs[key].shape != (kind[0], *part.shape[1:]) or not (
+                (outputs[key][rows] - part).norm() <= _TOLERANCE[self._precision] * part.norm()
             ):
                 raise ValueError(f"its {key!r} differs from PyTorch's")
         self._checked.append(kind)
@@ -103,6 +105,13 @@ def _kind_of(inputs: Tensors) -> list[int]:
     return sizes + [int(part.all()) for part in inputs.values() if not part.is_floating_point()]
 
 
+def _telling_rows(inputs: Tensors) -> list[int]:
+    """A batch's first and last items, and the one of which a mask hides the most."""
+    masks = [part.reshape(len(part), -1) for part in inputs.values() if not part.is_floating_point()]
+    last = len(next(iter(inputs.values()))) - 1
+    return sorted({0, last, *(int(mask.count_nonzero(dim=1).argmin()) for mask in masks)})
+
+
 class _Traceable(nn.Module):
     def __init__(self, model: nn.Module, forward: Forward, names: list[str]) -> None:
         super().__init__()
@@ -118,12 +127,16 @@ class _Traceable(nn.Module):
 class _Converted:
     def __init__(self, traceable: _Traceable, inputs: Tensors, outputs: list[str], precision: str) -> None:
         openvino, self._outputs = _import_openvino(), outputs
+        example = tuple(inputs.values())
         # Images keep their size, and sentences and sounds do not.
-        shapes = [[-1, *part.shape[1:]] if part.ndim == 4 else [-1] * part.ndim for part in inputs.values()]
-        with warnings.catch_warnings(action="ignore"):
-            graph = openvino.convert_model(
-                traceable.eval(), example_input=tuple(inputs.values()), input=shapes
+        shapes = [[-1, *part.shape[1:]] if part.ndim == 4 else [-1] * part.ndim for part in example]
+        # Tracing reads every property of a model, and transformers logs a warning about one that is never used.
+        with warnings.catch_warnings(action="ignore"), quiet():
+            # Left to itself, PyTorch would trace twice and compare, which the engine's own check makes needless.
+            trace = importlib.import_module("openvino.frontend.pytorch.ts_decoder").TorchScriptPythonDecoder(
+                traceable.eval(), example_input=example, trace_kwargs={"check_trace": False}
             )
+            graph = openvino.convert_model(trace, example_input=example, input=shapes)
         settings = {
             "INFERENCE_PRECISION_HINT": {"float32": "f32", "bf16": "bf16"}[precision],
             "INFERENCE_NUM_THREADS": torch.get_num_threads(),

@@ -46,6 +46,7 @@ def pooled_source(
 ) -> Source:
     """`pooling` is the default. `settings` is all that decides the features, besides the weights and the options."""
     layers, pooling = default_layers(options), options.pooling or pooling
+    encoder = replace(encoder, is_unpacked=True)
     pooled = PooledLayers(encoder, data, replace(options, layers=layers, pooling=pooling))
     recorded = {} if layers == (DEFAULT_MODE,) else {"pooling": pooling}
     if not options.pooling:

@@ -10,16 +10,18 @@ from torch import Tensor
 from compogen.data import FactorDataset
 from compogen.encoder_options import EncoderOptions
 from compogen.errors import InputError
+from compogen.shuffling import shuffle
 from compogen.sources.hub.checkpoint import Checkpoint
 from compogen.sources.hub.engine import Engine
 from compogen.sources.hub.sentence_pipeline import SentencePipeline, pool_tokens
 from compogen.sources.hub.states import LAST_LAYER, chosen_states, pooled_source, wants_states
-from compogen.sources.layers import BATCH_OF_OTHER_ITEMS, MASK, Encoder
+from compogen.sources.layers import MASK, Encoder
 from compogen.sources.layout import Layout
 from compogen.sources.source import DEFAULT_MODE, Source
 
 _CHECKED_AT_ONCE = 1024
 _BATCH_TOKENS = 1024
+_LEAST_BATCH = 16
 
 
 class Tokeniser:
@@ -48,8 +50,8 @@ class Tokeniser:
         )
         return {key: encoded[key] for key in encoded if key in self._own.model_input_names}, encoded[MASK]
 
-    def check(self, sentences: Sequence[Any], first_item: int = 0) -> int:
-        """Returns the most tokens that any of them has."""
+    def check(self, sentences: Sequence[Any], first_item: int = 0) -> list[int]:
+        """Returns how many tokens each of them has."""
         for item, sentence in enumerate(sentences, first_item):
             if not isinstance(sentence, str):
                 raise InputError(
@@ -62,20 +64,30 @@ class Tokeniser:
                     f"item {first_item + row} ({sentences[row][:40]!r}) has {len(ids):,} tokens, and "
                     f"{self._checkpoint} takes from 1 to {self.limit:,}: change it, or remove it"
                 )
-        return max(map(len, tokenised))
+        return list(map(len, tokenised))
 
     def _prepared(self, sentences: Sequence[str]) -> list[str]:
         return list(map(self._pipeline.prepare if self._pipeline else str, sentences))
+
+
+def batches_by_length(lengths: np.ndarray) -> list[np.ndarray]:
+    """The positions of sentences of about one length go together, since padding costs as much as a word.
+
+    The batches are shuffled. In order, each would be of a new length, which the engine checks against PyTorch.
+    """
+    left, batches = np.argsort(-lengths, kind="stable"), []
+    while len(left):
+        batch, left = np.split(left, [max(_LEAST_BATCH, _BATCH_TOKENS // lengths[left[0]])])
+        batches.append(batch)
+    return [batches[index] for index in shuffle(len(batches), 0)]
 
 
 def text_source(checkpoint: Checkpoint, data: FactorDataset, options: EncoderOptions) -> Source:
     model, has_pooler = checkpoint.tower("text")
     pipeline = SentencePipeline.of(checkpoint)
     tokeniser = Tokeniser(checkpoint, pipeline)
-    longest = max(
-        tokeniser.check(data.items(np.arange(start, min(start + _CHECKED_AT_ONCE, len(data)))), start)
-        for start in range(0, len(data), _CHECKED_AT_ONCE)
-    )
+    parts = np.split(np.arange(len(data)), range(_CHECKED_AT_ONCE, len(data), _CHECKED_AT_ONCE))
+    lengths = np.concatenate([tokeniser.check(data.items(part), part[0]) for part in parts])
     is_causal = any(getattr(module, "is_causal", False) for module in model.modules())
 
     # A decoder would also keep its keys and values, for a next token that never comes.
@@ -106,7 +118,7 @@ def text_source(checkpoint: Checkpoint, data: FactorDataset, options: EncoderOpt
         model,
         engine.device,
         lambda _: Layout(False),
-        batch_items=max(BATCH_OF_OTHER_ITEMS, _BATCH_TOKENS // longest),
+        divide=lambda items: batches_by_length(lengths[items]),
     )
     settings = [checkpoint.settings, tokeniser.settings, pipeline and pipeline.settings]
     return pooled_source(encoder, data, options, "mean", settings)
