@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
 
 from compogen.readouts.fitting import Target, fit
 
@@ -101,6 +100,8 @@ class SlotReadout:
         return np.hstack(parts)
 
     def _match(self, guide: np.ndarray, objects: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        from scipy.optimize import linear_sum_assignment  # slow to import, and most commands have no slots
+
         chosen = np.empty(len(objects), np.int64)
         for items, rows in by_count(counts):
             slots = guide[items, None]
