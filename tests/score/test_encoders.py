@@ -328,3 +328,21 @@ def test_the_layers_of_torchscript_are_refused():
         scripted = torch.jit.script(network())
     with pytest.raises(InputError, match="not supported on ScriptModules"):
         opened(scripted, squares(), layers="1")
+
+
+@pytest.mark.parametrize(("noise", "n_encoded"), [(0, 144), (1, 2000)])
+def test_a_shared_caption_is_encoded_once_unless_its_features_vary(noise, n_encoded):
+    data, items, seen = compogen.load_dataset("captions-binding"), np.arange(2000, 0, -1), []
+
+    def described(captions):
+        return np.array([[len(caption), caption.find("red"), caption.find("cube")] for caption in captions])
+
+    def of_captions(captions):
+        seen.extend(captions)
+        return described(captions) + noise * len(captions)
+
+    source = opened((lambda images: images.mean(dim=(2, 3)), of_captions), data, input_size=8)
+    seen.clear()
+    texts = source.representation.encode(items)["text"].values
+    assert len(seen) == n_encoded
+    assert noise or np.array_equal(texts, described(data.captions(items)))

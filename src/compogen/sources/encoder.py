@@ -38,6 +38,7 @@ class PooledLayers(Representation):
         self._layers = layers = Layers(encoder, n_items, options.layers)
         self._name, self._n_items, self.caveats = encoder.name, n_items, layers.caveats
         self._widths: dict[str, int] = {}
+        self.is_noisy = False
 
         shapes = {mode: tuple(layers.trials[0][mode][0].shape[1:]) for mode in layers.names}
         candidates = [mode for mode in shapes if mode.rpartition(".")[2] != MASKS]
@@ -72,11 +73,9 @@ class PooledLayers(Representation):
         self.trial_features = concatenate([first, self.encode(rest)]) if len(rest) else first
 
     def encode(self, items: np.ndarray) -> Modes:
-        divide = self._layers.encoder.divide
-        batches = divide(items) if divide else self._layers.batches(len(items))
         with self._layers.borrowed():
-            modes = concatenate([self._pool(arrays) for arrays in self._layers.of_items(items, batches)])
-        _, rows = np.unique(np.concatenate(batches), return_index=True)
+            modes = concatenate([self._pool(arrays) for arrays in self._layers.of_items(items)])
+        _, rows = np.unique(np.concatenate(self._layers.batches(items)), return_index=True)
         return {mode: output[rows] for mode, output in modes.items()}
 
     def cost(self) -> dict[str, float]:
@@ -187,6 +186,7 @@ class PooledLayers(Representation):
                     f"the means; with padding, return the {MASK} too)."
                 )
                 self.caveats.append(Caveat("source", text))
+                self.is_noisy = True
 
 
 def encoder_source(function: Callable, data: FactorDataset, options: EncoderOptions, *, name: str) -> Source:
@@ -221,7 +221,7 @@ def _message_source(encoder: Encoder, data: FactorDataset, options: EncoderOptio
     layers = Layers(encoder, len(data), options.layers)
     messages: dict[str, list[np.ndarray]] = {mode: [] for mode in layers.names}
     with layers.borrowed():
-        for arrays in layers.of_items(np.arange(len(data)), layers.batches(len(data))):
+        for arrays in layers.of_items(np.arange(len(data))):
             for mode, rows in messages.items():
                 rows.extend(rows_of(arrays[mode]))
     source = memory_source(

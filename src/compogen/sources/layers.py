@@ -107,14 +107,17 @@ class Layers:
     def of_batch(self, batch: Batch, seed: int = 0) -> Arrays:
         return self._take(self._pass(batch, seed), len(batch))
 
-    def batches(self, n_items: int) -> list[np.ndarray]:
-        """Positions in order. A last lone item is given twice, since a model's `squeeze()` would drop its axis."""
-        positions = np.arange(n_items + (n_items % self._batch_size == 1)).clip(max=n_items - 1)
+    def batches(self, items: np.ndarray) -> list[np.ndarray]:
+        """Positions among the items. A last lone item is given twice, since a `squeeze()` would drop its axis."""
+        if self.encoder.divide:
+            return self.encoder.divide(items)
+        positions = np.arange(len(items) + (len(items) % self._batch_size == 1)).clip(max=len(items) - 1)
         return np.split(positions, range(self._batch_size, len(positions), self._batch_size))
 
-    def of_items(self, items: np.ndarray, batches: list[np.ndarray]) -> Iterator[Arrays]:
+    def of_items(self, items: np.ndarray) -> Iterator[Arrays]:
+        """What it gives for each of the `batches` in turn."""
         activity, done = f"encoding {'images' if self.image_size else 'items'}", 0
-        for batch in batches:
+        for batch in self.batches(items):
             report(activity, done, len(items), unit="items")
             yield self.of_batch(self.encoder.read(items[batch]), items[batch[0]])
             done += len(batch)

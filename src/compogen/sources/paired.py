@@ -28,9 +28,16 @@ class PairedTowers(Representation):
             mode: next(iter(tower.trial_features.values())) for mode, tower in towers.items()
         }
         self._towers = {mode: tower.cached() for mode, tower in towers.items()}
+        self._captions, self._is_noisy = of_captions.read, towers[TEXT].is_noisy
+        self._first_item_with: dict[str, int] = {}
 
     def encode(self, items: np.ndarray) -> Modes:
-        return {mode: next(iter(tower.encode(items).values())) for mode, tower in self._towers.items()}
+        """Many items share a caption, which is encoded once unless its features vary from call to call."""
+        stand_ins = list(map(self._first_item_with.setdefault, self._captions(items), items))
+        distinct, rows = np.unique(stand_ins, return_inverse=True)
+        (images,) = self._towers[IMAGE].encode(items).values()
+        (texts,) = self._towers[TEXT].encode(items if self._is_noisy else distinct).values()
+        return {IMAGE: images, TEXT: texts if self._is_noisy else texts[rows]}
 
     def cost(self) -> dict[str, float]:
         image, text = (tower.cost() for tower in self._towers.values())
