@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 
@@ -17,7 +17,7 @@ class CachedRepresentation(Representation):
     """Keeps the first features that it is asked for, until they fill `MAX_BYTES` or half the free disk."""
 
     def __init__(self, inner: Representation, n_items: int) -> None:
-        self._inner = inner
+        self._inner, self._cost = inner, cache(inner.cost)
         self._room = min(MAX_BYTES, free_temporary_bytes() // 2)
         self._kept: dict[str, tuple[Output, dict[str, FileRows]]] = {}
         """For each mode, an output of no items that shows its type, and a file for each of its arrays."""
@@ -40,11 +40,7 @@ class CachedRepresentation(Representation):
         return {mode: output[order] for mode, output in concatenate([old, new]).items()}
 
     def cost(self) -> dict[str, float]:
-        return self._cost
-
-    @cached_property
-    def _cost(self) -> dict[str, float]:
-        return self._inner.cost()
+        return self._cost()
 
     def keep(self, items: np.ndarray, modes: Modes) -> None:
         n_bytes = sum(array.nbytes for output in modes.values() for array in output.arrays().values())
