@@ -24,9 +24,9 @@ FIRST_STEP = """
 import sys, time, torch
 from compogen.study.grid import load_study
 from compogen.study.plan import plan_study
-from compogen.train.trainer import make_trainer
+from compogen.train.trainer import TrainSet
 entry = plan_study(load_study("demo", only=["el"])).entries[0]
-trainer = make_trainer(entry.run, entry.data, entry.split.train[:64], torch.device("cpu"), None)
+trainer = TrainSet(entry.run, entry.data, entry.split.train, None, limit=64).trainer(torch.device("cpu"))
 start = time.perf_counter()
 trainer.step(), trainer.step()
 print(time.perf_counter() - start)
