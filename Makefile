@@ -40,6 +40,7 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks --only training --avx2
 	$(BIN)/python -m benchmarks.limits
+	$(BIN)/python -m benchmarks.features
 
 .venv/.core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
