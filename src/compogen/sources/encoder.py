@@ -38,6 +38,7 @@ class PooledLayers(Representation):
         self._layers = layers = Layers(encoder, n_items, options.layers)
         self._name, self._n_items, self.caveats = encoder.name, n_items, layers.caveats
         self._widths: dict[str, int] = {}
+        self.is_noisy = False
 
         shapes = {mode: tuple(layers.trials[0][mode][0].shape[1:]) for mode in layers.names}
         candidates = [mode for mode in shapes if mode.rpartition(".")[2] != MASKS]
@@ -74,7 +75,8 @@ class PooledLayers(Representation):
     def encode(self, items: np.ndarray) -> Modes:
         with self._layers.borrowed():
             modes = concatenate([self._pool(arrays) for arrays in self._layers.of_items(items)])
-        return {mode: vectors[: len(items)] for mode, vectors in modes.items()}
+        _, rows = np.unique(np.concatenate(self._layers.batches(items)), return_index=True)
+        return {mode: output[rows] for mode, output in modes.items()}
 
     def cost(self) -> dict[str, float]:
         if "torch" not in sys.modules:
@@ -184,6 +186,7 @@ class PooledLayers(Representation):
                     f"the means; with padding, return the {MASK} too)."
                 )
                 self.caveats.append(Caveat("source", text))
+                self.is_noisy = True
 
 
 def encoder_source(function: Callable, data: FactorDataset, options: EncoderOptions, *, name: str) -> Source:
