@@ -19,6 +19,7 @@ import pandas as pd
 import compogen
 from benchmarks.limits import cost_of
 from compogen.api.reporting import report_on
+from compogen.data.scenes.pool import kept_image
 from compogen.threads import cpu_name
 
 MINILM = "hf:sentence-transformers/all-MiniLM-L6-v2"
@@ -148,6 +149,7 @@ FEATURES = {
 
 
 def seconds_of(call: Callable[[], object]) -> float:
+    kept_image.cache_clear()
     start = time.perf_counter()
     with warnings.catch_warnings(action="ignore", category=compogen.CompogenWarning):
         call()

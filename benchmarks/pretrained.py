@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 import compogen
 from benchmarks.harness import Bench, Case, Row
 from compogen.data import FactorDataset, rotation_of
+from compogen.data.scenes.pool import POOLS, Pool
 from compogen.encoder_options import EncoderOptions
 from compogen.sources.outside import open_source
 from compogen.suites.suite import load_suite
@@ -110,10 +111,11 @@ def one_task(bench: Bench) -> Iterator[Row]:
 
 
 def renderer(bench: Bench) -> Iterator[Row]:
-    for name in ("practice-shape-colour", "practice-binding"):
-        data = compogen.load_dataset(name)
+    for name in ("shape-colour", "binding"):
         items = np.arange(1000)
-        seconds = bench.interleave({"ours": partial(data.images, items)})["ours"]
+        seconds = bench.interleave({"ours": partial(Pool(name, POOLS["practice"]).read_resized, items, 64)})[
+            "ours"
+        ]
         note = f"{len(items) / seconds:,.0f} images a second"
         yield Row(f"drawing `{name}` at 64 pixels", "2,000 a second", 1, seconds, len(items) / 2000, note)
 

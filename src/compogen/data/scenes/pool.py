@@ -46,7 +46,7 @@ class Pool(Images):
         )
 
     def read(self, items: np.ndarray) -> np.ndarray:
-        return np.array([_image(self, int(item)) for item in items], np.uint8).reshape(-1, *self.shape)
+        return np.array([kept_image(self, int(item)) for item in items], np.uint8).reshape(-1, *self.shape)
 
     def read_resized(self, items: np.ndarray, size: int) -> np.ndarray:
         """Draw the same scenes at another size."""
@@ -99,7 +99,7 @@ _pool = cache(Pool)
 
 
 @lru_cache(maxsize=40_000)
-def _image(pool: Pool, item: int) -> np.ndarray:
+def kept_image(pool: Pool, item: int) -> np.ndarray:
     """One task's scenes are kept, in 500 MB at most, since each run and each seed reads much the same ones."""
     return render(pool.scene(item), SIDE)[0]
 
