@@ -17,7 +17,7 @@ from compogen.encoder_options import takes_encoder_options
 from compogen.errors import InputError, option
 from compogen.evaluate.predictions import PREDICTION_COLUMNS, Predictions
 from compogen.formats.atomic import atomic_writer
-from compogen.formats.csv import csv_lines, rows_of
+from compogen.formats.csv import csv_text
 from compogen.store.folder import RunFolder
 from compogen.store.results import results_table
 from compogen.study.work import complete_here
@@ -122,12 +122,12 @@ def _also_written_to(path: PathLike | None, keep: Predictions | None) -> Iterato
         return
 
     def write(chunk: pd.DataFrame) -> None:
-        file.write(csv_lines(rows_of(chunk)).encode())
+        file.write(csv_text(chunk, header=False).encode())
         if keep:
             keep(chunk)
 
     with atomic_writer(Path(path).expanduser()) as file:
-        file.write(csv_lines([PREDICTION_COLUMNS]).encode())
+        file.write(csv_text(pd.DataFrame(columns=PREDICTION_COLUMNS)).encode())
         yield write
 
 

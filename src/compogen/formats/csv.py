@@ -2,8 +2,6 @@
 
 import csv
 import io
-import itertools
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,27 +12,24 @@ from compogen.formats.atomic import write_bytes
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def csv_lines(rows: Iterable[Iterable[Any]]) -> str:
-    """A line for each row. None is an empty cell.
+def csv_text(table: pd.DataFrame, *, header: bool = True) -> str:
+    """A missing value is an empty cell.
 
-    >>> csv_lines([("=1+1", -2, None)])
-    "'=1+1,-2,\\n"
+    >>> csv_text(pd.DataFrame({"a": ["=1+1"], "b": [-2], "c": [None]}))
+    "a,b,c\\n'=1+1,-2,\\n"
     """
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell for cell in row]
-        for row in rows
-    )
+    writer = csv.writer(text, lineterminator="\n")
+    if header:
+        writer.writerow(_cells(table.columns))
+    writer.writerows(zip(*(_cells(column) for _, column in table.items()), strict=True))
     return text.getvalue()
 
 
-def rows_of(table: pd.DataFrame) -> Iterable[tuple[Any, ...]]:
-    """Each row's cells, with None for a missing one."""
-    return table.astype(object).where(table.notna(), None).itertuples(index=False, name=None)
-
-
-def csv_text(table: pd.DataFrame) -> str:
-    return csv_lines(itertools.chain([table.columns], rows_of(table)))
+def _cells(values: pd.Series | pd.Index) -> list[Any]:
+    cells = values.astype(object).to_numpy(na_value=None).tolist()
+    formulas = {cell for cell in set(cells) if isinstance(cell, str) and cell.startswith(FORMULA_STARTS)}
+    return [f"'{cell}" if cell in formulas else cell for cell in cells] if formulas else cells
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

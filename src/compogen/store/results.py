@@ -11,7 +11,7 @@ import pandas as pd
 
 from compogen.caveats import write_note
 from compogen.formats.atomic import atomic_writer
-from compogen.formats.csv import csv_lines, rows_of
+from compogen.formats.csv import csv_text
 from compogen.spec.data import Data
 from compogen.spec.fields import digest_of
 from compogen.spec.run import Run
@@ -78,9 +78,9 @@ def results_table(folders: Sequence[RunFolder]) -> pd.DataFrame:
 def write_results(table: pd.DataFrame, path: Path) -> None:
     """Write a `full_table` as users get it. It goes in parts, since a large study has millions of rows."""
     with atomic_writer(path) as file:
-        file.write(csv_lines([table.columns]).encode())
+        file.write(csv_text(table.iloc[:0]).encode())
         for start in range(0, len(table), 20_000):
-            file.write(csv_lines(rows_of(_public_rows(table.iloc[start : start + 20_000]))).encode())
+            file.write(csv_text(_public_rows(table.iloc[start : start + 20_000]), header=False).encode())
 
 
 def full_table(folders: Sequence[RunFolder], *, compact: bool = True) -> pd.DataFrame:
