@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from compogen.data.splits.rotate import TEST, TRAIN
@@ -17,6 +18,7 @@ from scripts.result_tables import plain_table
 FAILING = "facebook/dinov2-small"
 IN_README = {
     "ceiling": "the true factors, as a check",
+    "google/siglip-base-patch16-224": "the image tower of an image–text model",
     FAILING: "a self-supervised vision transformer",
     "microsoft/resnet-50": "a network trained on ImageNet's labels",
     "moments": "hand-coded colour blobs and their moments",
@@ -55,6 +57,22 @@ def by_task(suite: str) -> Table:
     return plain_table(["model", "track", *tasks], rows, 2)
 
 
+def agreement() -> Table:
+    """Spearman's correlation between each two tasks' scores, over the frozen models."""
+    frozen = [one for one in _shipped(DEFAULT_SUITE).values() if one.track == "frozen"]
+    names = [task.name for task in load_suite(DEFAULT_SUITE).tasks]
+    scores = pd.DataFrame({name: [one.scores[name].mean for one in frozen] for name in names})
+    correlations = scores.corr("spearman").round(1) + 0.0  # which turns −0 into 0
+    rows = [
+        [
+            name,
+            *(f"{value:.1f}" if column < row else "" for column, value in enumerate(correlations[name][:-1])),
+        ]
+        for row, name in enumerate(names)
+    ]
+    return plain_table(["", *names[:-1]], rows[1:])
+
+
 def captions() -> Table:
     suite, measures = "compogen-2-captions", ("score", "choice", "mapped", "image probe", "text probe")
     rows = [
@@ -69,6 +87,7 @@ def tables() -> dict[str, Table]:
     return {
         "leaderboard": readme(),
         "images": by_task(DEFAULT_SUITE),
+        "agreement": agreement(),
         "text": by_task("compogen-2-text"),
         "captions": captions(),
     }

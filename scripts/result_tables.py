@@ -1,51 +1,57 @@
-"""The tables of docs/results.md, from the published runs."""
+"""The tables and the figure of docs/results.md, from the published runs."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 
-from compogen.paper.experiments import HEADLINE_MODELS, PAPER_SCORES, PaperResults, name_of
-from compogen.paper.findings import all_findings, verdict_table
+from compogen.paper.claims import CLAIMS, Claim
+from compogen.paper.experiments import (
+    HEADLINE_MODELS,
+    PAPER_DATA,
+    PAPER_MODES,
+    PAPER_SCORES,
+    PaperResults,
+    name_of,
+)
 from compogen.paper.tables import TABLE_4
+from compogen.report.chart import Chart, Panel, Series, style
 from compogen.report.labels import listing
-from compogen.report.table import ABSENT, Cell, Table, spread_cell
-from compogen.store.folder import RunFolder
-from scripts.publish import PUBLISHED, planned_runs
+from compogen.report.overview import score_axis
+from compogen.report.table import Cell, Table, spread_cell
 
-STUDY = PUBLISHED.name
-ITEMS = {
-    "headline": "0-VAE, 0-TCVAE and EL",
-    "beta": "both VAEs at β = 0, 0.5, 1, 4 and 8",
-    "share": "the headline's, on 5% and 10% of the combinations",
-    "messages": "EL with 8, 10 or 12 tokens of 128, 256 or 512",
-    "greedy": "EL-fix and EL-fix-det",
-    "colour": "the headline's and greedy's, on colour-sprites",
-}
-WITH_MIRROR = ("cpu", "recipe")
-"""The folders in results/ whose runs have the paper's kind of decoder."""
+Studies = Mapping[str, Mapping[str, PaperResults]]
+"""By the study's folder in results/, and then by data set."""
+
+DECODERS = {"mirror": "mirror", "broadcast": "claims"}
+"""The study that has each decoder. The paper's comes first."""
+STAND_IN = "robot-arm"
 
 
 def plain_table(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> Table:
     return Table(None, "", list(header), [list(map(Cell, row)) for row in rows], [], text_columns)
 
 
-@cache
-def _headline_ids() -> set[str]:
-    return {run.id for run in planned_runs(STUDY, "headline")}
+def verdicts(studies: Studies) -> Table:
+    def verdict(claim: Claim, by_data: Mapping[str, PaperResults]) -> str:
+        """A claim that the paper makes on MPI3D alone is tested on its stand-in, if the study has that."""
+        results = by_data.get("dsprites" if "dSprites" in claim.data else STAND_IN, by_data["dsprites"])
+        finding = claim.test(results)
+        if finding.verdict == "not run":
+            return finding.verdict
+        data, tally = PAPER_DATA.get(results.dataset, results.dataset), finding.tally
+        return f"{finding.verdict} ({tally['supported']} of {tally.total()}, {data})"
+
+    rows = [
+        [
+            f"{claim.number}. {claim.statement}",
+            listing(claim.data),
+            *(verdict(claim, studies[study]) for study in DECODERS.values()),
+        ]
+        for claim in CLAIMS
+    ]
+    header = ["claim", "the paper's data", "with its mirror decoder", "with a broadcast decoder"]
+    return plain_table(header, rows, 4)
 
 
-def has_headline(results: PaperResults) -> bool:
-    """In a report a shorter model stands in for a missing one. On the page it must not."""
-    models = map(results.headline, HEADLINE_MODELS)
-    return all(model and model.run.id in _headline_ids() for model in models)
-
-
-def claims(results: PaperResults) -> Table:
-    table = verdict_table(results, all_findings([results])[results])
-    # The page gives the rules itself.
-    return plain_table(table.header, [[cell.text for cell in row] for row in table.rows], table.text_columns)
-
-
-def headline(studies: Mapping[str, PaperResults]) -> Table:
+def headline(studies: Studies) -> Table:
     """The `post` of each study's headline models, below the paper's."""
     rows = [
         [
@@ -58,7 +64,8 @@ def headline(studies: Mapping[str, PaperResults]) -> Table:
         ]
         for family in ("vae", "el")
     ]
-    for study, results in studies.items():
+    for study, by_data in studies.items():
+        results = by_data["dsprites"]
         for family, model in results.headlines(HEADLINE_MODELS).items():
             scores = [spread_cell(results.score(model, score, "post")).text for score in PAPER_SCORES]
             names = [study, model.run.model.architecture.decoder, name_of(model, family)]
@@ -66,19 +73,19 @@ def headline(studies: Mapping[str, PaperResults]) -> Table:
     return plain_table(["study", "decoder", "model", "steps", "seeds", "accuracy", "R²"], rows, 3)
 
 
-def items(folders: Sequence[RunFolder]) -> Table:
-    """How much of each item is published. Items share some runs."""
-    rows = []
-    for item in ITEMS:
-        planned = [run for run in planned_runs(STUDY, item) if run.trains]
-        minutes = [one.log.core_seconds() / 60 for one in folders if one.run in planned]
-        rows.append(
-            [
-                item,
-                ITEMS[item],
-                listing(f"{steps:,}" for steps in sorted({run.last_step for run in planned})),
-                f"{len(minutes)} of {len(planned)}",
-                f"{min(minutes):.0f} to {max(minutes):.0f}" if minutes else ABSENT,
-            ]
-        )
-    return plain_table(["item", "models", "steps", "runs published", "core-minutes a run"], rows, 2)
+def decoder_against_bottleneck(studies: Studies) -> Chart:
+    sides = [studies[study]["dsprites"] for study in DECODERS.values()]
+
+    def panel(score: str, mode: str) -> Panel:
+        lines = [
+            Series(
+                name_of(None, family),
+                style(index),
+                [(x, side.score(side.headline(family), score, mode)) for x, side in enumerate(sides)],
+            )
+            for index, family in enumerate(HEADLINE_MODELS)
+        ]
+        return Panel(lines, mode, "decoder", score_axis(score), ticks=dict(enumerate(DECODERS)))
+
+    panels = [[panel(score, mode) for mode in PAPER_MODES] for score in PAPER_SCORES]
+    return Chart("decoders", "", "", panels, "dSprites' test items, a linear readout, 500 labels, five seeds")

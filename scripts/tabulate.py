@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from compogen.paper.experiments import PaperResults, paper_results
-from compogen.paper.figures import figure
 from compogen.report.chart import Chart
 from compogen.report.draw import render
 from compogen.report.export import untitled_markdown
@@ -19,7 +18,7 @@ from compogen.store.folder import RunFolder
 from compogen.store.results import full_table
 from scripts import baseline_tables, benchmark_exhibits
 from scripts.publish import RESULTS
-from scripts.result_tables import STUDY, WITH_MIRROR, claims, has_headline, headline, items
+from scripts.result_tables import DECODERS, decoder_against_bottleneck, headline, verdicts
 
 ROOT = Path(__file__).parents[1]
 PAGES = (
@@ -35,16 +34,13 @@ def by_dataset(folders: Sequence[RunFolder]) -> dict[str, PaperResults]:
 
 
 def published_runs() -> dict[str, list[RunFolder]]:
-    return {study: find_runs([RESULTS / study]) for study in (STUDY, *WITH_MIRROR)}
+    return {study: find_runs([RESULTS / study]) for study in (*DECODERS.values(), "cpu", "recipe")}
 
 
-def exhibits(runs: Mapping[str, Sequence[RunFolder]]) -> tuple[dict[str, Table | None], dict[str, Chart]]:
-    """The tables and the figures that these studies' runs allow."""
-    studies = {study: by_dataset(folders)["dsprites"] for study, folders in runs.items()}
-    main = studies[STUDY]
-    tables = {"claims": claims(main), "headline": headline(studies)} if has_headline(main) else {}
-    chart = figure(1, main)
-    return {**tables, "items": items(runs[STUDY])}, {"figure1": chart} if chart else {}
+def exhibits(runs: Mapping[str, Sequence[RunFolder]]) -> tuple[dict[str, Table], dict[str, Chart]]:
+    studies = {study: by_dataset(folders) for study, folders in runs.items()}
+    tables = {"claims": verdicts(studies), "headline": headline(studies)}
+    return tables, {"decoders": decoder_against_bottleneck(studies)}
 
 
 def filled(page: str, made: dict[str, Table | None]) -> str:

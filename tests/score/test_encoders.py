@@ -346,3 +346,15 @@ def test_a_shared_caption_is_encoded_once_unless_its_features_vary(noise, n_enco
     texts = source.representation.encode(items)["text"].values
     assert len(seen) == n_encoded
     assert noise or np.array_equal(texts, described(data.captions(items)))
+
+
+def test_an_encoder_runs_without_tf32_and_the_users_setting_comes_back():
+    allowed = []
+
+    def encoder(images):
+        allowed.append(torch.backends.cudnn.allow_tf32)
+        return images.mean((2, 3))
+
+    encoded(encoder, squares(3), [0, 1])
+    assert set(allowed) == {False}
+    assert torch.backends.cudnn.allow_tf32

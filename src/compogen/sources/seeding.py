@@ -1,4 +1,4 @@
-"""Make an encoder that samples repeatable, without moving the user's own random streams."""
+"""Make an encoder's features repeatable, without moving the user's own random streams or settings."""
 
 import contextlib
 import random
@@ -28,4 +28,8 @@ def seeded(seed: int, device: "torch.device | None" = None) -> Iterator[None]:
             for accelerator in accelerators:
                 state = torch.Generator(accelerator).manual_seed(seed).get_state()
                 torch.get_device_module(accelerator).set_rng_state(state, accelerator)
+            # By default a GPU's convolutions round their inputs to ten bits, which moves features by 1 in 1,000.
+            if torch.backends.cudnn.conv.fp32_precision == "tf32":
+                restore.callback(setattr, torch.backends.cudnn, "allow_tf32", True)
+                torch.backends.cudnn.allow_tf32 = False
         yield
