@@ -11,7 +11,7 @@ from pathlib import Path
 
 from compogen.errors import InputError, option
 from compogen.formats.atomic import PARTIAL_SUFFIX, read_json, write_bytes, write_json
-from compogen.store.ownership import Ownership
+from compogen.store.ownership import taking_turns
 
 PAGE = "report.html"
 _LISTING = ".report-files.json"
@@ -45,16 +45,13 @@ def locked(
     out: Path, marker: str = ".report.lock", waiting: Callable[[], None] = lambda: None
 ) -> Iterator[None]:
     """Make the folder and hold one of its locks, since two commands may share it. `waiting` is called meanwhile."""
-    ownership = Ownership(out, marker=marker)
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        ownership.wait_and_take(waiting)
-    except (PermissionError, FileExistsError, NotADirectoryError) as error:
-        cause = "it is a file" if out.is_file() else error.strerror
-        raise InputError(
-            f"cannot write the report in {out}: {cause}; choose another {option('out')}"
-        ) from error
-    try:
+    with contextlib.ExitStack() as held:
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+            held.enter_context(taking_turns(out, marker, waiting))
+        except (PermissionError, FileExistsError, NotADirectoryError) as error:
+            cause = "it is a file" if out.is_file() else error.strerror
+            raise InputError(
+                f"cannot write the report in {out}: {cause}; choose another {option('out')}"
+            ) from error
         yield
-    finally:
-        ownership.release()
