@@ -128,6 +128,11 @@ class Bag(PlainControl):
 class WordPositions(PlainControl):
     summary = "Which word stands at which position of a sentence, counted from its start and from its end."
 
+    def __init__(self, data: FactorDataset) -> None:
+        if not _has_sentences(data):
+            raise InputError(f"the word-positions control needs sentences, and {data.name} has none")
+        super().__init__(data)
+
     def features(self, items: np.ndarray) -> np.ndarray:
         return _counted(map(_placed_words, self.data.items(items)))
 
@@ -137,6 +142,13 @@ class CaptionsOnly(PlainControl):
         "An image–text model that is blind: it reads the captions' words and positions, "
         "and all images are alike to it."
     )
+
+    def __init__(self, data: FactorDataset) -> None:
+        if not data.asks_matching:
+            raise InputError(
+                f"the captions-only control matches images with captions, and {data.name} does not ask that"
+            )
+        super().__init__(data)
 
     def features(self, items: np.ndarray) -> np.ndarray:
         return _counted(map(_placed_words, self.data.captions(items)))
@@ -217,10 +229,4 @@ def control(name: str, data: FactorDataset) -> PlainControl:
         raise InputError(f"unknown control {name!r}; {suggest(name, PLAIN_CONTROLS)}")
     if PLAIN_CONTROLS[name].needs_images and not data.has_images:
         raise InputError(f"the {name} control needs images, and {data.name} has none")
-    if name == "word-positions" and not _has_sentences(data):
-        raise InputError(f"the {name} control needs sentences, and {data.name} has none")
-    if name == "captions-only" and not data.asks_matching:
-        raise InputError(
-            f"the {name} control matches images with captions, and {data.name} does not ask that"
-        )
     return PLAIN_CONTROLS[name](data)
