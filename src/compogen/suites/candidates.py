@@ -59,7 +59,7 @@ class MethodCandidate:
     def trial(self, task: Task, variant: Variant) -> TaskEntries:
         """The variant at the task's first seed, scored on the items that choose and on no test item."""
         with _naming(task):
-            setup = task.setups(has_modes=True)[0]
+            setup = task.setup(task.open_data(), task.seeds[0], has_modes=True)
             choosing = setup.evaluation.model_copy(update={"subsets": setup.evaluation.subsets[:1]})
             return self._entries(task, variant, [replace(setup, evaluation=choosing)])
 

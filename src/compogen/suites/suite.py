@@ -71,14 +71,14 @@ class Task(Frozen):
             )
         return data
 
+    def setup(self, data: FactorDataset, seed: int, *, has_modes: bool) -> Setup:
+        split, files = make_split(data, self.data.split, seed), (self._source, self.data.factors)
+        return Setup(data, split, seed, self.evaluation(has_modes=has_modes), files)
+
     def setups(self, *, has_modes: bool) -> list[Setup]:
         """Open the task's data, and draw its split for each seed."""
-        data, evaluation = self.open_data(), self.evaluation(has_modes=has_modes)
-        files = self._source, self.data.factors
-        return [
-            Setup(data, make_split(data, self.data.split, seed), seed, evaluation, files)
-            for seed in self.seeds
-        ]
+        data = self.open_data()
+        return [self.setup(data, seed, has_modes=has_modes) for seed in self.seeds]
 
     @property
     def _source(self) -> str:
