@@ -37,7 +37,7 @@ def verdicts(studies: Studies) -> Table:
         if finding.verdict == "not run":
             return finding.verdict
         data, tally = PAPER_DATA.get(results.dataset, results.dataset), finding.tally
-        return f"{finding.verdict} ({tally['supported']} of {tally.total()}, {data})"
+        return f"{finding.verdict_text} ({tally['supported']} of {tally.total()}, {data})"
 
     rows = [
         [

@@ -13,7 +13,7 @@ from compogen.paper.verdicts import LEAST_ROOM, Comparison, Finding
 from compogen.report.caveats import trouble_notes
 from compogen.report.labels import listing
 from compogen.report.sections import Details, Links, Section
-from compogen.report.table import ABSENT, COLLAPSED, Cell, Table, by_seed, flags, interval_text, number
+from compogen.report.table import ABSENT, Cell, Table, by_seed, flags, interval_text, number
 
 SOURCE = "The claims were read from the paper's supplement and its authors' code, and not from its main text."
 _NAMES = "Its 0-VAE and 0-TCVAE are vae and tcvae with β = 0, and EL is el."
@@ -101,10 +101,9 @@ def verdict_table(results: PaperResults, findings: Findings) -> Table:
 
 
 def _verdict_row(results: PaperResults, claim: Claim, finding: Finding) -> list[Cell]:
-    flagged = any(comparison.effect.collapsed for comparison in finding.comparisons if comparison.decisive)
     return [
         Cell(f"{claim.number}. {claim.statement}", style="narrow", anchor=_anchor(results, claim)),
-        Cell(finding.verdict + COLLAPSED * flagged, style=finding.verdict),
+        Cell(finding.verdict_text, style=finding.verdict),
         Cell(finding.tally_text, style="narrow"),
         Cell(listing(claim.data)),
         Cell(PAPER_DATA.get(results.dataset, results.dataset)),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from compogen.report.stats import Sample
+from compogen.report.table import COLLAPSED
 
 Verdict = Literal[
     "supported",
@@ -108,6 +109,13 @@ class Finding:
         if len(verdicts) > 1:
             return "inconclusive"
         return verdicts.pop() if verdicts else "not run"
+
+    @property
+    def verdict_text(self) -> str:
+        """The verdict, marked if a collapsed run has a part in it."""
+        return self.verdict + COLLAPSED * any(
+            one.effect.collapsed for one in self.comparisons if one.decisive
+        )
 
     @property
     def tally_text(self) -> str:
