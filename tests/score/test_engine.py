@@ -40,8 +40,13 @@ def warmed_up(forward, model, **options):
     return running
 
 
-@pytest.mark.parametrize("model", ["sentence-transformers/all-MiniLM-L6-v2", "distilbert/distilgpt2"])
-def test_a_text_model_gives_the_same_features_at_every_length(from_hub, calls, model, monkeypatch):
+@pytest.mark.parametrize(
+    ("model", "rtol", "atol"),
+    [("sentence-transformers/all-MiniLM-L6-v2", 1e-7, 1e-4), ("distilbert/distilgpt2", 1e-3, 1e-3)],
+)
+def test_a_text_model_gives_the_same_features_at_every_length(
+    from_hub, calls, model, rtol, atol, monkeypatch
+):
     monkeypatch.setattr(engine, "PLAIN_BATCHES", 3)
     monkeypatch.setattr("compogen.sources.hub.text._BATCH_TOKENS", 0)
     name = from_hub(model)
@@ -54,7 +59,7 @@ def test_a_text_model_gives_the_same_features_at_every_length(from_hub, calls, m
     with kernels.disabled():
         plain = opened(f"hf:{name}", data, layers="2,latent").representation.encode(np.arange(120))
     for mode in plain:
-        np.testing.assert_allclose(fast[mode].values, plain[mode].values, rtol=1e-3, atol=1e-3)
+        np.testing.assert_allclose(fast[mode].values, plain[mode].values, rtol=rtol, atol=atol)
     assert sys.modules["openvino_telemetry"] is None
 
 
