@@ -113,9 +113,8 @@ def one_task(bench: Bench) -> Iterator[Row]:
 def renderer(bench: Bench) -> Iterator[Row]:
     for name in ("shape-colour", "binding"):
         items = np.arange(1000)
-        seconds = bench.interleave({"ours": partial(Pool(name, POOLS["practice"]).read_resized, items, 64)})[
-            "ours"
-        ]
+        draw = partial(Pool(name, POOLS["practice"]).read_resized, items, 64)
+        seconds = bench.interleave({"ours": draw})["ours"]
         note = f"{len(items) / seconds:,.0f} images a second"
         yield Row(f"drawing `{name}` at 64 pixels", "2,000 a second", 1, seconds, len(items) / 2000, note)
 

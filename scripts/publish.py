@@ -21,7 +21,6 @@ from compogen.study.missing import is_finished
 from compogen.study.plan import plan_study
 
 RESULTS = Path(__file__).parents[1] / "results"
-PUBLISHED = RESULTS / "claims"
 
 
 def planned_runs(study: str, *only: str) -> list[Run]:

@@ -8,7 +8,7 @@ from compogen.paper.recipe import departures
 from compogen.store.finding import find_runs
 from compogen.store.state import run_status
 from scripts import baseline_tables, benchmark_exhibits
-from scripts.publish import PUBLISHED, RESULTS, planned_runs
+from scripts.publish import RESULTS, planned_runs
 from scripts.tabulate import BLOCK, PAGES, ROOT, exhibits, filled, published_runs
 from tests.report.helpers import splits_in, store
 
@@ -102,13 +102,13 @@ def test_the_published_baselines_have_the_recipes_of_their_study(study):
     recipes = [recipe(run) for run in planned_runs(study)]
     assert [
         one.run.id
-        for one in find_runs([PUBLISHED.parent / study])
+        for one in find_runs([RESULTS / study])
         if one.run.trains and recipe(one.run) not in recipes
     ] == []
 
 
 @pytest.mark.parametrize("search", ["search.toml", "baselines.toml", "mirror.toml", "robot-arm.toml"])
 def test_the_search_scores_no_test_item_and_uses_no_published_seed(search):
-    trials = planned_runs(str(PUBLISHED.parent / "search" / search))
+    trials = planned_runs(str(RESULTS / "search" / search))
     assert {run.evaluate.subsets for run in trials} == {("validation",)}
     assert not {run.seed for run in trials} & {run.seed for run in planned_runs("claims")}
