@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from compogen.models.backbone import GRID_SIZE, IMAGE_SIZE
 from compogen.models.initialisation import scale_for_relu, start_at_mean_pixel
-from compogen.models.layers import full_precision
+from compogen.models.layers import full_precision, perceptron
 
 PATCH = 4
 SIDE = IMAGE_SIZE // PATCH
@@ -30,11 +30,11 @@ class BroadcastDecoder(nn.Module):
         axis = REACH * ((2 * torch.arange(SIDE) + 1) / SIDE - 1)
         self.register_buffer("places", torch.cartesian_prod(axis, axis), persistent=False)
         self.from_place = nn.Linear(2, width, bias=False)
-        hidden = [layer for _ in range(2) for layer in (nn.ReLU(), nn.Linear(width, width))]
-        self.paint = nn.Sequential(*hidden, nn.ReLU(), last := nn.Linear(width, channels * PATCH**2))
+        layers = perceptron([width, width, width, channels * PATCH**2])
+        self.paint = nn.Sequential(nn.ReLU(inplace=True), *layers)
         scale_for_relu(self)
-        last.weight.detach().mul_(0.1)
-        start_at_mean_pixel(last, mean_pixel)
+        layers[-1].get_parameter("weight").detach().mul_(0.1)
+        start_at_mean_pixel(layers[-1], mean_pixel)
 
     def forward(self, post: Tensor) -> Tensor:
         patches = self.paint(_mean_cell(post)[:, None] + self.from_place(self.places))
@@ -42,17 +42,17 @@ class BroadcastDecoder(nn.Module):
 
     def sampled_loss(self, post: Tensor, images: Tensor) -> Tensor:
         """An unbiased estimate of the reconstruction loss, which decodes only a sample of the background."""
-        patches = F.pixel_unshuffle(images, PATCH)
-        stands_out = (patches - patches[:, :, :1, :1]).abs().amax(dim=1, keepdim=True) > 0.05
+        squares = images.unfold(2, PATCH, PATCH).unfold(3, PATCH, PATCH)
+        patches = squares.movedim(1, 3).flatten(3)  # item × row × column × (channel, pixel)
+        stands_out = (patches - patches[:, :1, :1]).abs_().amax(dim=3) > 0.05
         chances = (
             F.max_pool2d(stands_out.float(), 3, stride=1, padding=1).flatten().clamp(min=BACKGROUND_SHARE)
         )
         drawn = (torch.rand_like(chances) < chances).nonzero()[:, 0]
-        items, places = drawn // SIDE**2, drawn % SIDE**2
-        inputs = _mean_cell(post).index_select(0, items) + self.from_place(self.places[places])
-        truth = patches.flatten(2).mT[items, places]
+        inputs = _mean_cell(post).index_select(0, drawn // SIDE**2)
+        inputs += self.from_place(self.places).index_select(0, drawn % SIDE**2)
         losses = F.binary_cross_entropy_with_logits(
-            full_precision(self.paint(inputs)), truth, reduction="none"
+            full_precision(self.paint(inputs)), patches.flatten(0, 2).index_select(0, drawn), reduction="none"
         )
         return (losses.sum(dim=1) / chances[drawn]).sum() / len(images)
 
