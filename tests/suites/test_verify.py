@@ -68,6 +68,11 @@ def test_settings_are_chosen_on_validation_items_and_trained_again_and_a_false_c
     narrow, wide = stated.tried
     assert (narrow.score < wide.score, stated.settings) == (True, wide.settings)
     assert set(results_table(find_runs([Path("out/search")])).subset.dropna()) == {"validation"}
+    (tested,) = find_runs([Path("out")])
+    (trial,) = find_runs([Path("out/search/runs", tested.run.id)])
+    assert tested.weights_path(3).stat().st_mtime_ns == trial.weights_path(3).stat().st_mtime_ns, (
+        "trained twice"
+    )
 
     edit(Path("out/result.json"), lambda result: result.update(parameters=7))
     table = compogen.verify("out", suite=suite, source="mine.py:Mine")
