@@ -1,10 +1,9 @@
-"""Publish a built-in study's finished runs in results/: its table, the headline runs, and an archive of the rest.
+"""Publish a built-in study's finished runs in results/: the headline runs, and an archive of the rest.
 
 From the repository's root: .venv/bin/python -m scripts.publish claims runs/claims
 """
 
 import argparse
-import lzma
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -13,7 +12,6 @@ from compogen.spec.run import Run
 from compogen.store.archive import ARCHIVE
 from compogen.store.finding import run_paths
 from compogen.store.folder import RunFolder
-from compogen.store.results import full_table, write_results
 from compogen.store.sharing import archive_runs, pare_down
 from compogen.study.folders import existing_folders
 from compogen.study.grid import load_study
@@ -40,11 +38,6 @@ def publish(study: str, source: Path, destination: Path, *, headline: str = "hea
             copy_with_weights(published[run.id], destination)
     on_disk = {path.name for path in run_paths(destination)}
     archive_runs([folder for name, folder in published.items() if name not in on_disk], destination / ARCHIVE)
-
-    table = destination / "results.csv"
-    write_results(full_table(list(existing_folders(destination).values())), table)
-    table.with_suffix(".csv.xz").write_bytes(lzma.compress(table.read_bytes()))
-    table.unlink()
     return [run for run in planned if run.id not in published]
 
 

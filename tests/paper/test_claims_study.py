@@ -1,7 +1,8 @@
-"""The study `claims` has every model that the claims and the figures need, before hours are spent on it."""
+"""The studies `claims` and `mirror` have every model that the claims and the figures need, before hours are spent on it."""
 
 import pytest
 
+from compogen.paper.claims import CLAIMS
 from compogen.paper.experiments import HEADLINE_MODELS, paper_results
 from compogen.paper.figures import FIGURES, figure
 from compogen.paper.findings import all_findings
@@ -13,8 +14,8 @@ from tests.report.helpers import splits_in, store
 
 @pytest.fixture(scope="module")
 def splits(tmp_path_factory):
-    """Its trained runs by data set, with scores that differ from run to run."""
-    runs = [run for run in planned_runs("claims") if run.trains]
+    """The trained runs of `claims`, and those on MPI3D's stand-in, with scores that differ from run to run."""
+    runs = [run for run in planned_runs("claims") + planned_runs("mirror", "robot-arm") if run.trains]
     levels = {run.id: place / len(runs) for place, run in enumerate(runs)}
     out = tmp_path_factory.mktemp("claims")
     store(out, runs, lambda run, row: levels[run.id])
@@ -26,11 +27,13 @@ def test_every_comparison_has_five_seeds(splits):
     findings = all_findings([results])[results]
     assert len(findings) == 9
     assert {one.effect.n for finding in findings.values() for one in finding.comparisons} == {5}
+    on_mpi3d = [claim.test(splits["robot-arm"]) for claim in CLAIMS if claim.data == ("MPI3D",)]
+    assert [{one.effect.n for one in finding.comparisons} for finding in on_mpi3d] == [{5}] * 3
 
 
 def test_every_figure_is_drawn(splits):
     assert [number for number in FIGURES if figure(number, splits["dsprites"]) is None] == []
-    assert all(figure(number, splits["colour-sprites"]) for number in (5, 8))
+    assert all(figure(number, splits["robot-arm"]) for number in (6, 7, 8))
 
 
 def test_both_sides_of_a_comparison_take_the_same_steps(splits):
@@ -38,9 +41,9 @@ def test_both_sides_of_a_comparison_take_the_same_steps(splits):
         assert len({results.headline(family).run.last_step for family in HEADLINE_MODELS}) == 1
         assert len(results.ablations()) == 3
         assert len({model.run.last_step for model in results.ablations().values()}) == 1
-    shares = splits["dsprites"].at_both_shares
-    assert shares.keys() == set(HEADLINE_MODELS)
-    assert len({model.run.last_step for pair in shares.values() for model in pair}) == 1
+        shares = results.at_both_shares
+        assert shares.keys() == set(HEADLINE_MODELS)
+        assert len({model.run.last_step for pair in shares.values() for model in pair}) == 1
 
 
 def test_a_caveat_names_the_one_model_of_many_that_was_trained_otherwise(splits):

@@ -1,6 +1,5 @@
 """A published folder is a study's folder, pared down: it reports, scores, and lets the study go on."""
 
-import lzma
 import shutil
 import tarfile
 
@@ -9,6 +8,7 @@ import pytest
 
 from compogen import InputError
 from compogen.store.finding import find_runs
+from compogen.store.results import full_table, write_results
 from compogen.store.sharing import archive_runs
 from compogen.study.folders import existing_folders
 from scripts.publish import publish
@@ -31,9 +31,9 @@ def run(root, out, *options):
     return compogen("run", root / "study.toml", "--out", out, *options)
 
 
-def test_it_has_every_number_and_only_the_last_weights_of_seed_zero(root):
-    table = lzma.decompress((root / "published/results.csv.xz").read_bytes())
-    assert table == (root / "out/results.csv").read_bytes()
+def test_it_has_every_number_and_only_the_last_weights_of_seed_zero(root, tmp_path):
+    write_results(full_table(find_runs([root / "published"])), tmp_path / "results.csv")
+    assert (tmp_path / "results.csv").read_bytes() == (root / "out/results.csv").read_bytes()
     trained = [folder for folder in find_runs([root / "published"]) if folder.run.kind == "trained"]
     assert {folder.run.seed: folder.weight_steps() for folder in trained} == {0: [150], 1: []}
     assert not [*(root / "published").rglob("checkpoint-*"), *(root / "published").rglob("state.json")]
@@ -52,7 +52,7 @@ def test_the_study_goes_on_from_it_and_trains_only_what_it_lacks(root, tmp_path)
     out = shutil.copytree(root / "published", tmp_path / "out")
     assert run(root, out, "--set", "seeds=[0, 1, 2]").returncode == 0
     assert [folder.run.seed for folder in find_runs([out]) if folder.checkpoint_steps()] == [2]
-    before, after = (pd.read_csv(file) for file in (root / "published/results.csv.xz", out / "results.csv"))
+    before, after = (pd.read_csv(folder / "results.csv") for folder in (root / "out", out))
     pd.testing.assert_frame_equal(after[after.seed < 2].reset_index(drop=True), before)
 
 
