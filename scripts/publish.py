@@ -34,7 +34,7 @@ def publish(study: str, source: Path, destination: Path, *, headline: str = "hea
         run.id: finished[run.id] for run in planned if run.id in finished and finished[run.id].run == run
     }
     for run in planned_runs(study, headline):
-        if run.trains and run.seed == 0 and run.id in finished.keys() & published.keys():
+        if run.seed == 0 and run.id in finished.keys() & published.keys() and finished[run.id].weight_steps():
             copy_with_weights(published[run.id], destination)
     on_disk = {path.name for path in run_paths(destination)}
     archive_runs([folder for name, folder in published.items() if name not in on_disk], destination / ARCHIVE)

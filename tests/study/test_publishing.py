@@ -39,6 +39,11 @@ def test_it_has_every_number_and_only_the_last_weights_of_seed_zero(root, tmp_pa
     assert not [*(root / "published").rglob("checkpoint-*"), *(root / "published").rglob("state.json")]
 
 
+def test_runs_that_were_published_without_weights_can_be_published_again(root, tmp_path):
+    archive_runs(find_runs([root / "out"]), tmp_path / "out/archive.tar.xz")
+    assert publish(str(root / "study.toml"), tmp_path / "out", tmp_path / "published") == []
+
+
 def test_an_unfinished_run_waits(root, tmp_path):
     out = shutil.copytree(root / "out", tmp_path / "out")
     piece = next(out.glob("runs/*/evaluation/*/*/mig.json"))
