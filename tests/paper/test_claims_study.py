@@ -1,4 +1,4 @@
-"""The studies `claims` and `mirror` have every model that the claims and the figures need, before hours are spent on it."""
+"""`claims` and `mirror` have every model that the claims and the figures need, before hours are spent on them."""
 
 import pytest
 
