@@ -33,7 +33,7 @@ def test_every_comparison_has_five_seeds(splits):
 
 def test_every_figure_is_drawn(splits):
     assert [number for number in FIGURES if figure(number, splits["dsprites"]) is None] == []
-    assert all(figure(number, splits["robot-arm"]) for number in (6, 7, 8))
+    assert all(figure(number, splits["robot-arm"]) for number in (5, 6, 7, 8))
 
 
 def test_both_sides_of_a_comparison_take_the_same_steps(splits):
