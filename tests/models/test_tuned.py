@@ -7,10 +7,11 @@ import torch
 import torch.nn.functional as F
 
 from compogen import kernels
-from compogen.kernels import compiling, products
+from compogen.kernels import compiling, painting, products
 from compogen.kernels.lstm import UnrolledLSTM
 from compogen.kernels.onednn import linear_layers_by_onednn
 from compogen.models.backbone import Decoder, Encoder
+from compogen.models.broadcast_decoder import BroadcastDecoder
 from compogen.models.layers import TunedLinear
 from compogen.spec.training import Training
 from compogen.train import machine
@@ -53,16 +54,15 @@ def assert_equal_to_plain(module, inputs, functions, *, within, pick=lambda outp
         assert relative_error(actual[name], value) < within, name
 
 
-def keep_clear_of_kinks(half):
+def keep_clear_of_kinks(*layers, first=1):
     """Whole weights, and biases of odd halves, quarters, ...: for whole inputs, no ReLU meets a near zero.
 
     Otherwise rounding could open a ReLU on one path and shut it on the other.
     """
     torch.manual_seed(0)
-    for depth, layer in enumerate(half.layers, start=1):
+    for depth, layer in enumerate(layers, start=first):
         weight = torch.randn(layer.weight.shape).sign() * (torch.rand(layer.weight.shape) < 0.1)
         layer.load_state_dict({"weight": weight, "bias": torch.randint(-2, 2, layer.bias.shape) + 0.5**depth})
-    return half
 
 
 @pytest.mark.usefixtures("either_product")
@@ -71,7 +71,9 @@ def keep_clear_of_kinks(half):
     [((16, 16, 16, 16), 1, 9), ((64, 32, 48, 64), 3, 2), ((32, 16, 32, 32), 4, 1)],
 )
 def test_the_backbone(widths, channels, items):
-    encoder, decoder = (keep_clear_of_kinks(half(channels, widths)) for half in (Encoder, Decoder))
+    encoder, decoder = Encoder(channels, widths), Decoder(channels, widths)
+    keep_clear_of_kinks(*encoder.layers)
+    keep_clear_of_kinks(*decoder.layers)
     images, post = torch.randint(2, (items, channels, 64, 64)), torch.randint(-2, 3, (items, 16 * widths[-1]))
     assert_equal_to_plain(encoder, images.float(), {"Encode"}, within=2e-5)
     assert_equal_to_plain(decoder, post.float(), {"Decode"}, within=2e-5)
@@ -109,10 +111,30 @@ def test_factors_that_do_not_fit_never_reach_the_kernel(monkeypatch):
         products.multiply(torch.ones(4, 32), torch.ones(16, 16), torch.ones(4, 16))
 
 
-def test_a_linear_layer(monkeypatch):
-    monkeypatch.setattr(products, "KERNEL_IS_FASTER", True)
+@pytest.mark.usefixtures("either_product")
+def test_a_linear_layer():
     torch.manual_seed(0)
     assert_equal_to_plain(TunedLinear(48, 32), torch.randn(5, 48), {"Affine"}, within=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("channels", "width", "items", "logit"), [(3, 64, 9, 0), (1, 48, 2, -30), (4, 16, 1, 9)]
+)
+def test_the_broadcast_decoders_loss(monkeypatch, channels, width, items, logit):
+    monkeypatch.setattr(painting, "IS_FASTER", True)
+    images = torch.full((items, channels, 64, 64), 0.3)
+    images[:, -1, 9:20, 30:45], images[0, 0, 63, 0], images[-1, :, 40:] = 1, 0, 0.33
+    decoder = BroadcastDecoder(channels, width, 0.5)
+    keep_clear_of_kinks(decoder.paint[1], decoder.paint[3], first=5)
+    decoder.from_place.weight.detach().round_()
+    torch.nn.init.constant_(decoder.paint[-1].bias, logit)
+    decoder.forward = lambda post: decoder.sampled_loss(post, images)
+    post = torch.randint(-2, 3, (items, width)).repeat_interleave(16, dim=1) + 1 / 16
+    assert_equal_to_plain(decoder, post, {"PaintingLoss"}, within=2e-5)
+    post[0, 0] = torch.nan
+    assert decoder(post).isnan()
+    with pytest.raises(ValueError, match="does not paint patches of shape"):
+        decoder.sampled_loss(post, images[..., :32, :32])
 
 
 def test_the_lstms_activations_over_their_whole_range():
@@ -190,7 +212,8 @@ def test_bf16_rounds_the_lstms_products_and_leaves_the_backbone_exact(monkeypatc
     model.draw_noise = lambda like: noise
     pre = torch.randn(21, 12)
     assert_equal_to_plain(model, pre, {"Speak", "Listen"}, within=0.03, pick=lambda e: e.post, bf16=True)
-    encoder = keep_clear_of_kinks(Encoder(1, WIDTHS["conv"]))
+    encoder = Encoder(1, WIDTHS["conv"])
+    keep_clear_of_kinks(*encoder.layers)
     assert_equal_to_plain(encoder, random_images(2).round(), {"Encode"}, within=2e-5, bf16=True)
 
 

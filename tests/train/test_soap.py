@@ -2,7 +2,13 @@ import pytest
 import torch
 
 from compogen import kernels
+from compogen.kernels import factored
+from compogen.models.layers import TunedLinear
 from compogen.train.soap import BETAS, LONGEST_SIDE, REFRESH_STEPS, Soap
+
+needs_kernels = pytest.mark.skipif(
+    not kernels.can_read(torch.zeros(1)), reason="the tuned paths need Linux on x86"
+)
 
 
 def descend(weight, gradients, rate=0.01):
@@ -96,7 +102,50 @@ def test_the_tuned_products_give_the_plain_ones_steps():
     torch.testing.assert_close(tuned.sum(0).double(), plain.sum(0), atol=1e-3, rtol=0)
 
 
-@pytest.mark.skipif(not kernels.can_read(torch.zeros(1)), reason="the tuned paths need Linux on x86")
+@pytest.mark.parametrize("columns", [6, LONGEST_SIDE + 1])
+@pytest.mark.parametrize("clip", [0, 0.5])
+def test_a_gradients_factors_give_the_steps_that_it_gives(columns, clip):
+    def weight_after(*, with_factors):
+        weight = normal(6, columns)
+        soap = Soap({"weight": weight}, torch.tensor(0.01, dtype=weight.dtype))
+        for step in range(1, 2 * REFRESH_STEPS + 5):
+            # The first gradient has full rank, or rounding would choose part of the first basis.
+            left, right = (normal(side, 3 if step > 1 else 6, seed=step + side) for side in (6, columns + 1))
+            weight.grad = left @ right[1:].T
+            if with_factors:
+                factored.record(weight, weight.grad, left, right[1:])
+            soap.step(clip)
+            soap.after_step(step)
+        return weight
+
+    assert 0 < (weight_after(with_factors=True) - weight_after(with_factors=False)).abs().max() < 1e-8
+
+
+@needs_kernels
+def test_factors_are_used_only_while_they_are_the_whole_gradient():
+    layer, inputs = TunedLinear(32, 16), torch.randn(4, 32)
+
+    def factors_after(*losses, change=lambda gradient: None):
+        layer.zero_grad()
+        for loss in losses:
+            loss.backward()
+        change(layer.weight.grad)
+        return factored.take(layer.weight)
+
+    def loss():
+        return layer(inputs).square().sum()
+
+    left, right = factors_after(loss())
+    torch.testing.assert_close(left @ right.T, layer.weight.grad)
+    assert factors_after(loss() + layer.weight.sum()) is None
+    assert factors_after(layer.weight.sum() + loss()) is None
+    assert factors_after(loss() + loss()) is None
+    assert factors_after(loss(), loss()) is None
+    assert factors_after(loss(), layer.weight.sum()) is None
+    assert factors_after(loss(), change=torch.Tensor.neg_) is None
+
+
+@needs_kernels
 def test_the_environment_can_ask_for_the_plain_products(monkeypatch):
     monkeypatch.setattr("compogen.kernels.products.multiply", None)
     with pytest.raises(TypeError):

@@ -2,45 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from compogen.kernels import LANES
-from compogen.kernels.compiling import subroutine
+from compogen.kernels.functions import sigmoid, tanh
 from compogen.kernels.parallel import parallel_for
 from compogen.kernels.products import multiply, weight_gradient
-from compogen.kernels.vectors import empty, full, load, store, where
-
-SATURATION = 9.0
-"""From here on, tanh is within one float32 of 1."""
-
-
-def _lambert(terms: int) -> tuple[tuple[float, ...], ...]:
-    """tanh x = x / (1 + x² / (3 + x² / (5 + ...))), cut short, as x · P(x²) / Q(x²); highest power first."""
-    square = np.polynomial.Polynomial([0, 1])
-    above, below = np.polynomial.Polynomial([1]), np.polynomial.Polynomial([2 * terms - 1])
-    for odd in range(2 * terms - 3, 0, -2):
-        above, below = below, odd * below + square * above
-    return tuple(tuple(map(float, side.coef[::-1] / below.coef[0])) for side in (above, below))
-
-
-ABOVE, BELOW = _lambert(15)
-
-
-@subroutine(forceinline=True)
-def _tanh(x: Any) -> Any:
-    square, above, below = x * x, full(0), full(0)
-    for power in range(len(ABOVE)):
-        above = above * square + full(ABOVE[power])
-        below = below * square + full(BELOW[power])
-    value = where(x <= full(-SATURATION), full(-1), x * above / below)
-    return where(full(SATURATION) <= x, full(1), value)
-
-
-@subroutine(forceinline=True)
-def _sigmoid(x: Any) -> Any:
-    return full(0.5) * _tanh(full(0.5) * x) + full(0.5)
+from compogen.kernels.vectors import empty, full, load, store
 
 
 @parallel_for("f4[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1]")
@@ -52,12 +21,12 @@ def _cell_forward(item: int, bias: Any, gates: Any, before: Any, after: Any, hid
         for gate in range(4):  # input, forget, candidate and output, as in PyTorch
             place = (item, gate * width + unit)
             total = load(gates, place) + load(bias, place[1:])
-            activated[gate] = _tanh(total) if gate == 2 else _sigmoid(total)
+            activated[gate] = tanh(total) if gate == 2 else sigmoid(total)
             store(gates, place, activated[gate])
         i, f, g, o = activated[0], activated[1], activated[2], activated[3]
         cell = f * load(before, (item, unit)) + i * g
         store(after, (item, unit), cell)
-        store(hidden, (item, unit), o * _tanh(cell))
+        store(hidden, (item, unit), o * tanh(cell))
 
 
 @parallel_for("f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1]")
@@ -69,13 +38,13 @@ def _cell_backward(
     for unit in range(0, width, LANES):
         i, f = load(gates, (item, unit)), load(gates, (item, width + unit))
         g, o = load(gates, (item, 2 * width + unit)), load(gates, (item, 3 * width + unit))
-        one, tanh = full(1), _tanh(load(after, (item, unit)))
+        one, squashed = full(1), tanh(load(after, (item, unit)))
         hidden = load(grad_hidden, (item, unit))
-        cell = load(grad_cell, (item, unit)) + hidden * o * (one - tanh * tanh)
+        cell = load(grad_cell, (item, unit)) + hidden * o * (one - squashed * squashed)
         store(out, (item, unit), cell * g * i * (one - i))
         store(out, (item, width + unit), cell * load(before, (item, unit)) * f * (one - f))
         store(out, (item, 2 * width + unit), cell * i * (one - g * g))
-        store(out, (item, 3 * width + unit), hidden * tanh * o * (one - o))
+        store(out, (item, 3 * width + unit), hidden * squashed * o * (one - o))
         store(grad_cell, (item, unit), cell * f)
 
 

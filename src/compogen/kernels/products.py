@@ -4,79 +4,103 @@ PyTorch multiplies float32 matrices with MKL, which runs at half the rate of an 
 There a kernel takes its place; everywhere else the library stays.
 
 The kernel has the usual shape (Goto and van de Geijn, 2008). For C = A B, one task makes a *block* of C, up to
-`HEIGHT` rows by 1, 2 or 4 vectors. It packs those columns of B into a *panel* in the first-level cache, `DEPTH`
+`HEIGHT` rows by `WIDTH` columns. It packs those columns of B into a *panel* in the first-level cache, `DEPTH`
 rows at a time, and multiplies a few rows of A with the panel, into a *tile* of sums that stay in registers.
 
 A, B and C are stacks: matrix × row × column. A and B may be transposed in memory.
 """
 
-from math import ceil, gcd
+from math import ceil
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from compogen.kernels import LANES
+from compogen.kernels import LANES, factored
 from compogen.kernels.compiling import CPU_FEATURES, subroutine
 from compogen.kernels.parallel import parallel_for
-from compogen.kernels.vectors import broadcast, empty, load, store, transpose, zeros
+from compogen.kernels.vectors import broadcast, empty, load, prefetch, store, transpose, zeros
 
 # Only AMD's CPUs have SSE4a.
 KERNEL_IS_FASTER = torch.backends.mkl.is_available() and {"+avx512f", "+sse4a"} <= CPU_FEATURES
-HEIGHT, DEPTH = 256, 128
+HEIGHT, WIDTH, DEPTH = 256, 4 * LANES, 128
 PANEL = 4 * DEPTH
 """The most vectors in a panel."""
 
 
 @subroutine
-def _pack(b: Any, matrix: int, start: int, depth: int, left: int, vectors: int, panel: Any) -> None:
-    """Copy `depth` rows of B, from row `start` and column `left`, to the panel, row after row."""
-    if b.strides[2] == b.itemsize:
+def _pack(b: Any, start: int, depth: int, vectors: int, panel: Any) -> None:
+    """Copy `depth` rows of B, from row `start`, to the panel, row after row."""
+    if b.strides[1] == b.itemsize:
         for k in range(depth):
             for v in range(vectors):
-                panel[k * vectors + v] = load(b, (matrix, start + k, left + LANES * v))
+                panel[k * vectors + v] = load(b, (start + k, LANES * v))
+                prefetch(b, (start + k + LANES, LANES * v))
         return
     for v in range(vectors):
         for k in range(0, depth, LANES):
             square = empty(LANES)
             for lane in range(LANES):
-                square[lane] = load(b, (matrix, start + k, left + LANES * v + lane))
+                square[lane] = load(b, (start + k, LANES * v + lane))
+                prefetch(b, (start + k, LANES * (v + 1) + lane))
             transpose(square)
             for lane in range(LANES):
                 panel[(k + lane) * vectors + v] = square[lane]
 
 
-def _block_kernel(rows: int, vectors: int) -> Any:
-    """The kernel whose tiles are `rows` × `vectors`."""
+def _by_tiles(rows: int, vectors: int) -> Any:
+    """A function that makes the first `vectors` of each row of C, in tiles of `rows` rows."""
 
-    def multiply_block(task: int, a: Any, b: Any, c: Any, add: bool) -> None:
-        _, height, width = c.shape
-        across, down = width // (LANES * vectors), (height + HEIGHT - 1) // HEIGHT
-        matrix, first = task // across // down, task // across % down * HEIGHT
-        left, bottom = task % across * LANES * vectors, min(height, first + HEIGHT)
+    def multiply_columns(a: Any, b: Any, c: Any, add: bool) -> None:
         panel = empty(PANEL)
-        for start in range(0, b.shape[1], DEPTH):
-            depth = min(DEPTH, b.shape[1] - start)
-            _pack(b, matrix, start, depth, left, vectors, panel)
-            for top in range(first, bottom, rows):
+        for start in range(0, len(b), DEPTH):
+            depth = min(DEPTH, len(b) - start)
+            _pack(b, start, depth, vectors, panel)
+            for top in range(0, len(c), rows):
                 tile = zeros(16)
+                for r in range(rows):
+                    for v in range(vectors):
+                        prefetch(c, (top + rows + r, LANES * v))
                 for k in range(depth):
                     for r in range(rows):
-                        factor = broadcast(a, (matrix, min(top + r, bottom - 1), start + k))
+                        factor = broadcast(a, (min(top + r, len(c) - 1), start + k))
                         for v in range(vectors):
                             tile[r * vectors + v] += factor * panel[k * vectors + v]
                 for r in range(rows):
-                    if top + r < bottom:
+                    if top + r < len(c):
                         for v in range(vectors):
-                            place, total = (matrix, top + r, left + LANES * v), tile[r * vectors + v]
+                            place, total = (top + r, LANES * v), tile[r * vectors + v]
                             store(c, place, total + load(c, place) if add or start else total)
 
-    multiply_block.__qualname__ = f"multiply_block_{vectors}"  # which the cache goes by
-    return parallel_for("f4[:, :, :], f4[:, :, :], f4[:, :, :], boolean")(multiply_block)
+    multiply_columns.__qualname__ = f"multiply_columns_{vectors}"  # its symbol's name
+    return subroutine(multiply_columns)
 
 
-_KERNELS = {vectors: _block_kernel(rows, vectors) for rows, vectors in ((4, 4), (8, 2), (8, 1))}
+_four_vectors, _two_vectors, _one_vector = _by_tiles(4, 4), _by_tiles(8, 2), _by_tiles(8, 1)
+
+
+@subroutine
+def multiply_matrices(a: Any, b: Any, c: Any, add: bool) -> None:
+    """The product on one thread, for kernels to call. `_fits_kernel` says what it takes."""
+    for left in range(0, c.shape[1], WIDTH):
+        vectors = min(WIDTH, c.shape[1] - left) // LANES
+        if vectors == 4:
+            _four_vectors(a, b[:, left:], c[:, left:], add)
+        if vectors & 2:
+            _two_vectors(a, b[:, left:], c[:, left:], add)
+        if vectors & 1:
+            last = left + (vectors - 1) * LANES
+            _one_vector(a, b[:, last:], c[:, last:], add)
+
+
+@parallel_for("f4[:, :, :], f4[:, :, :], f4[:, :, :], boolean")
+def _multiply_block(task: int, a: Any, b: Any, c: Any, add: bool) -> None:
+    _, height, width = c.shape
+    across, down = (width + WIDTH - 1) // WIDTH, (height + HEIGHT - 1) // HEIGHT
+    matrix, top, left = task // across // down, task // across % down * HEIGHT, task % across * WIDTH
+    rows, columns = slice(top, top + HEIGHT), slice(left, left + WIDTH)
+    multiply_matrices(a[matrix, rows], b[matrix, :, columns], c[matrix, rows, columns], add)
 
 
 def _fits_kernel(first: Tensor, second: Tensor, out: Tensor) -> bool:
@@ -104,8 +128,7 @@ def multiply(first: Tensor, second: Tensor, out: Tensor, *, add: bool = False) -
     if KERNEL_IS_FASTER and _fits_kernel(first, second, out):
         a, b, c = (one.numpy()[None] if one.ndim == 2 else one.numpy() for one in (first, second, out))
         matrices, height, width = c.shape
-        vectors = gcd(4, width // LANES)
-        _KERNELS[vectors](matrices * ceil(height / HEIGHT) * width // (LANES * vectors), a, b, c, add)
+        _multiply_block(matrices * ceil(height / HEIGHT) * ceil(width / WIDTH), a, b, c, add)
     elif add:
         (out.addmm_ if out.ndim == 2 else out.baddbmm_)(first, second)
     else:
@@ -132,4 +155,6 @@ class Affine(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         inputs, weight = ctx.saved_tensors
         grad_inputs = multiply(gradient, weight, inputs.new_empty(inputs.shape))
-        return grad_inputs, weight_gradient(weight, inputs, gradient), gradient.sum(dim=0)
+        grad_weight = weight_gradient(weight, inputs, gradient)
+        factored.record(weight, grad_weight, gradient.T, inputs.T)
+        return grad_inputs, grad_weight, gradient.sum(dim=0)

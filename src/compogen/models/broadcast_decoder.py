@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from compogen import kernels
 from compogen.models.backbone import GRID_SIZE, IMAGE_SIZE
 from compogen.models.initialisation import scale_for_relu, start_at_mean_pixel
 from compogen.models.layers import full_precision, perceptron
@@ -18,6 +19,8 @@ PATCH = 4
 SIDE = IMAGE_SIZE // PATCH
 REACH = 2.0
 """The coordinates of the image's edge."""
+CONTRAST = 0.05
+"""A patch is foreground if one of its values is further than this from the top-left patch's."""
 BACKGROUND_SHARE = 0.1
 """The share of the background's patches that a step on a CPU decodes."""
 
@@ -42,19 +45,28 @@ class BroadcastDecoder(nn.Module):
 
     def sampled_loss(self, post: Tensor, images: Tensor) -> Tensor:
         """An unbiased estimate of the reconstruction loss, which decodes only a sample of the background."""
-        squares = images.unfold(2, PATCH, PATCH).unfold(3, PATCH, PATCH)
-        patches = squares.movedim(1, 3).flatten(3)  # item × row × column × (channel, pixel)
-        stands_out = (patches - patches[:, :1, :1]).abs_().amax(dim=3) > 0.05
-        chances = (
-            F.max_pool2d(stands_out.float(), 3, stride=1, padding=1).flatten().clamp(min=BACKGROUND_SHARE)
-        )
-        drawn = (torch.rand_like(chances) < chances).nonzero()[:, 0]
-        inputs = _mean_cell(post).index_select(0, drawn // SIDE**2)
-        inputs += self.from_place(self.places).index_select(0, drawn % SIDE**2)
-        losses = F.binary_cross_entropy_with_logits(
-            full_precision(self.paint(inputs)), patches.flatten(0, 2).index_select(0, drawn), reduction="none"
-        )
-        return (losses.sum(dim=1) / chances[drawn]).sum() / len(images)
+        codes, places = _mean_cell(post), self.from_place(self.places)
+        if kernels.applies(self, images, codes.shape[1]):
+            from compogen.kernels import painting
+
+            if painting.IS_FASTER:
+                patches, near = painting.cut(images, CONTRAST)
+                layers = self.paint.parameters()
+                return painting.PaintingLoss.apply(patches, _draw(near), codes, places, *layers)
+        patches = F.pixel_unshuffle(images, PATCH).flatten(2).mT  # item × place × (channel, pixel)
+        stands_out = (patches - patches[:, :1]).abs_().amax(dim=2) > CONTRAST
+        near = F.max_pool2d(stands_out.float().unflatten(1, (SIDE, SIDE)), 3, stride=1, padding=1)
+        shares = _draw(near.flatten(1) > 0)
+        item, place = shares.nonzero(as_tuple=True)
+        logits = full_precision(self.paint(codes.index_select(0, item) + places.index_select(0, place)))
+        losses = F.binary_cross_entropy_with_logits(logits, patches[item, place], reduction="none")
+        return (losses.sum(dim=1) * shares[item, place]).sum()
+
+
+def _draw(near_foreground: Tensor) -> Tensor:
+    """Each patch's weight in the loss, item × place. It is zero for a patch that is left out of the sample."""
+    chances = near_foreground.float().clamp(min=BACKGROUND_SHARE)
+    return (torch.rand_like(chances) < chances) / (chances * len(chances))
 
 
 def _mean_cell(post: Tensor) -> Tensor:

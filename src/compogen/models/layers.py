@@ -11,14 +11,14 @@ from compogen import kernels
 
 
 class TunedLinear(nn.Linear):
-    """`nn.Linear`, which uses a faster kernel on the CPUs that have one."""
+    """`nn.Linear`, which on a CPU takes the fastest product there is, and tells SOAP its gradient's factors."""
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if inputs.ndim == 2 and kernels.applies(self, inputs, self.in_features, self.out_features):
-            from compogen.kernels import products
+        is_plain_batch = inputs.ndim == 2 and not torch.is_autocast_enabled("cpu")
+        if is_plain_batch and kernels.applies(self, inputs, self.in_features, self.out_features):
+            from compogen.kernels.products import Affine
 
-            if products.KERNEL_IS_FASTER and not torch.is_autocast_enabled("cpu"):
-                return products.Affine.apply(inputs, self.weight, self.bias)
+            return Affine.apply(inputs, self.weight, self.bias)
         return super().forward(inputs)
 
 

@@ -1,10 +1,17 @@
 """Fused Adam, with all of its state in place from the start."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
+
+
+def clip_gradients(parameters: Iterable[Tensor], limit: float) -> Tensor | float:
+    """Shorten the joint gradient to a norm of at most `limit`, unless that is 0. Return what it was multiplied by."""
+    if not limit:
+        return 1.0
+    return (limit / (torch.nn.utils.clip_grad_norm_(parameters, limit) + 1e-6)).clamp(max=1)
 
 
 class Adam:
@@ -29,7 +36,8 @@ class Adam:
         self._steps = {name: part.new_zeros((), dtype=torch.float32) for name, part in parameters.items()}
 
     @torch.no_grad()
-    def step(self) -> None:
+    def step(self, clip: float = 0) -> None:
+        clip_gradients(self._parameters.values(), clip)
         gradients = {name: part.grad for name, part in self._parameters.items() if part.grad is not None}
         adam(
             params=[self._parameters[name] for name in gradients],

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from compogen import kernels
-from compogen.train.adam import Adam
+from compogen.kernels import factored
+from compogen.train.adam import Adam, clip_gradients
 
 BETAS = (0.95, 0.99)
 REFRESH_STEPS = 20
@@ -34,6 +35,10 @@ def _multiply_for(matrix: Tensor) -> Callable[..., Tensor]:
     return _plain_multiply
 
 
+def _product(first: Tensor, second: Tensor) -> Tensor:
+    return _multiply_for(first)(first, second, first.new_empty(len(first), second.shape[1]))
+
+
 class _Side:
     """The covariance of a gradient's rows (axis 0) or columns (axis 1), and its eigenvectors."""
 
@@ -47,6 +52,10 @@ class _Side:
     def observe(self, gradient: Tensor) -> None:
         rows = gradient.T if self.axis else gradient
         self._multiply(rows, rows.T, self.covariance, add=True)
+
+    def observe_factors(self, own: Tensor, other: Tensor) -> None:
+        """The same for a gradient that is own · otherᵀ, or its transpose."""
+        self._multiply(_product(own, _product(other.T, other)), own.T, self.covariance, add=True)
 
     def rotate(self, matrix: Tensor) -> Tensor:
         factors = (matrix, self.basis) if self.axis else (self.basis.T, matrix)
@@ -92,6 +101,15 @@ class _RotatedWeight:
                 rotated = side.rotate(rotated)
             self.update.grad = rotated
 
+    def rotate_factors(self, *factors: Tensor) -> None:
+        """The same for a gradient that is factors[0] · factors[1]ᵀ."""
+        self.update.zero_()
+        rotated = list(factors)
+        for side in self.sides:
+            side.observe_factors(factors[side.axis], factors[1 - side.axis])
+            rotated[side.axis] = _product(factors[side.axis].T, side.basis).T
+        self.update.grad = _product(rotated[0], rotated[1].T)
+
     def apply_update(self) -> None:
         update = self.update
         for side in self.sides:
@@ -103,6 +121,7 @@ class Soap:
     """Used like `Adam`. The first step, which has no basis yet, and every step of a bias are plain Adam steps."""
 
     def __init__(self, parameters: Mapping[str, Tensor], learning_rate: Tensor) -> None:
+        self._parameters = dict(parameters)
         self._rotated = {
             name: _RotatedWeight(weight) for name, weight in parameters.items() if weight.ndim > 1
         }
@@ -110,9 +129,14 @@ class Soap:
         self._adam = Adam({**parameters, **updates}, learning_rate, betas=BETAS)
 
     @torch.no_grad()
-    def step(self) -> None:
-        for rotated in self._rotated.values():
-            rotated.rotate_gradient()
+    def step(self, clip: float = 0) -> None:
+        known = {name: factored.take(rotated.weight) for name, rotated in self._rotated.items()}
+        share = clip_gradients(self._parameters.values(), clip)
+        for name, rotated in self._rotated.items():
+            if factors := known[name]:
+                rotated.rotate_factors(share * factors[0], factors[1])
+            else:
+                rotated.rotate_gradient()
         self._adam.step()
         for rotated in self._rotated.values():
             rotated.apply_update()

@@ -140,8 +140,6 @@ class Trainer:
     @torch.no_grad()
     def _descend(self, optimiser: Adam | Soap) -> None:
         """The study's step, with decoupled weight decay (Loshchilov and Hutter, ICLR 2019) and pooled rates."""
-        if self._settings.clip:
-            torch.nn.utils.clip_grad_norm_(self._parameters.values(), self._settings.clip)
         pooled_rate, cell_rate = self._settings.pooled_rate, self._settings.cell_rate
         pooled = () if pooled_rate == cell_rate == 1 else self.model.pooled_weights()
         earlier = [weight.clone() for weight in pooled]
@@ -150,7 +148,7 @@ class Trainer:
             for weight in self._parameters.values():
                 if weight.ndim > 1:
                     weight.mul_(kept)
-        optimiser.step()
+        optimiser.step(self._settings.clip)
         # The step is rescaled, since Adam's normalisation would undo a rescaling of the gradient.
         for by_cell, before in zip(pooled, earlier, strict=True):
             change = by_cell.sub_(before)
