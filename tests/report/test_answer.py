@@ -56,6 +56,15 @@ def test_a_margin_is_never_made_more_of_than_it_is(tmp_path, rival, level, said)
     assert said in sentences(folders)[1]
 
 
+def test_a_model_that_is_ahead_on_one_score_and_behind_on_the_other(tmp_path):
+    def value(run, row):
+        return 0.5 if run.model.name == "b" else 0.7 if row.metric == "accuracy" else 0.45
+
+    assert sentences(store(tmp_path, [outside(name) for name in "ab"], value))[1].startswith(
+        "It leads the next best, b, by 20.0 points of accuracy, and trails it by 5.0 points of grid R²;"
+    )
+
+
 def test_the_mode_is_not_chosen_on_test_items(tmp_path):
     def value(run, row):
         return 0.9 if (row.mode, row.subset) in (("pre", "train"), ("post", "test")) else 0.2

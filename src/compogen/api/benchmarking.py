@@ -29,7 +29,7 @@ from compogen.launch.study import Engine
 from compogen.report.destination import locked
 from compogen.store.folder import RunFolder
 from compogen.study.document import Overrides
-from compogen.study.folders import copy_training, make_folder
+from compogen.study.folders import make_folder
 from compogen.study.plan import Plan
 from compogen.suites.candidates import FrozenCandidate, MethodCandidate, TaskEntries, names_method
 from compogen.suites.command import command_text
@@ -112,7 +112,7 @@ class Benchmark:
             tried.append(Trial(settings=settings_of(tasks[0].own[0]), score=round(score, DIGITS)))
         best = max(range(len(tried)), key=lambda index: tried[index].score)
         for task in trials[best]:
-            copy_training(RunFolder.planned(search, task.own[0].run), self.out)
+            RunFolder.planned(search, task.own[0].run).copy_training_into(self.out)
         return replace(self.with_variant(best), tried=tuple(tried))
 
     def with_variant(self, index: int) -> "Benchmark":

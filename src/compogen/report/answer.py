@@ -115,21 +115,25 @@ def _margin(best: Contender, rival: Contender, *, intervals: bool) -> str:
     leads = {SCORE_LABELS[name]: sample - rival.scores[name] for name, sample in best.scores.items()}
     if not (seeds := min(lead.n for lead in leads.values())):
         return f"It cannot be paired with {whom}, which was scored at other seeds or on other items."
-    if trails := sum(lead.mean for lead in leads.values()) < 0:
-        leads = {SCORE_LABELS[name]: rival.scores[name] - own for name, own in best.scores.items()}
     if all(abs(lead.mean) < _ROUNDING for lead in leads.values()):
         return f"It is level with {whom}."
-    margins = listing(
-        f"{number(100 * lead.mean)}{flags(lead)} points"
-        + f" of {name}" * (len(leads) > 1)
-        + f" (95% interval {interval_text(lead)})" * (intervals and seeds > 1)
-        for name, lead in leads.items()
+    margins: dict[str, list[str]] = {}
+    for score, own in best.scores.items():
+        name, trails = SCORE_LABELS[score], leads[SCORE_LABELS[score]].mean < -_ROUNDING
+        margin = rival.scores[score] - own if trails else leads[name]
+        margins.setdefault("trails" if trails else "leads", []).append(
+            f"{number(100 * margin.mean)}{flags(margin)} points"
+            + f" of {name}" * (len(leads) > 1)
+            + f" (95% interval {interval_text(margin)})" * (intervals and seeds > 1)
+        )
+    how = ", and ".join(
+        f"{verb} {target} by {listing(parts)}"
+        for (verb, parts), target in zip(margins.items(), (f"{whom},", "it"), strict=False)
     )
     clear = [name for name, lead in leads.items() if _excludes_zero(lead)]
     which = f"only the difference in {clear[0]} is" if 0 < len(clear) < len(leads) else "that is"
     surety = f"{which} {'beyond' if clear else 'within'} the spread of {seeds} seeds"
-    verb = "trails" if trails else "leads"
-    return f"It {verb} {whom}, by {margins}; {surety if seeds > 1 else 'one seed cannot show whether that is luck'}."
+    return f"It {how}; {surety if seeds > 1 else 'one seed cannot show whether that is luck'}."
 
 
 def _excludes_zero(lead: Sample) -> bool:

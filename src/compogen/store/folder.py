@@ -6,6 +6,8 @@ import importlib.metadata
 import io
 import json
 import platform
+import shutil
+import tempfile
 import warnings
 import zipfile
 import zlib
@@ -117,6 +119,15 @@ class RunFolder:
             disk = Files(self.locate(out, self.run))
             for name in sorted(self.files.contents, key=lambda name: name == "run.json"):
                 disk.write(name, self.files.contents[name], durable=False)
+
+    def copy_training_into(self, out: Path) -> None:
+        """Give `out` this run without its scores, if it has finished training and `out` does not have it."""
+        destination = self.locate(out, self.run)
+        if self.run.last_step in self.weight_steps() and not destination.exists():
+            destination.parent.mkdir(exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=".", dir=out) as scratch:
+                scores = shutil.ignore_patterns("evaluation", "state.json")
+                shutil.copytree(self.path, Path(scratch, self.run.id), ignore=scores).rename(destination)
 
     @contextlib.contextmanager
     def lease(self, tell: Callable[[str], None]) -> Iterator[None]:

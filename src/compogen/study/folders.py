@@ -1,6 +1,5 @@
 """Give each entry its folder under `out`, after checking that what is stored there allows it."""
 
-import shutil
 import tempfile
 import warnings
 from collections import defaultdict
@@ -118,16 +117,6 @@ def make_folder(out: Path) -> None:
         raise InputError(
             f"cannot write to the folder {out}: {cause}; choose another {option('out')}"
         ) from error
-
-
-def copy_training(trained: RunFolder, out: Path) -> None:
-    """Give `out` a run that has finished training elsewhere, without its scores, unless `out` has that run."""
-    destination = RunFolder.locate(out, trained.run)
-    if trained.run.last_step in trained.weight_steps() and not destination.exists():
-        destination.parent.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=out) as scratch:
-            scores = shutil.ignore_patterns("evaluation", "state.json")
-            shutil.copytree(trained.path, Path(scratch, trained.run.id), ignore=scores).rename(destination)
 
 
 def _split_key(run: Run) -> tuple[Any, ...]:
