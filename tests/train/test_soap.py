@@ -124,6 +124,7 @@ def test_a_gradients_factors_give_the_steps_that_it_gives(columns, clip):
 @needs_kernels
 def test_factors_are_used_only_while_they_are_the_whole_gradient():
     layer, inputs = TunedLinear(32, 16), torch.randn(4, 32)
+    factored.watch(layer.weight)
 
     def factors_after(*losses, change=lambda gradient: None):
         layer.zero_grad()

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 LANES = 16
 """How many floats the kernels for tensors take at once."""
+PATCH = 4
+"""The side of the broadcast decoder's patches, which its kernel is compiled for. Stored weights depend on it."""
 
 _enabled = ContextVar("enabled", default=True)
 

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from compogen.kernels import LANES
 from compogen.kernels.compiling import subroutine
-from compogen.kernels.vectors import full, load, store, where
+from compogen.kernels.functions import relu, relu_backward
+from compogen.kernels.vectors import load, store
 
 EPILOGUE = "f4[:, :, :, ::1], f4[::1], f4[:, :, :, ::1], f4[:, ::1]"
 """The types of an `Epilogue`, in a kernel's signature."""
@@ -36,22 +37,19 @@ class Epilogue(NamedTuple):
 
 @subroutine
 def apply_epilogue(item: int, maps: Any, bias: Any, activations: Any, bias_gradients: Any) -> None:
-    """A NaN passes through, as it does through torch's ReLU."""
     _, size, _, channels = maps.shape
-    zero = full(0)
     for row in range(size):
         for channel in range(0, channels, LANES):
             if len(bias):
                 offset = load(bias, (channel,))
                 for column in range(size):
                     pixel = (item, row, column, channel)
-                    value = load(maps, pixel) + offset
-                    store(maps, pixel, where(value <= zero, zero, value))
+                    store(maps, pixel, relu(load(maps, pixel) + offset))
             elif len(activations):
                 total = load(bias_gradients, (item, channel))
                 for column in range(size):
                     pixel = (item, row, column, channel)
-                    value = where(load(activations, pixel) <= zero, zero, load(maps, pixel))
+                    value = relu_backward(load(activations, pixel), load(maps, pixel))
                     store(maps, pixel, value)
                     total += value
                 store(bias_gradients, (item, channel), total)

@@ -24,6 +24,17 @@ ABOVE, BELOW = _lambert(15)
 
 
 @subroutine(forceinline=True)
+def relu(x: Any) -> Any:
+    """A NaN passes through, as it does through torch's ReLU."""
+    return where(x <= full(0), full(0), x)
+
+
+@subroutine(forceinline=True)
+def relu_backward(activation: Any, gradient: Any) -> Any:
+    return where(activation <= full(0), full(0), gradient)
+
+
+@subroutine(forceinline=True)
 def tanh(x: Any) -> Any:
     square, above, below = x * x, full(0), full(0)
     for power in range(len(ABOVE)):

@@ -12,17 +12,15 @@ from torch import Tensor
 from torch.amp import custom_fwd
 from torch.autograd.function import once_differentiable
 
-from compogen.kernels import LANES
+from compogen.kernels import LANES, PATCH
 from compogen.kernels.compiling import CPU_FEATURES, subroutine
-from compogen.kernels.functions import log_near_one, sigmoid
+from compogen.kernels.functions import log_near_one, relu, relu_backward, sigmoid
 from compogen.kernels.parallel import parallel_for
 from compogen.kernels.products import multiply_matrices
 from compogen.kernels.vectors import full, load, store, where
 
 IS_FASTER = "+avx512f" in CPU_FEATURES
 """With narrower registers, the product's tile does not fit in them."""
-PATCH = 4
-"""The decoder's own, which the kernel needs as a constant."""
 GROUP = 8
 """The items whose gradients are summed in one place."""
 ROWS = 128
@@ -58,11 +56,6 @@ def cut(images: Tensor, contrast: float) -> tuple[Tensor, Tensor]:
     return patches, near.flatten(1)
 
 
-@subroutine(forceinline=True)
-def _relu(x: Any) -> Any:
-    return where(x <= full(0), full(0), x)
-
-
 @subroutine
 def _forwards(maps: Any, weights: Any, biases: Any, outputs: int) -> None:
     """From `maps[0]`, fill in each layer's activations. The last are logits that lack their bias."""
@@ -73,7 +66,7 @@ def _forwards(maps: Any, weights: Any, biases: Any, outputs: int) -> None:
         if layer < layers - 1:
             for row in range(len(after)):
                 for unit in range(0, width, LANES):
-                    store(after, (row, unit), _relu(load(after, (row, unit)) + load(biases, (layer, unit))))
+                    store(after, (row, unit), relu(load(after, (row, unit)) + load(biases, (layer, unit))))
 
 
 @subroutine
@@ -98,7 +91,7 @@ def _backwards(
         for row in range(len(before)):
             for unit in range(0, width, LANES):
                 place = (row, unit)
-                store(before, place, where(load(before, place) <= full(0), full(0), load(spare, place)))
+                store(before, place, relu_backward(load(before, place), load(spare, place)))
 
 
 @parallel_for(
@@ -129,7 +122,7 @@ def _paint(
         for row in range(rows):
             item, place = divmod(drawn[start + row], len(places))
             for unit in range(0, width, LANES):
-                store(maps, (0, row, unit), _relu(load(codes, (item, unit)) + load(places, (place, unit))))
+                store(maps, (0, row, unit), relu(load(codes, (item, unit)) + load(places, (place, unit))))
         _forwards(maps, weights, biases, outputs)
         total = full(0)
         for row in range(rows):
@@ -139,7 +132,7 @@ def _paint(
                 logit = load(maps, (layers, row, unit)) + load(biases, (layers - 1, unit))
                 pixel, guess = load(patches, (item, place, unit)), sigmoid(logit)
                 likelier = where(logit <= full(0), full(1) - guess, guess)
-                total += share * (_relu(logit) - logit * pixel - log_near_one(likelier))
+                total += share * (relu(logit) - logit * pixel - log_near_one(likelier))
                 store(maps, (layers, row, unit), share * (guess - pixel))
         store(losses, (group, 0), load(losses, (group, 0)) + total)
         _backwards(maps, spare, weights, outputs, grad_weights[group], grad_biases[group])

@@ -11,11 +11,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from compogen import kernels
+from compogen.kernels import PATCH
 from compogen.models.backbone import GRID_SIZE, IMAGE_SIZE
 from compogen.models.initialisation import scale_for_relu, start_at_mean_pixel
 from compogen.models.layers import full_precision, perceptron
 
-PATCH = 4
 SIDE = IMAGE_SIZE // PATCH
 REACH = 2.0
 """The coordinates of the image's edge."""

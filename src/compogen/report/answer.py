@@ -112,28 +112,31 @@ def _in_words(scores: dict[str, Sample]) -> str:
 def _margin(best: Contender, rival: Contender, *, intervals: bool) -> str:
     is_next = rival.model.is_control == best.model.is_control
     whom = f"{'the next best' if is_next else 'the strongest control'}, {rival.name}"
-    leads = {SCORE_LABELS[name]: sample - rival.scores[name] for name, sample in best.scores.items()}
+    leads = {name: sample - rival.scores[name] for name, sample in best.scores.items()}
     if not (seeds := min(lead.n for lead in leads.values())):
         return f"It cannot be paired with {whom}, which was scored at other seeds or on other items."
     if all(abs(lead.mean) < _ROUNDING for lead in leads.values()):
         return f"It is level with {whom}."
-    margins: dict[str, list[str]] = {}
-    for score, own in best.scores.items():
-        name, trails = SCORE_LABELS[score], leads[SCORE_LABELS[score]].mean < -_ROUNDING
-        margin = rival.scores[score] - own if trails else leads[name]
-        margins.setdefault("trails" if trails else "leads", []).append(
-            f"{number(100 * margin.mean)}{flags(margin)} points"
-            + f" of {name}" * (len(leads) > 1)
-            + f" (95% interval {interval_text(margin)})" * (intervals and seeds > 1)
-        )
+    verbs: dict[str, list[str]] = {}
+    for name, lead in leads.items():
+        trails = lead.mean < -_ROUNDING
+        margin = rival.scores[name] - best.scores[name] if trails else lead
+        words = _points(margin, name if len(leads) > 1 else None, interval=intervals and seeds > 1)
+        verbs.setdefault("trails" if trails else "leads", []).append(words)
     how = ", and ".join(
         f"{verb} {target} by {listing(parts)}"
-        for (verb, parts), target in zip(margins.items(), (f"{whom},", "it"), strict=False)
+        for (verb, parts), target in zip(verbs.items(), (f"{whom},", "it"), strict=False)
     )
-    clear = [name for name, lead in leads.items() if _excludes_zero(lead)]
+    clear = [SCORE_LABELS[name] for name, lead in leads.items() if _excludes_zero(lead)]
     which = f"only the difference in {clear[0]} is" if 0 < len(clear) < len(leads) else "that is"
     surety = f"{which} {'beyond' if clear else 'within'} the spread of {seeds} seeds"
     return f"It {how}; {surety if seeds > 1 else 'one seed cannot show whether that is luck'}."
+
+
+def _points(margin: Sample, score: str | None, *, interval: bool) -> str:
+    of_score = f" of {SCORE_LABELS[score]}" if score else ""
+    spread = f" (95% interval {interval_text(margin)})" if interval else ""
+    return f"{number(100 * margin.mean)}{flags(margin)} points{of_score}{spread}"
 
 
 def _excludes_zero(lead: Sample) -> bool:

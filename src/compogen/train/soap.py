@@ -27,16 +27,21 @@ def _plain_multiply(first: Tensor, second: Tensor, out: Tensor, *, add: bool = F
     return out.addmm_(first, second) if add else torch.mm(first, second, out=out)
 
 
-def _multiply_for(matrix: Tensor) -> Callable[..., Tensor]:
-    if matrix.dtype == torch.float32 and kernels.can_read(matrix, *matrix.shape):
-        from compogen.kernels.products import multiply
+class _Products:
+    """The matrix products of one weight, which the kernel takes if it suits that weight."""
 
-        return multiply
-    return _plain_multiply
+    def __init__(self, like: Tensor) -> None:
+        self._multiply: Callable[..., Tensor] = _plain_multiply
+        if like.dtype == torch.float32 and kernels.can_read(like, *like.shape):
+            from compogen.kernels.products import multiply
 
+            self._multiply = multiply
 
-def _product(first: Tensor, second: Tensor) -> Tensor:
-    return _multiply_for(first)(first, second, first.new_empty(len(first), second.shape[1]))
+    def __call__(self, first: Tensor, second: Tensor) -> Tensor:
+        return self._multiply(first, second, first.new_empty(len(first), second.shape[1]))
+
+    def add_to(self, total: Tensor, first: Tensor, second: Tensor) -> None:
+        self._multiply(first, second, total, add=True)
 
 
 class _Side:
@@ -47,23 +52,21 @@ class _Side:
         self.axis = axis
         self.covariance = like.new_zeros(size, size)
         self.basis = torch.eye(size, dtype=like.dtype, device=like.device)
-        self._multiply = _multiply_for(like)
+        self._product = _Products(like)
 
     def observe(self, gradient: Tensor) -> None:
         rows = gradient.T if self.axis else gradient
-        self._multiply(rows, rows.T, self.covariance, add=True)
+        self._product.add_to(self.covariance, rows, rows.T)
 
     def observe_factors(self, own: Tensor, other: Tensor) -> None:
         """The same for a gradient that is own · otherᵀ, or its transpose."""
-        self._multiply(_product(own, _product(other.T, other)), own.T, self.covariance, add=True)
+        self._product.add_to(self.covariance, self._product(own, self._product(other.T, other)), own.T)
 
     def rotate(self, matrix: Tensor) -> Tensor:
-        factors = (matrix, self.basis) if self.axis else (self.basis.T, matrix)
-        return self._multiply(*factors, torch.empty_like(matrix))
+        return self._product(matrix, self.basis) if self.axis else self._product(self.basis.T, matrix)
 
     def rotate_back(self, matrix: Tensor) -> Tensor:
-        factors = (matrix, self.basis.T) if self.axis else (self.basis, matrix)
-        return self._multiply(*factors, torch.empty_like(matrix))
+        return self._product(matrix, self.basis.T) if self.axis else self._product(self.basis, matrix)
 
     def find_basis(self) -> None:
         # In float32 the solver can fail on a covariance of low rank. It fails on NaN too, which is for the
@@ -74,7 +77,7 @@ class _Side:
     def refine_basis(self, mean: Tensor, mean_square: Tensor) -> None:
         """Take one step of orthogonal iteration, and carry Adam's moments into the new basis."""
         unrotated_mean = self.rotate_back(mean)
-        stretched = self._multiply(self.covariance, self.basis, torch.empty_like(self.basis))
+        stretched = self._product(self.covariance, self.basis)
         order = (self.basis * stretched).sum(0).argsort(descending=True, stable=True)
         stretched = stretched.index_select(1, order)
         self.basis.copy_(torch.linalg.qr(stretched.cpu() if stretched.is_mps else stretched).Q)
@@ -90,6 +93,8 @@ class _RotatedWeight:
         """Adam takes this for a parameter. It is zero before each step, and so the rotated update after it."""
         sizes = enumerate(self.update.shape)
         self.sides = [_Side(axis, self.update) for axis, size in sizes if 1 < size <= LONGEST_SIDE]
+        self._product = _Products(self.update)
+        factored.watch(weight)
 
     def rotate_gradient(self) -> None:
         self.update.zero_()
@@ -107,8 +112,8 @@ class _RotatedWeight:
         rotated = list(factors)
         for side in self.sides:
             side.observe_factors(factors[side.axis], factors[1 - side.axis])
-            rotated[side.axis] = _product(factors[side.axis].T, side.basis).T
-        self.update.grad = _product(rotated[0], rotated[1].T)
+            rotated[side.axis] = self._product(factors[side.axis].T, side.basis).T
+        self.update.grad = self._product(rotated[0], rotated[1].T)
 
     def apply_update(self) -> None:
         update = self.update
