@@ -37,10 +37,10 @@ def scenes(objects, **more):
 def perfect(objects, n_slots=6):
     """Each object in a slot of its own, in random order, among empty slots."""
     random = np.random.default_rng(2)
-    codes = np.column_stack([pd.get_dummies(objects[["shape", "colour"]]), objects.x]).astype(float)
+    codes = pd.get_dummies(objects.drop(columns="item")).to_numpy(float)
     slots = np.zeros((objects.item.max() + 1, n_slots, codes.shape[1]))
     slots[objects.item, objects.groupby("item").cumcount()] = codes
-    return np.stack([random.permutation(own) for own in slots]) @ random.normal(size=(codes.shape[1], 12))
+    return np.stack([random.permutation(own) for own in slots]) @ random.normal(size=(codes.shape[1], codes.shape[1] + 4))
 
 
 def test_perfect_slots_in_any_order_are_read():
@@ -91,6 +91,19 @@ def test_slots_answer_a_task_of_binding_through_their_objects():
         )
         < 0.02
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "split"),
+    [
+        ("practice-shape-place", "rotate:shape+place,items=8+2+14"),
+        ("practice-left-of", "rotate:left_shape+right_shape,items=10+2+12"),
+    ],
+)
+def test_perfect_slots_answer_a_task_whose_objects_have_no_role_or_only_a_place(name, split):
+    data = compogen.load_dataset(name)
+    table = compogen.score(perfect(data.objects, 4), data, split=split, labels=432, slots=True)
+    assert value(table, "slots", "score") >= 0.99
 
 
 def test_the_scores_of_masks_are_scikit_learns():
