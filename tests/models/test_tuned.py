@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from compogen import kernels
-from compogen.kernels import compiling, painting, products
+from compogen.kernels import compiling, products
 from compogen.kernels.lstm import UnrolledLSTM
 from compogen.kernels.onednn import linear_layers_by_onednn
 from compogen.models.backbone import Decoder, Encoder
@@ -120,8 +120,7 @@ def test_a_linear_layer():
 @pytest.mark.parametrize(
     ("channels", "width", "items", "logit"), [(3, 64, 9, 0), (1, 48, 2, -30), (4, 16, 1, 9)]
 )
-def test_the_broadcast_decoders_loss(monkeypatch, channels, width, items, logit):
-    monkeypatch.setattr(painting, "IS_FASTER", True)
+def test_the_broadcast_decoders_loss(channels, width, items, logit):
     images = torch.full((items, channels, 64, 64), 0.3)
     images[:, -1, 9:20, 30:45], images[0, 0, 63, 0], images[-1, :, 40:] = 1, 0, 0.33
     decoder = BroadcastDecoder(channels, width, 0.5)

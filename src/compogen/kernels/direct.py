@@ -6,14 +6,14 @@ from typing import Any
 from torch import Tensor
 
 from compogen.kernels import LANES
-from compogen.kernels.compiling import ACCUMULATORS, subroutine
+from compogen.kernels.compiling import ACCUMULATORS, MOST_ACCUMULATORS, subroutine
 from compogen.kernels.epilogue import EPILOGUE, Epilogue, apply_epilogue
 from compogen.kernels.parallel import parallel_for
 from compogen.kernels.vectors import broadcast, load, prefetch, store, zeros
 
 GROUP = 8
 """The items whose weight gradients are summed in one place."""
-CHANNELS = 2 * ACCUMULATORS
+CHANNELS = MOST_ACCUMULATORS
 """The fine channels whose weight gradients are summed side by side."""
 
 

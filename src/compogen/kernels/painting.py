@@ -13,14 +13,12 @@ from torch.amp import custom_fwd
 from torch.autograd.function import once_differentiable
 
 from compogen.kernels import LANES, PATCH
-from compogen.kernels.compiling import CPU_FEATURES, subroutine
+from compogen.kernels.compiling import subroutine
 from compogen.kernels.functions import log_near_one, relu, relu_backward, sigmoid
 from compogen.kernels.parallel import parallel_for
 from compogen.kernels.products import multiply_matrices
 from compogen.kernels.vectors import full, load, store, where
 
-IS_FASTER = "+avx512f" in CPU_FEATURES
-"""With narrower registers, the product's tile does not fit in them."""
 GROUP = 8
 """The items whose gradients are summed in one place."""
 ROWS = 128

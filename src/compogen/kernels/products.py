@@ -18,13 +18,13 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from compogen.kernels import LANES, factored
-from compogen.kernels.compiling import CPU_FEATURES, subroutine
+from compogen.kernels.compiling import CPU_FEATURES, HAS_AVX512, subroutine
 from compogen.kernels.parallel import parallel_for
 from compogen.kernels.vectors import broadcast, empty, load, prefetch, store, transpose, zeros
 
 # Only AMD's CPUs have SSE4a.
-KERNEL_IS_FASTER = torch.backends.mkl.is_available() and {"+avx512f", "+sse4a"} <= CPU_FEATURES
-HEIGHT, WIDTH, DEPTH = 256, 4 * LANES, 128
+KERNEL_IS_FASTER = torch.backends.mkl.is_available() and HAS_AVX512 and "+sse4a" in CPU_FEATURES
+HEIGHT, WIDTH, DEPTH = 256, (4 if HAS_AVX512 else 1) * LANES, 128
 PANEL = 4 * DEPTH
 """The most vectors in a panel."""
 
@@ -77,7 +77,9 @@ def _by_tiles(rows: int, vectors: int) -> Any:
     return subroutine(multiply_columns)
 
 
-_four_vectors, _two_vectors, _one_vector = _by_tiles(4, 4), _by_tiles(8, 2), _by_tiles(8, 1)
+_four_vectors, _two_vectors = _by_tiles(4, 4), _by_tiles(8, 2)
+_one_vector = _by_tiles(8 if HAS_AVX512 else 6, 1)
+"""The only tile that fits in AVX2's registers, where it takes 12 of the 16."""
 
 
 @subroutine
@@ -85,9 +87,9 @@ def multiply_matrices(a: Any, b: Any, c: Any, add: bool) -> None:
     """The product on one thread, for kernels to call. `_fits_kernel` says what it takes."""
     for left in range(0, c.shape[1], WIDTH):
         vectors = min(WIDTH, c.shape[1] - left) // LANES
-        if vectors == 4:
+        if HAS_AVX512 and vectors == 4:
             _four_vectors(a, b[:, left:], c[:, left:], add)
-        if vectors & 2:
+        if HAS_AVX512 and vectors & 2:
             _two_vectors(a, b[:, left:], c[:, left:], add)
         if vectors & 1:
             last = left + (vectors - 1) * LANES

@@ -49,10 +49,8 @@ class BroadcastDecoder(nn.Module):
         if kernels.applies(self, images, codes.shape[1]):
             from compogen.kernels import painting
 
-            if painting.IS_FASTER:
-                patches, near = painting.cut(images, CONTRAST)
-                layers = self.paint.parameters()
-                return painting.PaintingLoss.apply(patches, _draw(near), codes, places, *layers)
+            patches, near = painting.cut(images, CONTRAST)
+            return painting.PaintingLoss.apply(patches, _draw(near), codes, places, *self.paint.parameters())
         patches = F.pixel_unshuffle(images, PATCH).flatten(2).mT  # item × place × (channel, pixel)
         stands_out = (patches - patches[:, :1]).abs_().amax(dim=2) > CONTRAST
         near = F.max_pool2d(stands_out.float().unflatten(1, (SIDE, SIDE)), 3, stride=1, padding=1)
