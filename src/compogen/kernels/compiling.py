@@ -21,8 +21,8 @@ CPU_FEATURES = set(_TARGET[2].split(","))
 HAS_AVX512 = "+avx512f" in CPU_FEATURES
 ACCUMULATORS = 8 if HAS_AVX512 else 4
 """How many vectors are summed side by side: enough to keep the multiply-add units busy, and no spills."""
-MOST_ACCUMULATORS = 16 if HAS_AVX512 else 4
-"""The same for a loop that needs no register for an address of each. The registers hold 32 vectors, or 8."""
+WEIGHT_ACCUMULATORS = 16 if HAS_AVX512 else 4
+"""The same for a weight's gradient. It is half of the vectors that the registers hold."""
 
 # Numba's annotations lack the options that save time in compiling.
 _njit: Callable[..., Any] = functools.partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)

@@ -6,15 +6,13 @@ from typing import Any
 from torch import Tensor
 
 from compogen.kernels import LANES
-from compogen.kernels.compiling import ACCUMULATORS, MOST_ACCUMULATORS, subroutine
+from compogen.kernels.compiling import ACCUMULATORS, WEIGHT_ACCUMULATORS, subroutine
 from compogen.kernels.epilogue import EPILOGUE, Epilogue, apply_epilogue
 from compogen.kernels.parallel import parallel_for
 from compogen.kernels.vectors import broadcast, load, prefetch, store, zeros
 
 GROUP = 8
 """The items whose weight gradients are summed in one place."""
-CHANNELS = MOST_ACCUMULATORS
-"""The fine channels whose weight gradients are summed side by side."""
 
 
 @subroutine(forceinline=True)
@@ -58,15 +56,15 @@ def _weight_gradient(group: int, fine: Any, coarse: Any, gradients: Any) -> None
         for tap in range(16):
             i, j = tap // 4, tap % 4
             for channel in range(0, channels, LANES):
-                for k in range(0, fine.shape[3], CHANNELS):
-                    totals = zeros(CHANNELS)
+                for k in range(0, fine.shape[3], WEIGHT_ACCUMULATORS):
+                    totals = zeros(WEIGHT_ACCUMULATORS)
                     for row in range(1 if i == 0 else 0, size - 1 if i == 3 else size):
                         for column in range(1 if j == 0 else 0, size - 1 if j == 3 else size):
                             y, x = 2 * row + i - 1, 2 * column + j - 1
                             values = load(coarse, (item, row, column, channel))
-                            for r in range(CHANNELS):
+                            for r in range(WEIGHT_ACCUMULATORS):
                                 totals[r] += broadcast(fine, (item, y, x, k + r)) * values
-                    for r in range(CHANNELS):
+                    for r in range(WEIGHT_ACCUMULATORS):
                         place = (group, i, j, k + r, channel)
                         store(gradients, place, load(gradients, place) + totals[r])
 

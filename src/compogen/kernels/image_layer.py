@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from compogen.kernels import LANES
-from compogen.kernels.compiling import ACCUMULATORS, MOST_ACCUMULATORS
+from compogen.kernels.compiling import ACCUMULATORS, WEIGHT_ACCUMULATORS
 from compogen.kernels.epilogue import EPILOGUE, Epilogue, apply_epilogue
 from compogen.kernels.parallel import parallel_for
 from compogen.kernels.vectors import broadcast, load, prefetch, store, zeros
@@ -61,16 +61,16 @@ def _weight_gradient(item: int, images: Any, maps: Any, gradients: Any) -> None:
     _, size, _, channels = maps.shape
     for colour in range(images.shape[1]):
         for channel in range(0, channels, LANES):
-            for top in range(0, 4, MOST_ACCUMULATORS // 4):
-                totals = zeros(MOST_ACCUMULATORS)
+            for top in range(0, 4, WEIGHT_ACCUMULATORS // 4):
+                totals = zeros(WEIGHT_ACCUMULATORS)
                 for row in range(size):
                     for column in range(size):
                         values = load(maps, (item, row, column, channel))
                         prefetch(maps, (item + 1, row, column, channel))
-                        for tap in range(MOST_ACCUMULATORS):
+                        for tap in range(WEIGHT_ACCUMULATORS):
                             y, x = 2 * row + top + tap // 4, 2 * column + tap % 4
                             totals[tap] += broadcast(images, (item, colour, y, x)) * values
-                for tap in range(MOST_ACCUMULATORS):
+                for tap in range(WEIGHT_ACCUMULATORS):
                     store(gradients, (item, colour, 4 * top + tap, channel), totals[tap])
 
 

@@ -1,7 +1,7 @@
 """Matrix products.
 
 PyTorch multiplies float32 matrices with MKL, which runs at half the rate of an AMD CPU that has AVX-512.
-There a kernel takes its place; everywhere else the library stays.
+There a kernel takes its place; everywhere else the library stays. Other kernels call it on any CPU.
 
 The kernel has the usual shape (Goto and van de Geijn, 2008). For C = A B, one task makes a *block* of C, up to
 `HEIGHT` rows by `WIDTH` columns. It packs those columns of B into a *panel* in the first-level cache, `DEPTH`
@@ -79,7 +79,7 @@ def _by_tiles(rows: int, vectors: int) -> Any:
 
 _four_vectors, _two_vectors = _by_tiles(4, 4), _by_tiles(8, 2)
 _one_vector = _by_tiles(8 if HAS_AVX512 else 6, 1)
-"""The only tile that fits in AVX2's registers, where it takes 12 of the 16."""
+"""Only this tile fits in AVX2's 16 registers, of which its sums take 12."""
 
 
 @subroutine
