@@ -35,12 +35,13 @@ def scenes(objects, **more):
 
 
 def perfect(objects, n_slots=6):
-    """Each object in a slot of its own, in random order, among empty slots."""
+    """Each object in a slot of its own, in random order, among empty slots, and all rotated alike."""
     random = np.random.default_rng(2)
     codes = pd.get_dummies(objects.drop(columns="item")).to_numpy(float)
     slots = np.zeros((objects.item.max() + 1, n_slots, codes.shape[1]))
     slots[objects.item, objects.groupby("item").cumcount()] = codes
-    return np.stack([random.permutation(own) for own in slots]) @ random.normal(size=(codes.shape[1], codes.shape[1] + 4))
+    rotation = np.linalg.qr(random.normal(size=(codes.shape[1] + 4, codes.shape[1])))[0].T
+    return np.stack([random.permutation(own) for own in slots]) @ rotation
 
 
 def test_perfect_slots_in_any_order_are_read():
