@@ -34,14 +34,15 @@ def scenes(objects, **more):
     return compogen.load_dataset(images, objects=objects, **more)
 
 
-def perfect(objects, n_slots=6):
-    """Each object in a slot of its own, in random order, among empty slots, and all rotated alike."""
+def perfect(objects, n_slots=6, *, stretched=True):
+    """Each object in a slot of its own, in random order, among empty slots, and all mixed alike."""
     random = np.random.default_rng(2)
     codes = pd.get_dummies(objects.drop(columns="item")).to_numpy(float)
     slots = np.zeros((objects.item.max() + 1, n_slots, codes.shape[1]))
     slots[objects.item, objects.groupby("item").cumcount()] = codes
-    rotation = np.linalg.qr(random.normal(size=(codes.shape[1] + 4, codes.shape[1])))[0].T
-    return np.stack([random.permutation(own) for own in slots]) @ rotation
+    shuffled = np.stack([random.permutation(own) for own in slots])
+    mixture = random.normal(size=(codes.shape[1], codes.shape[1] + 4))
+    return shuffled @ (mixture if stretched else np.linalg.qr(mixture.T)[0].T)
 
 
 def test_perfect_slots_in_any_order_are_read():
@@ -103,7 +104,9 @@ def test_slots_answer_a_task_of_binding_through_their_objects():
 )
 def test_perfect_slots_answer_a_task_whose_objects_have_no_role_or_only_a_place(name, split):
     data = compogen.load_dataset(name)
-    table = compogen.score(perfect(data.objects, 4), data, split=split, labels=432, slots=True)
+    # Stretched codes cost the probe a few held-out items here, whether or not they are in slots.
+    slots = perfect(data.objects, 4, stretched=False)
+    table = compogen.score(slots, data, split=split, labels=432, slots=True)
     assert value(table, "slots", "score") >= 0.99
 
 
