@@ -87,7 +87,7 @@ def multiply_matrices(a: Any, b: Any, c: Any, add: bool) -> None:
     """The product on one thread, for kernels to call. `_fits_kernel` says what it takes."""
     for left in range(0, c.shape[1], WIDTH):
         vectors = min(WIDTH, c.shape[1] - left) // LANES
-        if HAS_AVX512 and vectors == 4:
+        if HAS_AVX512 and vectors == 4:  # the constant spares AVX2 the compiling of tiles that it never takes
             _four_vectors(a, b[:, left:], c[:, left:], add)
         if HAS_AVX512 and vectors & 2:
             _two_vectors(a, b[:, left:], c[:, left:], add)
